@@ -1,0 +1,81 @@
+// Nereid is a virtio-gpu device for QEMU, served over vhost-user, that gives
+// guests Direct3D 11. This package holds its flags and wiring only.
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"os/signal"
+	"syscall"
+
+	"github.com/alecthomas/kong"
+	completion "github.com/jotaen/kong-completion"
+
+	"github.com/nereid-gpu/nereid/internal/version"
+)
+
+// Exit statuses.
+const (
+	exitFailure = 1
+	exitUsage   = 2
+)
+
+type cli struct {
+	Version kong.VersionFlag `help:"Print the version and exit."`
+
+	Completion completion.Completion `cmd:"" help:"Print the shell code for tab completion."`
+}
+
+// A subcommand is a kong command struct. Its context ends on SIGINT or SIGTERM.
+type subcommand interface {
+	Run(ctx context.Context) error
+}
+
+var subcommands []kong.Option
+
+// register adds a subcommand; each one's file calls it from init.
+func register(name, help string, cmd subcommand, tags ...string) {
+	subcommands = append(subcommands, kong.DynamicCommand(name, help, "", cmd, tags...))
+}
+
+// exitStatus is an error that sets the exit status and prints nothing.
+type exitStatus int
+
+func (s exitStatus) Error() string { return fmt.Sprintf("exit status %d", int(s)) }
+
+func main() {
+	os.Exit(execute(os.Args[1:]))
+}
+
+func execute(args []string) int {
+	ctx, stop := signal.NotifyContext(context.Background(), syscall.SIGINT, syscall.SIGTERM)
+	defer stop()
+	// A second signal gets the default action, in case cleaning up is stuck.
+	context.AfterFunc(ctx, stop)
+
+	parser := kong.Must(&cli{}, append([]kong.Option{
+		kong.Name("nereid"),
+		kong.Description("A virtio-gpu device for QEMU that gives guests Direct3D 11."),
+		kong.Vars{"version": "nereid " + version.String()},
+		kong.BindTo(ctx, (*context.Context)(nil)),
+		kong.ConfigureHelp(kong.HelpOptions{Compact: true, NoExpandSubcommands: true}),
+	}, subcommands...)...)
+	completion.Register(parser)
+
+	parsed, err := parser.Parse(args)
+	if err != nil {
+		fmt.Fprintf(os.Stderr, "nereid: %v\nSee 'nereid --help'.\n", err)
+		return exitUsage
+	}
+	err = parsed.Run()
+	if status, ok := errors.AsType[exitStatus](err); ok {
+		return int(status)
+	}
+	if err != nil {
+		fmt.Fprintf(os.Stderr, "nereid: %v\n", err)
+		return exitFailure
+	}
+	return 0
+}
