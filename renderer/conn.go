@@ -1,0 +1,170 @@
+package renderer
+
+import (
+	"encoding/binary"
+	"errors"
+	"fmt"
+	"io"
+	"net"
+	"os"
+	"sync"
+
+	"github.com/nereid-gpu/nereid/internal/unixfd"
+)
+
+const (
+	headerSize = 8        // u32 type, u32 body length
+	packetSize = 32 << 10 // well under any socket's send buffer
+	maxFiles   = 2
+
+	// inheritedFD is where a plugin that the device started finds its socket.
+	inheritedFD = 3
+)
+
+// ErrProtocol is wrapped by each error that blames what the peer sent.
+var ErrProtocol = errors.New("plugin protocol broken")
+
+var errMissingFile = errors.New("a descriptor is missing")
+
+// Conn is one end of a connection between the device and a plugin. Any number
+// of goroutines may call Send and Close; one at a time may call Receive.
+type Conn struct {
+	socket *net.UnixConn
+	packet []byte // Receive's buffer
+
+	sending sync.Mutex // keeps the packets of one message together
+}
+
+// NewConn takes over a connected SOCK_SEQPACKET socket ("unixpacket").
+func NewConn(socket *net.UnixConn) *Conn {
+	return &Conn{socket: socket}
+}
+
+// Inherited returns the connection of a plugin that the device started.
+func Inherited() (*Conn, error) {
+	socket, err := unixfd.Conn(os.NewFile(inheritedFD, "device"))
+	if err != nil {
+		return nil, fmt.Errorf("this program is a renderer that nereid starts, with a socket as descriptor %d: %w", inheritedFD, err)
+	}
+	return NewConn(socket), nil
+}
+
+// Pair returns two connected ends, for a plugin that runs in a test's process.
+func Pair() (*Conn, *Conn, error) {
+	near, file, err := unixfd.Pair(unixfd.SeqPacket)
+	if err != nil {
+		return nil, nil, err
+	}
+	far, err := unixfd.Conn(file)
+	if err != nil {
+		return nil, nil, errors.Join(err, near.Close())
+	}
+	return NewConn(near), NewConn(far), nil
+}
+
+// Close closes the connection, and unblocks Send and Receive.
+func (c *Conn) Close() error { return c.socket.Close() }
+
+// Send writes a message. It blocks while the peer is not reading.
+func (c *Conn) Send(m Message) error {
+	enc := coder{body: make([]byte, headerSize, 64)}
+	kind := m.code(&enc)
+	if enc.err != nil {
+		return fmt.Errorf("sending %T: %w", m, enc.err)
+	}
+	data, files := enc.body, enc.files
+	length := uint32(len(data) - headerSize)
+	if length > kind.maxBody() {
+		return fmt.Errorf("sending %T: %d bytes are over the limit of %d", m, length, kind.maxBody())
+	}
+	binary.LittleEndian.PutUint32(data, uint32(kind))
+	binary.LittleEndian.PutUint32(data[4:], length)
+
+	c.sending.Lock()
+	defer c.sending.Unlock()
+	for len(data) > 0 {
+		n := min(len(data), packetSize)
+		if err := unixfd.Write(c.socket, data[:n], files...); err != nil {
+			return err
+		}
+		data, files = data[n:], nil
+	}
+	return nil
+}
+
+// Receive returns the next message, which shares no memory with any other. It
+// returns io.EOF once the peer has gone. After any error the connection is of
+// no more use.
+func (c *Conn) Receive() (Message, error) {
+	if c.packet == nil {
+		c.packet = make([]byte, packetSize)
+	}
+	n, files, err := c.read(c.packet, maxFiles)
+	if err != nil {
+		return nil, err
+	}
+	m, err := c.finish(c.packet[:n], files)
+	if err != nil {
+		unixfd.Close(files...)
+		return nil, err
+	}
+	return m, nil
+}
+
+// finish reads the rest of the message that starts with first, and decodes it.
+func (c *Conn) finish(first []byte, files []*os.File) (Message, error) {
+	if len(first) < headerSize {
+		return nil, fmt.Errorf("%w: a packet of %d bytes has no header", ErrProtocol, len(first))
+	}
+	kind := messageType(binary.LittleEndian.Uint32(first))
+	length := binary.LittleEndian.Uint32(first[4:])
+	create, known := newMessage[kind]
+	if !known {
+		return nil, fmt.Errorf("%w: unknown message type %d", ErrProtocol, kind)
+	}
+	m := create()
+	if length > kind.maxBody() {
+		return nil, fmt.Errorf("%w: %T of %d bytes is over the limit of %d", ErrProtocol, m, length, kind.maxBody())
+	}
+	if want := min(headerSize+int(length), packetSize); len(first) != want {
+		return nil, fmt.Errorf("%w: %T starts with a packet of %d bytes, not %d", ErrProtocol, m, len(first), want)
+	}
+	body := make([]byte, length)
+	for have := copy(body, first[headerSize:]); have < len(body); {
+		n, _, err := c.read(body[have:], 0)
+		if errors.Is(err, io.EOF) {
+			err = io.ErrUnexpectedEOF
+		}
+		if err != nil {
+			return nil, err
+		}
+		have += n
+	}
+	dec := coder{decoding: true, body: body, files: files}
+	m.code(&dec)
+	if dec.err == nil && len(dec.files) > 0 {
+		dec.err = errors.New("too many descriptors")
+	}
+	if dec.err != nil {
+		return nil, fmt.Errorf("%w: %T: %w", ErrProtocol, m, dec.err)
+	}
+	return m, nil
+}
+
+func (c *Conn) read(buf []byte, maxFiles int) (int, []*os.File, error) {
+	n, files, err := unixfd.Read(c.socket, buf, maxFiles)
+	if errors.Is(err, unixfd.ErrTruncated) {
+		err = fmt.Errorf("%w: %w", ErrProtocol, err)
+	}
+	return n, files, err
+}
+
+// CloseFiles closes the files in a message, for a receiver that has no use for
+// it or a sender that is done with it.
+func CloseFiles(m Message) {
+	var enc coder
+	if _, bulky := m.(*Submit); !bulky {
+		m.code(&enc)
+	}
+	unixfd.Close(enc.files...)
+}

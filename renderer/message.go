@@ -1,0 +1,91 @@
+package renderer
+
+// A Message is a pointer to one of this package's message structs. Sending one
+// leaves its files open; the receiver of one owns its files.
+type Message interface {
+	// code lists the message's fields in wire order, and returns its type.
+	code(c *coder) messageType
+}
+
+type messageType uint32
+
+// Messages from the device have the low numbers.
+const (
+	typeSetup messageType = iota + 1
+	typeCreateContext
+	typeDestroyContext
+	typeSetLimits
+	typeAttach
+	typeDetach
+	typeSubmit
+	typeFence
+	typeExported
+	typeCopy
+	typeStartTrace
+	typeStopTrace
+	typePing
+)
+
+// Messages from a plugin start at 256.
+const (
+	typeHello messageType = iota + 256
+	typeFault
+	typeRetire
+	typeExport
+	typeWithdraw
+	typeMark
+	typeLimitReached
+	typeCopied
+	typeTraceEnded
+	typePong
+)
+
+// Limits on single fields.
+const (
+	// MaxSubmit is the most data that one Submit carries.
+	MaxSubmit = 64 << 20
+
+	maxText        = 4096
+	maxCapsets     = 32
+	maxCapsetData  = 4072 // Windows' 4 KiB response buffer, less the header
+	maxCallNames   = 4096
+	maxDescription = 1024
+)
+
+// maxBody bounds what a header can make the receiver allocate.
+func (t messageType) maxBody() uint32 {
+	switch t {
+	case typeSubmit:
+		return MaxSubmit + 4096
+	case typeHello:
+		return 1 << 20
+	default:
+		return packetSize - headerSize
+	}
+}
+
+var newMessage = map[messageType]func() Message{
+	typeSetup:          func() Message { return new(Setup) },
+	typeCreateContext:  func() Message { return new(CreateContext) },
+	typeDestroyContext: func() Message { return new(DestroyContext) },
+	typeSetLimits:      func() Message { return new(SetLimits) },
+	typeAttach:         func() Message { return new(Attach) },
+	typeDetach:         func() Message { return new(Detach) },
+	typeSubmit:         func() Message { return new(Submit) },
+	typeFence:          func() Message { return new(Fence) },
+	typeExported:       func() Message { return new(Exported) },
+	typeCopy:           func() Message { return new(Copy) },
+	typeStartTrace:     func() Message { return new(StartTrace) },
+	typeStopTrace:      func() Message { return new(StopTrace) },
+	typePing:           func() Message { return new(Ping) },
+	typeHello:          func() Message { return new(Hello) },
+	typeFault:          func() Message { return new(Fault) },
+	typeRetire:         func() Message { return new(Retire) },
+	typeExport:         func() Message { return new(Export) },
+	typeWithdraw:       func() Message { return new(Withdraw) },
+	typeMark:           func() Message { return new(Mark) },
+	typeLimitReached:   func() Message { return new(LimitReached) },
+	typeCopied:         func() Message { return new(Copied) },
+	typeTraceEnded:     func() Message { return new(TraceEnded) },
+	typePong:           func() Message { return new(Pong) },
+}
