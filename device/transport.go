@@ -1,0 +1,68 @@
+package device
+
+import "image"
+
+// A Command is one descriptor chain taken from a virtqueue; a *virtqueue.Chain
+// is one.
+//
+// The device reads a command only during the call that hands it over. It calls
+// Complete exactly once, at that time or later and from any goroutine, unless a
+// Reset comes first; then it never touches the command again.
+type Command interface {
+	// Readable returns the number of bytes that the guest wrote.
+	Readable() int
+	// ReadAt fills p from those bytes, starting at off.
+	ReadAt(p []byte, off int) error
+	// Writable returns the room that the guest left for the reply.
+	Writable() int
+	// Complete writes as much of reply as fits and returns the chain to the
+	// guest. It must neither keep reply, nor block, nor call the device. While
+	// its queue is stopped, the transport holds replies and keeps their order.
+	Complete(reply []byte)
+}
+
+// Window is the host-visible memory region that blobs appear in. Its methods
+// are called one at a time, on a goroutine that nothing else waits for, and
+// return once the guest can see the change.
+type Window interface {
+	// Map shows the first size bytes of the file fd at offset. It does not keep fd.
+	Map(fd int, offset, size uint64) error
+	// Unmap undoes one Map.
+	Unmap(offset, size uint64) error
+}
+
+// Display is the viewer. Its methods are called one at a time, on a goroutine
+// that no guest command waits for, so they may block. After an error the device
+// stops using the Display.
+type Display interface {
+	// Modes asks which size the viewer would like for each output.
+	Modes() ([]Mode, error)
+	// Scanout sets an output's size in pixels. Zero turns the output off.
+	Scanout(output int, size image.Point) error
+	// Update draws tightly packed XRGB8888 pixels into r. It does not keep them.
+	Update(output int, r image.Rectangle, pixels []byte) error
+	// ScanoutDMABuf makes an output show a dma-buf. It does not keep buf.FD.
+	ScanoutDMABuf(output int, buf DMABuf) error
+	// UpdateDMABuf says that r has changed in the output's dma-buf.
+	UpdateDMABuf(output int, r image.Rectangle) error
+	// CursorShape shows a 64 by 64 ARGB8888 cursor with the given hot spot.
+	CursorShape(output int, pos, hot image.Point, pixels []byte) error
+	// CursorMove moves the cursor, or hides it.
+	CursorMove(output int, pos image.Point, visible bool) error
+}
+
+// Mode is the place and size that the viewer would like for one output.
+type Mode struct {
+	Rect    image.Rectangle
+	Enabled bool
+}
+
+// DMABuf is a frame in a dma-buf of one plane that starts at offset 0.
+type DMABuf struct {
+	FD       int
+	Size     image.Point     // of the whole buffer
+	Rect     image.Rectangle // the part to show
+	Stride   uint32
+	FourCC   uint32 // DRM format
+	Modifier uint64
+}
