@@ -1,0 +1,3 @@
+.PHONY: rig
+rig:
+	@bin/rig --prepare
