@@ -2,6 +2,7 @@
 package bytesize
 
 import (
+	"bytes"
 	"fmt"
 	"math/big"
 	"regexp"
@@ -32,17 +33,22 @@ func Parse(text string) (Size, error) {
 	} else if !n.IsInt() {
 		return 0, fmt.Errorf("%q is not a whole number of bytes; add a unit, as in 1.5G", text)
 	}
-	bytes := new(big.Int).Quo(n.Num(), n.Denom())
-	if !bytes.IsInt64() {
+	whole := new(big.Int).Quo(n.Num(), n.Denom())
+	if !whole.IsInt64() {
 		return 0, fmt.Errorf("the size %q is too large", text)
 	}
-	return Size(bytes.Uint64()), nil
+	return Size(whole.Uint64()), nil
 }
 
 // UnmarshalText lets a Size be a flag.
 func (s *Size) UnmarshalText(text []byte) (err error) {
 	*s, err = Parse(string(text))
 	return err
+}
+
+// UnmarshalJSON reads a number of bytes, or a string as Parse does.
+func (s *Size) UnmarshalJSON(data []byte) error {
+	return s.UnmarshalText(bytes.Trim(data, `"`))
 }
 
 // String returns the exact size in the shortest form that Parse and QEMU both read.
