@@ -1,0 +1,233 @@
+// Package display is the back end's side of the vhost-user-gpu display socket,
+// which carries pictures and the cursor to QEMU's consoles.
+//
+// QEMU trusts what arrives there, so this package sends nothing that does not fit
+// the output it is meant for.
+package display
+
+import (
+	"encoding/binary"
+	"errors"
+	"fmt"
+	"image"
+	"net"
+	"os"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/nereid-gpu/nereid/device"
+	"github.com/nereid-gpu/nereid/internal/unixfd"
+	"github.com/nereid-gpu/nereid/internal/vhostuser/message"
+	"github.com/nereid-gpu/nereid/internal/virtiogpu"
+)
+
+// bandBytes bounds one UPDATE. QEMU's main loop, which also delivers the guest's
+// INTx interrupts, does nothing else while it reads one.
+const bandBytes = 128 << 10
+
+// modifierInvalid is DRM_FORMAT_MOD_INVALID: the layout is the driver's secret.
+const modifierInvalid = 1<<56 - 1
+
+// Conn is one display socket. It implements device.Display, whose methods are
+// called one at a time; Close may be called at any time, and unblocks them.
+type Conn struct {
+	conn     *net.UnixConn
+	outputs  [virtiogpu.MaxScanouts]output
+	features *uint64 // nil until the first dma-buf
+	header   []byte
+}
+
+type output struct {
+	size      image.Point
+	announced bool // QEMU knows size
+	dmabuf    bool
+}
+
+// New takes over a connected display socket.
+func New(conn *net.UnixConn) *Conn {
+	// With room for a whole band, QEMU never waits for the rest of one. The
+	// kernel grants what it can, and less is only slower.
+	_ = conn.SetWriteBuffer(4 * bandBytes)
+	return &Conn{conn: conn}
+}
+
+// Close closes the socket.
+func (c *Conn) Close() error { return c.conn.Close() }
+
+func (c *Conn) send(r message.Request, payload []byte, files ...*os.File) error {
+	return message.Write(c.conn, message.Message{Request: r, Payload: payload, Files: files})
+}
+
+func (c *Conn) output(index int) (*output, error) {
+	if index < 0 || index >= len(c.outputs) {
+		return nil, fmt.Errorf("there is no output %d", index)
+	}
+	return &c.outputs[index], nil
+}
+
+// Modes asks which size the viewer would like for each output.
+func (c *Conn) Modes() ([]device.Mode, error) {
+	reply, err := message.Call(c.conn, message.Message{Request: message.GPUGetDisplayInfo})
+	if err != nil {
+		return nil, err
+	}
+	var info virtiogpu.DisplayInfo
+	if _, ok := virtiogpu.Decode(reply[min(len(reply), virtiogpu.HeaderSize):], &info); !ok {
+		return nil, fmt.Errorf("display information of %d bytes is too short", len(reply))
+	}
+	modes := make([]device.Mode, len(info.Modes))
+	for i, m := range info.Modes {
+		x, y := int(m.Rect.X), int(m.Rect.Y)
+		modes[i] = device.Mode{Rect: image.Rect(x, y, x+int(m.Rect.Width), y+int(m.Rect.Height)), Enabled: m.Enabled != 0}
+	}
+	return modes, nil
+}
+
+// Scanout sets an output's size. QEMU hears of a new size with its first pixels,
+// because QEMU 11.1 leaks a surface that is replaced before it was drawn to.
+func (c *Conn) Scanout(index int, size image.Point) error {
+	o, err := c.output(index)
+	if err != nil {
+		return err
+	}
+	if o.dmabuf {
+		// With no descriptor, this takes the dma-buf off the output.
+		off := message.DMABufScanout{Update: message.Update{Output: uint32(index)}}
+		if err := c.send(message.GPUDMABufScanout, message.Encode(off)); err != nil {
+			return err
+		}
+	}
+	if size.X > 0 && size.Y > 0 {
+		*o = output{size: size, announced: o.announced && o.size == size}
+		return nil
+	}
+	*o = output{}
+	return c.send(message.GPUScanout, message.Encode(message.Scanout{Output: uint32(index)}))
+}
+
+// Update draws tightly packed XRGB8888 pixels into r.
+func (c *Conn) Update(index int, r image.Rectangle, pixels []byte) error {
+	o, err := c.output(index)
+	if err != nil || r.Empty() {
+		return err
+	}
+	stride := 4 * r.Dx()
+	if !r.In(image.Rectangle{Max: o.size}) || len(pixels) < stride*r.Dy() {
+		return fmt.Errorf("%d bytes for %v do not fit output %d of size %v", len(pixels), r, index, o.size)
+	}
+	if !o.announced {
+		o.announced = true
+		s := message.Scanout{Output: uint32(index), Width: uint32(o.size.X), Height: uint32(o.size.Y)}
+		if err := c.send(message.GPUScanout, message.Encode(s)); err != nil {
+			return err
+		}
+	}
+	for rows := max(1, bandBytes/stride); !r.Empty(); {
+		band := r
+		band.Max.Y = min(r.Max.Y, r.Min.Y+rows)
+		n := stride * band.Dy()
+		if err := c.sendBand(index, band, pixels[:n]); err != nil {
+			return err
+		}
+		r.Min.Y, pixels = band.Max.Y, pixels[n:]
+	}
+	return nil
+}
+
+func (c *Conn) sendBand(index int, r image.Rectangle, pixels []byte) error {
+	fields := [...]int{index, r.Min.X, r.Min.Y, r.Dx(), r.Dy()}
+	c.header = message.Header{Request: message.GPUUpdate, Size: uint32(4*len(fields) + len(pixels))}.Append(c.header[:0])
+	for _, f := range fields {
+		c.header = binary.LittleEndian.AppendUint32(c.header, uint32(f))
+	}
+	parts := net.Buffers{c.header, pixels}
+	_, err := parts.WriteTo(c.conn)
+	return err
+}
+
+func area(index int, r image.Rectangle) message.Update {
+	return message.Update{Output: uint32(index), X: uint32(r.Min.X), Y: uint32(r.Min.Y), Width: uint32(r.Dx()), Height: uint32(r.Dy())}
+}
+
+// ScanoutDMABuf makes an output show a dma-buf.
+func (c *Conn) ScanoutDMABuf(index int, buf device.DMABuf) error {
+	o, err := c.output(index)
+	if err != nil {
+		return err
+	}
+	features, err := c.negotiate()
+	if err != nil {
+		return err
+	}
+	request, payload := message.GPUDMABufScanout, message.Encode(message.DMABufScanout{
+		Update: area(index, buf.Rect), BufWidth: uint32(buf.Size.X), BufHeight: uint32(buf.Size.Y),
+		Stride: buf.Stride, FourCC: buf.FourCC,
+	})
+	if features&message.GPUProtocolDMABuf2 != 0 {
+		request, payload = message.GPUDMABufScanout2, message.Append(payload, buf.Modifier)
+	} else if buf.Modifier != 0 && buf.Modifier != modifierInvalid {
+		return errors.New("this QEMU takes no dma-buf with a modifier; leave out --dmabuf")
+	}
+	fd, err := unix.FcntlInt(uintptr(buf.FD), unix.F_DUPFD_CLOEXEC, 0)
+	if err != nil {
+		return os.NewSyscallError("dup", err)
+	}
+	f := os.NewFile(uintptr(fd), "dma-buf")
+	defer unixfd.Close(f)
+	*o = output{dmabuf: true}
+	return c.send(request, payload, f)
+}
+
+func (c *Conn) negotiate() (uint64, error) {
+	if c.features != nil {
+		return *c.features, nil
+	}
+	reply, err := message.Call(c.conn, message.Message{Request: message.GPUGetProtocolFeatures})
+	if err != nil {
+		return 0, err
+	}
+	features, _, err := message.Decode[uint64](reply)
+	if err != nil {
+		return 0, err
+	}
+	features &= message.GPUProtocolDMABuf2
+	c.features = &features
+	return features, c.send(message.GPUSetProtocolFeatures, message.Encode(features))
+}
+
+// UpdateDMABuf says that r has changed in the output's dma-buf, and returns once
+// the viewer has drawn it.
+func (c *Conn) UpdateDMABuf(index int, r image.Rectangle) error {
+	o, err := c.output(index)
+	if err != nil {
+		return err
+	}
+	if !o.dmabuf {
+		return fmt.Errorf("output %d shows no dma-buf", index)
+	}
+	_, err = message.Call(c.conn, message.Message{Request: message.GPUDMABufUpdate, Payload: message.Encode(area(index, r))})
+	return err
+}
+
+func cursorPos(index int, pos image.Point) message.CursorPos {
+	return message.CursorPos{Output: uint32(index), X: int32(pos.X), Y: int32(pos.Y)}
+}
+
+// CursorShape shows a 64 by 64 ARGB8888 cursor with the given hot spot.
+func (c *Conn) CursorShape(index int, pos, hot image.Point, pixels []byte) error {
+	if len(pixels) != message.CursorBytes {
+		return fmt.Errorf("a cursor has %d bytes, not %d", message.CursorBytes, len(pixels))
+	}
+	const last = virtiogpu.CursorSize - 1
+	u := message.CursorUpdate{CursorPos: cursorPos(index, pos), HotX: uint32(min(max(hot.X, 0), last)), HotY: uint32(min(max(hot.Y, 0), last))}
+	return c.send(message.GPUCursorUpdate, append(message.Encode(u), pixels...))
+}
+
+// CursorMove moves the cursor, or hides it.
+func (c *Conn) CursorMove(index int, pos image.Point, visible bool) error {
+	request := message.GPUCursorPosHide
+	if visible {
+		request = message.GPUCursorPos
+	}
+	return c.send(request, message.Encode(cursorPos(index, pos)))
+}

@@ -1,0 +1,153 @@
+package vhostuser
+
+import (
+	"fmt"
+	"math"
+
+	"github.com/nereid-gpu/nereid/internal/eventfd"
+	"github.com/nereid-gpu/nereid/internal/vhostuser/message"
+	"github.com/nereid-gpu/nereid/internal/virtiogpu"
+	"github.com/nereid-gpu/nereid/internal/vring"
+	"github.com/nereid-gpu/nereid/virtqueue"
+)
+
+func (s *session) ring(index uint64) (*ring, error) {
+	if index >= uint64(len(s.rings)) {
+		return nil, fmt.Errorf("there is no queue %d: a GPU has two, so give QEMU num_vqs=2", index)
+	}
+	return &s.rings[index], nil
+}
+
+func (s *session) decodeState(payload []byte) (*ring, message.VringState, error) {
+	state, _, err := message.Decode[message.VringState](payload)
+	if err != nil {
+		return nil, state, err
+	}
+	r, err := s.ring(uint64(state.Index))
+	return r, state, err
+}
+
+func (s *session) setVringState(m *message.Message) error {
+	r, state, err := s.decodeState(m.Payload)
+	if err != nil {
+		return err
+	}
+	if state.Num > math.MaxUint16 && m.Request == message.SetVringNum {
+		return fmt.Errorf("queue size %d is too large", state.Num)
+	}
+	switch m.Request {
+	case message.SetVringNum:
+		r.size = uint16(state.Num)
+	case message.SetVringBase:
+		// QEMU's test device never announces a reset. A pause comes back with
+		// the base that was reported, and a reset comes back with 0.
+		if r.queue != nil && uint16(state.Num) != r.base {
+			s.reset()
+		}
+		r.base = uint16(state.Num)
+	case message.SetVringEnable:
+		r.enabled = state.Num != 0
+		s.update(r)
+	}
+	return nil
+}
+
+func (s *session) setVringAddr(payload []byte) error {
+	addr, _, err := message.Decode[message.VringAddr](payload)
+	if err != nil {
+		return err
+	}
+	r, err := s.ring(uint64(addr.Index))
+	if err == nil {
+		r.addr = addr
+	}
+	return err
+}
+
+func (s *session) setVringEvent(m *message.Message) error {
+	arg, _, err := message.Decode[uint64](m.Payload)
+	if err != nil {
+		return err
+	}
+	r, err := s.ring(arg &^ message.VringNoFD)
+	if err != nil || m.Request == message.SetVringErr {
+		return err
+	}
+	var event *eventfd.Event
+	if arg&message.VringNoFD == 0 || m.Request == message.SetVringKick {
+		f, err := m.TakeFile()
+		if err != nil {
+			return err
+		}
+		if event, err = eventfd.Adopt(f); err != nil {
+			return err
+		}
+	}
+	if m.Request == message.SetVringCall {
+		r.setCall(event)
+		return nil
+	}
+	r.setKick(event)
+	r.enabled = r.enabled || s.features&message.FeatureProtocol == 0
+	s.update(r)
+	return nil
+}
+
+// getVringBase stops a ring. Chains in flight stay with the device, and are
+// returned if the ring resumes.
+func (s *session) getVringBase(payload []byte) ([]byte, error) {
+	r, state, err := s.decodeState(payload)
+	if err != nil {
+		return nil, err
+	}
+	r.setKick(nil)
+	s.update(r)
+	state.Num = uint32(r.base)
+	return message.Encode(state), nil
+}
+
+// update starts or stops a ring's worker, as the ring's state demands.
+func (s *session) update(r *ring) {
+	if r.kick == nil || !r.enabled {
+		r.halt()
+	} else if r.worker == nil {
+		// The front end is not told: the ring's place is the guest's choice, and
+		// QEMU 11.1 does not recover from a start that fails.
+		if err := s.start(r); err != nil {
+			s.log.Error("a queue cannot start", "queue", r.name, "error", err)
+		}
+	}
+	s.noteRunning()
+	r.release()
+}
+
+func (s *session) start(r *ring) error {
+	if s.features&vring.FeatureRingPacked != 0 {
+		s.diagnose(packedRing)
+		return nil
+	}
+	desc, ok1 := s.guestAddr(r.addr.Desc)
+	avail, ok2 := s.guestAddr(r.addr.Avail)
+	used, ok3 := s.guestAddr(r.addr.Used)
+	if !ok1 || !ok2 || !ok3 {
+		s.diagnose(unsharedRAM)
+		return nil
+	}
+	// Firmware declines blobs on any QEMU, so blame only one that has no window.
+	if s.features&virtiogpu.FeatureResourceBlob == 0 && !s.askedSize {
+		s.diagnose(noBlobs)
+	}
+
+	cfg := virtqueue.Config{Size: r.size, Desc: desc, Avail: avail, Used: used, EventIdx: s.features&vring.FeatureEventIdx != 0}
+	if r.queue != nil && cfg != r.cfg && r.used {
+		s.reset()
+	}
+	if r.queue == nil || cfg != r.cfg {
+		q, err := virtqueue.New(s.dev.Memory(), cfg, r.base, r.interrupt)
+		if err != nil {
+			return err
+		}
+		r.queue, r.cfg, r.used = q, cfg, false
+	}
+	return r.prepare(s.log)
+}

@@ -1,0 +1,144 @@
+package vhostuser
+
+import (
+	"errors"
+	"fmt"
+	"net"
+	"os"
+	"sync"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/nereid-gpu/nereid/internal/unixfd"
+	"github.com/nereid-gpu/nereid/internal/vhostuser/message"
+	"github.com/nereid-gpu/nereid/internal/virtiogpu"
+)
+
+type windowState int
+
+const (
+	windowRunning windowState = iota
+	windowStopped             // for a pause or for a reset; that shows later
+	windowReset
+)
+
+// window maps blobs into QEMU's host-visible region, over the back end's channel.
+//
+// At a reset QEMU drops all mappings itself, but a request that was on its way
+// is carried out afterwards, and would block its offset for the next driver. So
+// mappings made since the rings stopped are remembered, and undone at a reset.
+type window struct {
+	conn    *net.UnixConn
+	sweeper sync.WaitGroup
+
+	channel sync.Mutex // held for a request and its answer, so never by the session
+
+	mu     sync.Mutex
+	state  windowState
+	resets uint64
+	late   []message.Mapping // made while stopped
+	stale  []message.Mapping // to be undone
+}
+
+func newWindow(conn *net.UnixConn) *window { return &window{conn: conn} }
+
+// Map implements device.Window.
+func (w *window) Map(fd int, offset, size uint64) error {
+	// QEMU takes any length, and then maps a part of a page wrongly.
+	if page := uint64(os.Getpagesize()); size == 0 || offset%page != 0 || size%page != 0 {
+		return fmt.Errorf("%d bytes at offset %#x are not whole pages of %d bytes", size, offset, page)
+	}
+	dup, err := unix.FcntlInt(uintptr(fd), unix.F_DUPFD_CLOEXEC, 0)
+	if err != nil {
+		return os.NewSyscallError("dup", err)
+	}
+	f := os.NewFile(uintptr(dup), "blob")
+	defer unixfd.Close(f)
+
+	w.mu.Lock()
+	resets := w.resets
+	w.mu.Unlock()
+
+	w.channel.Lock()
+	defer w.channel.Unlock()
+	w.sweep()
+	m := message.Mapping{Region: virtiogpu.ShmHostVisible, Offset: offset, Length: size, Flags: message.MappingWritable}
+	if err := w.change(message.ShmemMap, m, f); err != nil {
+		return fmt.Errorf("QEMU did not map %d bytes at offset %#x: %w", size, offset, err)
+	}
+	w.mu.Lock()
+	switch {
+	case w.resets != resets || w.state == windowReset:
+		w.stale = append(w.stale, m)
+	case w.state == windowStopped:
+		w.late = append(w.late, m)
+	}
+	w.mu.Unlock()
+	w.sweep()
+	return nil
+}
+
+// Unmap implements device.Window.
+func (w *window) Unmap(offset, size uint64) error {
+	w.channel.Lock()
+	defer w.channel.Unlock()
+	m := message.Mapping{Region: virtiogpu.ShmHostVisible, Offset: offset, Length: size}
+	if err := w.change(message.ShmemUnmap, m); err != nil {
+		return fmt.Errorf("QEMU did not unmap %d bytes at offset %#x: %w", size, offset, err)
+	}
+	return nil
+}
+
+// change returns once the guest can see the change. QEMU 11.1 acknowledges it
+// before making it, so a second request follows, which it reads only afterwards:
+// the removal of a shared object with the null UUID, refused without a word.
+func (w *window) change(r message.Request, m message.Mapping, files ...*os.File) error {
+	if err := message.CallAck(w.conn, r, message.Encode(m), files...); err != nil {
+		return err
+	}
+	var null [16]byte
+	if err := message.CallAck(w.conn, message.SharedObjectRemove, null[:]); !errors.Is(err, message.ErrRefused) {
+		return err
+	}
+	return nil
+}
+
+// sweep undoes stale mappings. The caller holds w.channel.
+func (w *window) sweep() {
+	w.mu.Lock()
+	stale := w.stale
+	w.stale = nil
+	w.mu.Unlock()
+	for _, m := range stale {
+		_ = w.change(message.ShmemUnmap, m) // refused if the reset caught it after all
+	}
+}
+
+// setState never waits for QEMU. It does nothing for a nil window.
+func (w *window) setState(state windowState) {
+	if w == nil {
+		return
+	}
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	if state == windowReset {
+		w.resets++
+		if len(w.late) > 0 {
+			w.stale = append(w.stale, w.late...)
+			w.sweeper.Go(func() {
+				w.channel.Lock()
+				defer w.channel.Unlock()
+				w.sweep()
+			})
+		}
+	}
+	w.state, w.late = state, nil
+}
+
+// close fails the request under way. It does nothing for a nil window.
+func (w *window) close() {
+	if w != nil {
+		_ = w.conn.Close()
+		w.sweeper.Wait()
+	}
+}
