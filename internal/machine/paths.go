@@ -1,6 +1,6 @@
-// Package vm finds what belongs to one virtual machine by its name: its
+// Package machine finds what belongs to one virtual machine by its name: its
 // configuration files, its QMP socket and its shader cache.
-package vm
+package machine
 
 import (
 	"crypto/sha256"
