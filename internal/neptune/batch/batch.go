@@ -1,0 +1,58 @@
+// Package batch is the format in which the host queues COM calls, so that one
+// crossing into C makes many.
+//
+// A batch is a run of records of 64-bit words. A record is a Header, the
+// object, the arguments, and then any data that the arguments point to. Whoever
+// runs a batch may read Slack words from the start of any record, whatever its
+// length.
+package batch
+
+// Shape tells which C function type a record's call has. The 64-bit Linux
+// calling conventions ignore surplus integer arguments and assign floats their
+// own registers, so a few types serve every method.
+type Shape uint8
+
+// The shapes, which package com's C code repeats.
+const (
+	// Short has up to ShortArgs integers or pointers.
+	Short Shape = iota
+	// Long has up to MaxArgs.
+	Long
+	// Floats has a word that holds two floats, low half first, and then up
+	// to ShortArgs integers.
+	Floats
+	// FloatResult is Short but returns a float, which the batch gives as bits.
+	FloatResult
+	// Write maps a subresource on a context, copies into it and unmaps it.
+	// Its arguments are the resource, subresource, map type, source and size.
+	Write
+)
+
+const (
+	// ShortArgs is the number of arguments that fit in registers.
+	ShortArgs = 5
+	// MaxArgs is the most arguments that a method may have.
+	MaxArgs = 13
+	// Prefix is the number of words before a record's arguments.
+	Prefix = 2
+	// Slack is how many words of a record can always be read.
+	Slack = Prefix + MaxArgs
+)
+
+// Header returns the first word of a record of so many words.
+func Header(shape Shape, slot, words int) uint64 {
+	return uint64(slot) | uint64(shape)<<16 | uint64(words)<<32
+}
+
+// Parse undoes Header.
+func Parse(header uint64) (shape Shape, slot, words int) {
+	return Shape(header >> 16), int(uint16(header)), int(header >> 32)
+}
+
+// ShapeFor returns the shape of a call with so many integer arguments.
+func ShapeFor(args int) Shape {
+	if args > ShortArgs {
+		return Long
+	}
+	return Short
+}

@@ -1,0 +1,63 @@
+// Package com calls the methods of COM objects that live in a C library. It
+// needs none of that library's headers: a method is a vtable slot, and its type
+// one of the few that package batch names.
+package com
+
+// #cgo CFLAGS: -O2
+// #cgo noescape nereid_com_run
+// #include "run.h"
+import "C"
+
+import (
+	"unsafe"
+
+	"github.com/nereid-gpu/nereid/internal/neptune/batch"
+	"github.com/nereid-gpu/nereid/internal/neptune/d3d"
+)
+
+// Run makes the calls of a batch in one crossing and returns the result of the
+// last. The slice must have batch.Slack words of capacity from the start of its
+// last record, and no address in it may be on a goroutine's stack.
+func Run(words []uint64) uint64 {
+	return uint64(C.nereid_com_run((*C.uint64_t)(unsafe.SliceData(words)), C.size_t(len(words))))
+}
+
+// Object is a COM interface pointer.
+type Object uintptr
+
+// Call calls a method that takes integers and pointers. Convert a pointer to
+// uintptr in the argument list itself, which keeps it alive and in place.
+//
+//go:uintptrescapes
+func (o Object) Call(slot int, args ...uintptr) uintptr {
+	record := [batch.Slack]uint64{batch.Header(batch.ShapeFor(len(args)), slot, batch.Slack), uint64(o)}
+	for i, arg := range args {
+		record[batch.Prefix+i] = uint64(arg)
+	}
+	return uintptr(Run(record[:]))
+}
+
+// Try is Call for a method that returns an HRESULT.
+//
+//go:uintptrescapes
+func (o Object) Try(slot int, args ...uintptr) d3d.HRESULT { return d3d.HRESULT(o.Call(slot, args...)) }
+
+// Query returns a new reference to another interface of the object, or 0.
+func (o Object) Query(iid *d3d.GUID) (Object, d3d.HRESULT) {
+	var result Object
+	hr := o.Try(d3d.SlotIUnknown_QueryInterface, uintptr(unsafe.Pointer(iid)), uintptr(unsafe.Pointer(&result)))
+	if hr.Failed() {
+		return 0, hr
+	}
+	return result, hr
+}
+
+// AddRef takes a reference.
+func (o Object) AddRef() { o.Call(d3d.SlotIUnknown_AddRef) }
+
+// Release drops a reference. It does nothing to a NULL object.
+func (o Object) Release() {
+	if o != 0 {
+		o.Call(d3d.SlotIUnknown_Release)
+	}
+}

@@ -1,0 +1,76 @@
+// The loop that makes a batch's calls. Package batch describes the format.
+
+#include <string.h>
+
+#include "run.h"
+
+typedef uint64_t w;
+
+typedef w (*short_fn)(void *, w, w, w, w, w);
+typedef w (*long_fn)(void *, w, w, w, w, w, w, w, w, w, w, w, w, w);
+typedef w (*floats_fn)(void *, w, w, w, w, w, float, float);
+typedef float (*float_result_fn)(void *, w, w, w, w, w);
+
+struct mapped_subresource {
+	void *data;
+	uint32_t row_pitch, depth_pitch;
+};
+
+static inline void *method(void *object, unsigned slot)
+{
+	return (*(void ***)object)[slot];
+}
+
+// Unmap is the slot after Map.
+static w map_and_write(void *context, unsigned map_slot, const w *a)
+{
+	struct mapped_subresource mapped = {0};
+	int32_t status = ((short_fn)method(context, map_slot))(context, a[0], a[1], a[2], 0, (w)&mapped);
+	if (status < 0)
+		return (uint32_t)status;
+	if (mapped.data)
+		memcpy(mapped.data, (const void *)a[3], a[4]);
+	((short_fn)method(context, map_slot + 1))(context, a[0], a[1], 0, 0, 0);
+	return 0;
+}
+
+static __attribute__((noinline)) w call_rare(unsigned shape, void *object, unsigned slot, const w *a)
+{
+	void *fn = method(object, slot);
+	float f[2] = {0};
+	w bits;
+
+	switch (shape) {
+	case NEREID_LONG:
+		return ((long_fn)fn)(object, a[0], a[1], a[2], a[3], a[4], a[5], a[6], a[7], a[8], a[9], a[10],
+				     a[11], a[12]);
+	case NEREID_FLOATS:
+		memcpy(f, a, sizeof f);
+		return ((floats_fn)fn)(object, a[1], a[2], a[3], a[4], a[5], f[0], f[1]);
+	case NEREID_FLOAT_RESULT:
+		f[0] = ((float_result_fn)fn)(object, a[0], a[1], a[2], a[3], a[4]);
+		memcpy(&bits, f, sizeof bits);
+		return bits;
+	default:
+		return map_and_write(object, slot, a);
+	}
+}
+
+uint64_t nereid_com_run(const uint64_t *record, size_t words)
+{
+	const w *end = record + words;
+	w result = 0;
+
+	while (record < end) {
+		const w header = record[0], *a = record + 2;
+		void *object = (void *)record[1];
+		unsigned slot = (uint16_t)header, shape = (uint8_t)(header >> 16);
+
+		record += header >> 32;
+		if (shape == NEREID_SHORT)
+			result = ((short_fn)method(object, slot))(object, a[0], a[1], a[2], a[3], a[4]);
+		else
+			result = call_rare(shape, object, slot, a);
+	}
+	return result;
+}
