@@ -25,9 +25,6 @@ import (
 // INTx interrupts, does nothing else while it reads one.
 const bandBytes = 128 << 10
 
-// modifierInvalid is DRM_FORMAT_MOD_INVALID: the layout is the driver's secret.
-const modifierInvalid = 1<<56 - 1
-
 // Conn is one display socket. It implements device.Display, whose methods are
 // called one at a time; Close may be called at any time, and unblocks them.
 type Conn struct {
@@ -149,7 +146,8 @@ func area(index int, r image.Rectangle) message.Update {
 	return message.Update{Output: uint32(index), X: uint32(r.Min.X), Y: uint32(r.Min.Y), Width: uint32(r.Dx()), Height: uint32(r.Dy())}
 }
 
-// ScanoutDMABuf makes an output show a dma-buf.
+// ScanoutDMABuf makes an output show a dma-buf. It returns errors.ErrUnsupported,
+// and the socket stays good, if the viewer needs pixels.
 func (c *Conn) ScanoutDMABuf(index int, buf device.DMABuf) error {
 	o, err := c.output(index)
 	if err != nil {
@@ -159,15 +157,13 @@ func (c *Conn) ScanoutDMABuf(index int, buf device.DMABuf) error {
 	if err != nil {
 		return err
 	}
-	request, payload := message.GPUDMABufScanout, message.Encode(message.DMABufScanout{
+	if features&message.GPUProtocolDMABuf2 == 0 {
+		return fmt.Errorf("the viewer takes no dma-bufs: %w", errors.ErrUnsupported)
+	}
+	payload := message.Append(message.Encode(message.DMABufScanout{
 		Update: area(index, buf.Rect), BufWidth: uint32(buf.Size.X), BufHeight: uint32(buf.Size.Y),
 		Stride: buf.Stride, FourCC: buf.FourCC,
-	})
-	if features&message.GPUProtocolDMABuf2 != 0 {
-		request, payload = message.GPUDMABufScanout2, message.Append(payload, buf.Modifier)
-	} else if buf.Modifier != 0 && buf.Modifier != modifierInvalid {
-		return errors.New("this QEMU takes no dma-buf with a modifier; leave out --dmabuf")
-	}
+	}), buf.Modifier)
 	fd, err := unix.FcntlInt(uintptr(buf.FD), unix.F_DUPFD_CLOEXEC, 0)
 	if err != nil {
 		return os.NewSyscallError("dup", err)
@@ -175,7 +171,7 @@ func (c *Conn) ScanoutDMABuf(index int, buf device.DMABuf) error {
 	f := os.NewFile(uintptr(fd), "dma-buf")
 	defer unixfd.Close(f)
 	*o = output{dmabuf: true}
-	return c.send(request, payload, f)
+	return c.send(message.GPUDMABufScanout2, payload, f)
 }
 
 func (c *Conn) negotiate() (uint64, error) {

@@ -170,7 +170,7 @@ func (s *session) command(m *message.Message) error {
 	case message.SetBackendReqFD:
 		c, err := takeSocket(m)
 		if err == nil {
-			s.setWindow(newWindow(c))
+			s.setWindow(newWindow(c, s.running))
 		}
 		return err
 	case message.GPUSetSocket:

@@ -17,16 +17,20 @@ import (
 type windowState int
 
 const (
-	windowRunning windowState = iota
-	windowStopped             // for a pause or for a reset; that shows later
-	windowReset
+	windowReset windowState = iota
+	windowRunning
+	windowStopped // for a pause or for a reset; that shows later
+	windowClosed
 )
 
 // window maps blobs into QEMU's host-visible region, over the back end's channel.
 //
+// Requests wait while the rings are stopped, because stock QEMU 11.1 crashes on
+// one that it reads then.
+//
 // At a reset QEMU drops all mappings itself, but a request that was on its way
 // is carried out afterwards, and would block its offset for the next driver. So
-// mappings made since the rings stopped are remembered, and undone at a reset.
+// mappings made since the rings stopped are remembered, and undone after a reset.
 type window struct {
 	conn    *net.UnixConn
 	sweeper sync.WaitGroup
@@ -34,13 +38,37 @@ type window struct {
 	channel sync.Mutex // held for a request and its answer, so never by the session
 
 	mu     sync.Mutex
+	change sync.Cond // of state
 	state  windowState
 	resets uint64
 	late   []message.Mapping // made while stopped
 	stale  []message.Mapping // to be undone
 }
 
-func newWindow(conn *net.UnixConn) *window { return &window{conn: conn} }
+var errReset = errors.New("the device was reset")
+
+func newWindow(conn *net.UnixConn, running bool) *window {
+	w := &window{conn: conn}
+	w.change.L = &w.mu
+	if running {
+		w.state = windowRunning
+	}
+	return w
+}
+
+// await waits out a pause, and returns the number of resets so far.
+func (w *window) await() (uint64, error) {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	resets := w.resets
+	for w.state == windowStopped && w.resets == resets {
+		w.change.Wait()
+	}
+	if w.state != windowRunning || w.resets != resets {
+		return 0, errReset
+	}
+	return resets, nil
+}
 
 // Map implements device.Window.
 func (w *window) Map(fd int, offset, size uint64) error {
@@ -55,20 +83,20 @@ func (w *window) Map(fd int, offset, size uint64) error {
 	f := os.NewFile(uintptr(dup), "blob")
 	defer unixfd.Close(f)
 
-	w.mu.Lock()
-	resets := w.resets
-	w.mu.Unlock()
-
+	resets, err := w.await()
+	if err != nil {
+		return err
+	}
 	w.channel.Lock()
 	defer w.channel.Unlock()
 	w.sweep()
 	m := message.Mapping{Region: virtiogpu.ShmHostVisible, Offset: offset, Length: size, Flags: message.MappingWritable}
-	if err := w.change(message.ShmemMap, m, f); err != nil {
+	if err := w.request(message.ShmemMap, m, f); err != nil {
 		return fmt.Errorf("QEMU did not map %d bytes at offset %#x: %w", size, offset, err)
 	}
 	w.mu.Lock()
 	switch {
-	case w.resets != resets || w.state == windowReset:
+	case w.resets != resets:
 		w.stale = append(w.stale, m)
 	case w.state == windowStopped:
 		w.late = append(w.late, m)
@@ -80,19 +108,22 @@ func (w *window) Map(fd int, offset, size uint64) error {
 
 // Unmap implements device.Window.
 func (w *window) Unmap(offset, size uint64) error {
+	if _, err := w.await(); errors.Is(err, errReset) {
+		return nil // QEMU has dropped the mapping
+	}
 	w.channel.Lock()
 	defer w.channel.Unlock()
 	m := message.Mapping{Region: virtiogpu.ShmHostVisible, Offset: offset, Length: size}
-	if err := w.change(message.ShmemUnmap, m); err != nil {
+	if err := w.request(message.ShmemUnmap, m); err != nil {
 		return fmt.Errorf("QEMU did not unmap %d bytes at offset %#x: %w", size, offset, err)
 	}
 	return nil
 }
 
-// change returns once the guest can see the change. QEMU 11.1 acknowledges it
+// request returns once the guest can see the change. QEMU 11.1 acknowledges it
 // before making it, so a second request follows, which it reads only afterwards:
 // the removal of a shared object with the null UUID, refused without a word.
-func (w *window) change(r message.Request, m message.Mapping, files ...*os.File) error {
+func (w *window) request(r message.Request, m message.Mapping, files ...*os.File) error {
 	if err := message.CallAck(w.conn, r, message.Encode(m), files...); err != nil {
 		return err
 	}
@@ -106,11 +137,13 @@ func (w *window) change(r message.Request, m message.Mapping, files ...*os.File)
 // sweep undoes stale mappings. The caller holds w.channel.
 func (w *window) sweep() {
 	w.mu.Lock()
-	stale := w.stale
-	w.stale = nil
+	var stale []message.Mapping
+	if w.state == windowRunning {
+		stale, w.stale = w.stale, nil
+	}
 	w.mu.Unlock()
 	for _, m := range stale {
-		_ = w.change(message.ShmemUnmap, m) // refused if the reset caught it after all
+		_ = w.request(message.ShmemUnmap, m) // refused if the reset caught it after all
 	}
 }
 
@@ -121,23 +154,25 @@ func (w *window) setState(state windowState) {
 	}
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	if state == windowReset {
+	switch {
+	case state == windowReset:
 		w.resets++
-		if len(w.late) > 0 {
-			w.stale = append(w.stale, w.late...)
-			w.sweeper.Go(func() {
-				w.channel.Lock()
-				defer w.channel.Unlock()
-				w.sweep()
-			})
-		}
+		w.stale = append(w.stale, w.late...)
+	case state == windowRunning && len(w.stale) > 0:
+		w.sweeper.Go(func() {
+			w.channel.Lock()
+			defer w.channel.Unlock()
+			w.sweep()
+		})
 	}
 	w.state, w.late = state, nil
+	w.change.Broadcast()
 }
 
 // close fails the request under way. It does nothing for a nil window.
 func (w *window) close() {
 	if w != nil {
+		w.setState(windowClosed)
 		_ = w.conn.Close()
 		w.sweeper.Wait()
 	}
