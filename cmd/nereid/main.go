@@ -8,11 +8,14 @@ import (
 	"fmt"
 	"os"
 	"os/signal"
+	"strings"
 	"syscall"
 
 	"github.com/alecthomas/kong"
 	completion "github.com/jotaen/kong-completion"
 
+	"github.com/nereid-gpu/nereid/internal/launcher"
+	"github.com/nereid-gpu/nereid/internal/safetext"
 	"github.com/nereid-gpu/nereid/internal/version"
 )
 
@@ -25,6 +28,7 @@ const (
 type cli struct {
 	Version kong.VersionFlag `help:"Print the version and exit."`
 
+	Serve      serveCmd              `cmd:"" default:"withargs" help:"Serve a device to QEMU. This is the default command; 'nereid serve --help' lists its flags."`
 	Completion completion.Completion `cmd:"" help:"Print the shell code for tab completion."`
 }
 
@@ -45,7 +49,11 @@ type exitStatus int
 
 func (s exitStatus) Error() string { return fmt.Sprintf("exit status %d", int(s)) }
 
+// usageError is a mistake in the command line.
+type usageError struct{ error }
+
 func main() {
+	launcher.Main()
 	os.Exit(execute(os.Args[1:]))
 }
 
@@ -66,16 +74,27 @@ func execute(args []string) int {
 
 	parsed, err := parser.Parse(args)
 	if err != nil {
-		fmt.Fprintf(os.Stderr, "nereid: %v\nSee 'nereid --help'.\n", err)
-		return exitUsage
+		return report(usageError{err})
 	}
-	err = parsed.Run()
+	return report(parsed.Run())
+}
+
+// report prints an error, and returns the exit status for it.
+func report(err error) int {
+	if err == nil {
+		return 0
+	}
 	if status, ok := errors.AsType[exitStatus](err); ok {
 		return int(status)
 	}
-	if err != nil {
-		fmt.Fprintf(os.Stderr, "nereid: %v\n", err)
-		return exitFailure
+	// An error may quote a plugin, a guest or a file.
+	fmt.Fprint(os.Stderr, "nereid: ")
+	for line := range strings.SplitSeq(err.Error(), "\n") {
+		fmt.Fprintln(os.Stderr, safetext.Escape(line))
 	}
-	return 0
+	if _, ok := errors.AsType[usageError](err); ok {
+		fmt.Fprintln(os.Stderr, "See 'nereid --help'.")
+		return exitUsage
+	}
+	return exitFailure
 }

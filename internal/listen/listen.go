@@ -21,7 +21,7 @@ const maxPath = 107
 // Unix listens at path with mode 0600. It replaces a socket that no process is
 // bound to, and refuses a live one or any other kind of file. Closing the
 // listener removes the path.
-func Unix(path string) (*net.UnixListener, error) {
+func Unix(path string) (net.Listener, error) {
 	switch {
 	case len(path) > maxPath:
 		return nil, fmt.Errorf("the socket path %s has %d bytes and Linux allows %d; choose a shorter one", path, len(path), maxPath)
@@ -42,11 +42,7 @@ func Unix(path string) (*net.UnixListener, error) {
 		err := c.Control(func(fd uintptr) { chmodErr = unix.Fchmod(int(fd), 0o600) })
 		return errors.Join(err, chmodErr)
 	}}
-	l, err := config.Listen(context.Background(), "unix", path)
-	if err != nil {
-		return nil, err
-	}
-	return l.(*net.UnixListener), nil
+	return config.Listen(context.Background(), "unix", path)
 }
 
 // lockBriefly gives up after a second, since anyone can lock a folder like /tmp.

@@ -1,0 +1,78 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os/signal"
+	"syscall"
+
+	"github.com/nereid-gpu/nereid/internal/logging"
+	"github.com/nereid-gpu/nereid/internal/machine"
+	"github.com/nereid-gpu/nereid/internal/server"
+)
+
+// capabilities is the answer that QEMU's vhost-user.json schema prescribes.
+const capabilities = `{"type": "gpu", "features": ["render-node", "virgl"]}`
+
+type serveCmd struct {
+	FD                *int `name:"fd" placeholder:"N" help:"Use this inherited socket, connected or listening, instead of --socket-path."`
+	PrintCapabilities bool `help:"Print the back end's capabilities as JSON and exit."`
+
+	Device deviceFlags `embed:""`
+}
+
+func (c *serveCmd) Run(ctx context.Context) error {
+	if c.PrintCapabilities {
+		_, err := fmt.Println(capabilities)
+		return err
+	}
+	// The reader of the log going away must not end the device.
+	signal.Ignore(syscall.SIGPIPE)
+	if c.Device.VM == "" && c.FD != nil {
+		c.Device.VM = machine.LibvirtName(ctx, *c.FD)
+	}
+
+	// Even a bad configuration must reach the journal, since libvirt shows nothing else.
+	s, files, startErr := c.Device.resolve()
+	if startErr != nil {
+		s = &c.Device.Typed
+	}
+	opts, err := s.logging(c.Device.VM)
+	if err != nil {
+		return err
+	}
+	log, err := logging.New(opts)
+	if err != nil {
+		return err
+	}
+	defer log.Close()
+	for _, file := range files {
+		log.Info("configuration read", "file", file)
+	}
+	if startErr == nil {
+		startErr = c.serve(ctx, s, log)
+	}
+	if startErr != nil && (log.Journal || opts.JSON) {
+		log.Error("the device has failed", "error", startErr)
+		if !log.Journal {
+			return exitStatus(exitFailure)
+		}
+	}
+	return startErr
+}
+
+func (c *serveCmd) serve(ctx context.Context, s *settings, log *logging.Log) error {
+	cfg, err := s.server(c.Device.VM)
+	switch {
+	case err != nil:
+		return err
+	case c.FD != nil && c.Device.Typed.SocketPath != "":
+		return usageError{errors.New("give either --socket-path or --fd, not both")}
+	case c.FD != nil:
+		cfg.SocketPath, cfg.FD = "", *c.FD
+	case cfg.SocketPath == "":
+		return usageError{errors.New("give --socket-path=PATH for QEMU to connect to, or let 'nereid run -- qemu-system-x86_64 ...' start both")}
+	}
+	return server.Run(ctx, cfg, log.Logger)
+}
