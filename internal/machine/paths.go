@@ -101,9 +101,14 @@ func runtimeDirs() []string {
 	return dirs
 }
 
+// RuntimeDir returns this user's private folder for sockets, and makes it.
+func RuntimeDir() (string, error) {
+	return privateDir(runtimeDirs())
+}
+
 // Socket returns the default path of the VM's QMP socket, and makes its folder.
 func Socket(name string) (string, error) {
-	dir, err := privateDir(runtimeDirs())
+	dir, err := RuntimeDir()
 	if err != nil {
 		return "", err
 	}
@@ -127,9 +132,10 @@ func ShaderCache(name string) (string, error) {
 
 // Running is a device that listens on a default QMP socket.
 type Running struct {
-	Name, Socket string
+	Name   string `json:"vm"`
+	Socket string `json:"qmp"`
 	// UID is the user whom the device runs as.
-	UID int
+	UID int `json:"uid"`
 }
 
 // List returns the running devices of this user; for root, those of every user.
@@ -142,7 +148,7 @@ func List() []Running {
 		}
 	}
 	slices.Sort(dirs)
-	var found []Running
+	found := []Running{}
 	for _, dir := range slices.Compact(dirs) {
 		entries, _ := os.ReadDir(dir) // Most of these folders do not exist.
 		for _, entry := range entries {
