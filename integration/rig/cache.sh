@@ -3,6 +3,7 @@
 #
 #   # makes: root    it changes a copy of the base root, which is the result
 #   # makes: files   it runs in a throwaway copy of the base root and fills /out
+#   # makes: host    it runs on the host, in the checkout, and fills the folder that it is given
 #   # uses: STEP...  it sees those steps' results under /steps
 #   # reads: PATH... it reads those files of the checkout, which it sees at /checkout
 #
@@ -43,13 +44,9 @@ step() {
 }
 
 build() {
-	local name=$1 out=$2.partial log=$2.log used base binds=(--bind "$checkout" /checkout)
+	local name=$1 out=$2.partial log=$2.log used binds=(--bind "$checkout" /checkout)
 	need_root
-	if [ "$name" = base ]; then
-		need mmdebstrap debian-archive-keyring
-	else
-		base=$(step base)
-	fi
+	[ "$name" != base ] || need mmdebstrap debian-archive-keyring
 	for used in $(header "$name" uses); do
 		used=("$(step "$used")" "/steps/$used")
 		binds+=(--bind "${used[@]}")
@@ -62,13 +59,17 @@ build() {
 	base:*)
 		logged "$name" "$log" as_root bash -euxo pipefail "$here/steps/base.sh" "$out" "$(mirror)" "$(apt_settings)"
 		;;
+	*:host)
+		mkdir "$out"
+		logged "$name" "$log" env -C "$checkout" bash -euxo pipefail "$here/steps/$name.sh" "$out"
+		;;
 	*:root)
-		as_root cp -a "$base" "$out"
+		as_root cp -a "$(step base)" "$out"
 		logged "$name" "$log" as_root "$here/enter" --keep "${binds[@]}" "$out" "${script[@]}"
 		;;
 	*)
 		mkdir "$out"
-		logged "$name" "$log" as_root "$here/enter" "${binds[@]}" --bind "$out" /out "$base" "${script[@]}"
+		logged "$name" "$log" as_root "$here/enter" "${binds[@]}" --bind "$out" /out "$(step base)" "${script[@]}"
 		;;
 	esac
 	# With one owner, the cache can be deleted like any other folder.

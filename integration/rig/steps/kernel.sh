@@ -18,16 +18,14 @@ field() { od -An -j "$1" -N "$2" -t "u$2" "$image"; }
 dd if="$image" of=payload iflag=skip_bytes,count_bytes \
 	skip=$((($(field 497 1) + 1) * 512 + $(field 584 4))) count=$(($(field 588 4) - 4))
 zstd -dc payload >/out/vmlinux
-cp "$image" /out/vmlinuz
 
-# modules/NAME.list names the files to load, in order, to get module NAME.
+# modules/NAME.list names the files to load, in order, to get module NAME. A built-in one has none.
 mkdir /out/modules
-for module in virtio-gpu virtio_mmio 9p 9pnet_virtio overlay; do
+for module in virtio-gpu virtio_console virtio_mmio uio_pci_generic 9p 9pnet_virtio overlay; do
 	: >"/out/modules/$module.list"
-	modprobe -d . -S "$release" --show-depends "$module" | awk '$1 == "insmod" && !seen[$2]++ { print $2 }' |
+	{ modprobe -d . -S "$release" --show-depends "$module" || true; } | awk '$1 == "insmod" && !seen[$2]++ { print $2 }' |
 		while read -r file; do
 			xz -dc "$file" >"/out/modules/$(basename "$file" .xz)"
 			basename "$file" .xz >>"/out/modules/$module.list"
 		done
 done
-cp "$(find . -name 'config*' -type f | head -n 1)" /out/config
