@@ -1,3 +1,36 @@
-.PHONY: rig
-rig:
+# "make help" lists the targets. Files in mk/ add more, described in the same way.
+
+GO ?= go
+PACKAGES ?= ./...
+TESTFLAGS ?= -race
+FUZZTIME ?= 30s
+
+PLUGINS := $(notdir $(wildcard cmd/nereid-*))
+
+.PHONY: build rig test lint fuzz clean help
+
+build: ## Put the programs in bin/
+	CGO_ENABLED=0 $(GO) build -o bin/ ./cmd/nereid
+	CGO_ENABLED=1 $(GO) build -o bin/ $(addprefix ./cmd/,$(PLUGINS))
+
+rig: ## Build the Debian root that tests and the demo run in
 	@bin/rig --prepare
+
+test: rig ## Run every test, guests included (PACKAGES, TESTFLAGS)
+	$(GO) test -count=1 -timeout=20m $(TESTFLAGS) $(PACKAGES)
+
+lint: ## Run gofmt, go vet and golangci-lint (PACKAGES)
+	@! gofmt -l $$($(GO) list -f '{{.Dir}}/*.go' $(PACKAGES)) | sed 's/$$/: needs gofmt/' | grep .
+	$(GO) vet $(PACKAGES)
+	@dir=$$(bin/rig --path golangci-lint) && set -x && "$$dir/golangci-lint" run $(PACKAGES)
+
+fuzz: ## Run each fuzz target for FUZZTIME (FUZZ picks them by name)
+	tools/fuzz $(FUZZTIME) '$(FUZZ)'
+
+clean: ## Delete what was built in the checkout
+	rm -rf out $(filter-out bin/rig,$(wildcard bin/*))
+
+help: ## List the targets
+	@sed -n 's/^\([a-z0-9-]*\):.*## /\1\t/p' $(MAKEFILE_LIST) | expand -t 18
+
+include $(wildcard mk/*.mk)
