@@ -114,7 +114,7 @@ func (c *coder) file(v **os.File) {
 	}
 }
 
-func list[T Capset | CallName](c *coder, v *[]T, limit uint32, fields func(*T, *coder)) {
+func list[T Capset | CallName | Range](c *coder, v *[]T, limit uint32, fields func(*T, *coder)) {
 	n := int(c.count(len(*v), limit))
 	for i := 0; i < n && c.err == nil; i++ {
 		if c.decoding {

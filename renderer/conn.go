@@ -162,9 +162,11 @@ func (c *Conn) read(buf []byte, maxFiles int) (int, []*os.File, error) {
 // CloseFiles closes the files in a message, for a receiver that has no use for
 // it or a sender that is done with it.
 func CloseFiles(m Message) {
-	var enc coder
-	if _, bulky := m.(*Submit); !bulky {
+	switch m.(type) {
+	case *Submit, *SetBacking: // long, and without files
+	default:
+		var enc coder
 		m.code(&enc)
+		unixfd.Close(enc.files...)
 	}
-	unixfd.Close(enc.files...)
 }

@@ -101,6 +101,28 @@ func samples(f *os.File) []sample {
 		{&Copied{Seq: 1, Error: "a"}, "07010000 0100000000000000 01000000 61", 0},
 		{&TraceEnded{Context: 1, Error: "a"}, "08010000 01000000 01000000 61", 0},
 		{&Pong{Seq: 1}, "09010000 0100000000000000", 0},
+		{&AddRAM{Address: 1, Size: 2, Offset: 3, File: f}, "0e000000 0100000000000000 0200000000000000 0300000000000000", 1},
+		{
+			&CreateResource{Resource: 1, Target: 2, Format: 3, Bind: 4, Width: 5, Height: 6, Depth: 7, ArraySize: 8, LastLevel: 9, Samples: 10, Flags: 11},
+			"0f000000 01000000 02000000 03000000 04000000 05000000 06000000 07000000 08000000 09000000 0a000000 0b000000", 0,
+		},
+		{
+			&CreateBlob{Seq: 1, Context: 2, Resource: 3, Flags: 4, BlobID: 5, Size: 6},
+			"10000000 0100000000000000 02000000 03000000 04000000 0500000000000000 0600000000000000", 0,
+		},
+		{&Lend{Resource: 1, Width: 2, Height: 3, Format: 4}, "11000000 01000000 02000000 03000000 04000000", 0},
+		{&Bind{Context: 1, Resource: 2}, "12000000 01000000 02000000", 0},
+		{&DestroyResource{Resource: 1}, "13000000 01000000", 0},
+		{&SetBacking{Resource: 1, Ranges: []Range{{Address: 2, Length: 3}}}, "14000000 01000000 01000000 0200000000000000 03000000", 0},
+		{
+			&Transfer{Context: 1, Resource: 2, ToHost: true, X: 3, Y: 4, Z: 5, Width: 6, Height: 7, Depth: 8, Level: 9, Stride: 10, LayerStride: 11, Offset: 12},
+			"15000000 01000000 02000000 01000000 03000000 04000000 05000000 06000000 07000000 08000000 09000000 0a000000 0b000000 0c00000000000000", 0,
+		},
+		{
+			&Access{Seq: 1, Resource: 2, ToImage: true, X: 3, Y: 4, Width: 5, Height: 6, Pixels: f},
+			"16000000 0100000000000000 02000000 01000000 03000000 04000000 05000000 06000000", 1,
+		},
+		{&BlobCreated{Seq: 1, MapInfo: 2, Memory: &memory}, "0a010000 0100000000000000 00000000 02000000 01000000" + memoryWire, 1},
 	}
 }
 

@@ -97,7 +97,9 @@ func (m *Submit) code(c *coder) messageType {
 	return typeSubmit
 }
 
-// Fence asks for a Retire once the work that it stands for is done.
+// Fence asks for a Retire once the work that it stands for is done. A
+// plugin that announced OwnsResources also gets fences for context 0, timeline
+// 0: those of the guest's global timeline, which follow all that came before.
 type Fence struct {
 	Context  uint32
 	Timeline uint32

@@ -45,6 +45,11 @@ const (
 	Copier
 	// Software says that the plugin renders on the CPU.
 	Software
+	// OwnsResources says that the plugin keeps 3D resources, and needs guest
+	// RAM to fill them from. It can then read and write all of the guest's
+	// memory. It has one process for all contexts, and a device has at most one
+	// such plugin.
+	OwnsResources
 )
 
 // Hello announces a plugin. The device acts on the Hello of the probe; in the

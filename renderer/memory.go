@@ -147,7 +147,7 @@ func (m *Copy) code(c *coder) messageType {
 	return typeCopy
 }
 
-// Copied says that a Copy is complete on the GPU. Error is empty if it worked.
+// Copied says that a Copy or an Access is complete. Error is empty if it worked.
 type Copied struct {
 	Seq   uint64
 	Error string

@@ -24,6 +24,15 @@ const (
 	typeStartTrace
 	typeStopTrace
 	typePing
+	typeAddRAM
+	typeCreateResource
+	typeCreateBlob
+	typeLend
+	typeBind
+	typeDestroyResource
+	typeSetBacking
+	typeTransfer
+	typeAccess
 )
 
 // Messages from a plugin start at 256.
@@ -38,6 +47,7 @@ const (
 	typeCopied
 	typeTraceEnded
 	typePong
+	typeBlobCreated
 )
 
 // Limits on single fields.
@@ -57,6 +67,8 @@ func (t messageType) maxBody() uint32 {
 	switch t {
 	case typeSubmit:
 		return MaxSubmit + 4096
+	case typeSetBacking:
+		return 12*MaxRanges + 4096
 	case typeHello:
 		return 1 << 20
 	default:
@@ -65,27 +77,37 @@ func (t messageType) maxBody() uint32 {
 }
 
 var newMessage = map[messageType]func() Message{
-	typeSetup:          func() Message { return new(Setup) },
-	typeCreateContext:  func() Message { return new(CreateContext) },
-	typeDestroyContext: func() Message { return new(DestroyContext) },
-	typeSetLimits:      func() Message { return new(SetLimits) },
-	typeAttach:         func() Message { return new(Attach) },
-	typeDetach:         func() Message { return new(Detach) },
-	typeSubmit:         func() Message { return new(Submit) },
-	typeFence:          func() Message { return new(Fence) },
-	typeExported:       func() Message { return new(Exported) },
-	typeCopy:           func() Message { return new(Copy) },
-	typeStartTrace:     func() Message { return new(StartTrace) },
-	typeStopTrace:      func() Message { return new(StopTrace) },
-	typePing:           func() Message { return new(Ping) },
-	typeHello:          func() Message { return new(Hello) },
-	typeFault:          func() Message { return new(Fault) },
-	typeRetire:         func() Message { return new(Retire) },
-	typeExport:         func() Message { return new(Export) },
-	typeWithdraw:       func() Message { return new(Withdraw) },
-	typeMark:           func() Message { return new(Mark) },
-	typeLimitReached:   func() Message { return new(LimitReached) },
-	typeCopied:         func() Message { return new(Copied) },
-	typeTraceEnded:     func() Message { return new(TraceEnded) },
-	typePong:           func() Message { return new(Pong) },
+	typeSetup:           func() Message { return new(Setup) },
+	typeCreateContext:   func() Message { return new(CreateContext) },
+	typeDestroyContext:  func() Message { return new(DestroyContext) },
+	typeSetLimits:       func() Message { return new(SetLimits) },
+	typeAttach:          func() Message { return new(Attach) },
+	typeDetach:          func() Message { return new(Detach) },
+	typeSubmit:          func() Message { return new(Submit) },
+	typeFence:           func() Message { return new(Fence) },
+	typeExported:        func() Message { return new(Exported) },
+	typeCopy:            func() Message { return new(Copy) },
+	typeStartTrace:      func() Message { return new(StartTrace) },
+	typeStopTrace:       func() Message { return new(StopTrace) },
+	typePing:            func() Message { return new(Ping) },
+	typeHello:           func() Message { return new(Hello) },
+	typeFault:           func() Message { return new(Fault) },
+	typeRetire:          func() Message { return new(Retire) },
+	typeExport:          func() Message { return new(Export) },
+	typeWithdraw:        func() Message { return new(Withdraw) },
+	typeMark:            func() Message { return new(Mark) },
+	typeLimitReached:    func() Message { return new(LimitReached) },
+	typeCopied:          func() Message { return new(Copied) },
+	typeTraceEnded:      func() Message { return new(TraceEnded) },
+	typePong:            func() Message { return new(Pong) },
+	typeAddRAM:          func() Message { return new(AddRAM) },
+	typeCreateResource:  func() Message { return new(CreateResource) },
+	typeCreateBlob:      func() Message { return new(CreateBlob) },
+	typeLend:            func() Message { return new(Lend) },
+	typeBind:            func() Message { return new(Bind) },
+	typeDestroyResource: func() Message { return new(DestroyResource) },
+	typeSetBacking:      func() Message { return new(SetBacking) },
+	typeTransfer:        func() Message { return new(Transfer) },
+	typeAccess:          func() Message { return new(Access) },
+	typeBlobCreated:     func() Message { return new(BlobCreated) },
 }
