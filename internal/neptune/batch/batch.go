@@ -39,14 +39,19 @@ const (
 	Slack = Prefix + MaxArgs
 )
 
-// Header returns the first word of a record of so many words.
-func Header(shape Shape, slot, words int) uint64 {
-	return uint64(slot) | uint64(shape)<<16 | uint64(words)<<32
+// Header returns the first word of a record of so many words. op is the command
+// that the call serves, which is published while it runs so that a crash can be
+// put down to it.
+func Header(op uint32, shape Shape, slot, words int) uint64 {
+	return uint64(slot) | uint64(shape)<<8 | uint64(words)<<WordsShift | uint64(op)<<32
 }
 
+// WordsShift is where a header holds the record's length.
+const WordsShift = 16
+
 // Parse undoes Header.
-func Parse(header uint64) (shape Shape, slot, words int) {
-	return Shape(header >> 16), int(uint16(header)), int(header >> 32)
+func Parse(header uint64) (op uint32, shape Shape, slot, words int) {
+	return uint32(header >> 32), Shape(header >> 8), int(uint8(header)), int(uint16(header >> WordsShift))
 }
 
 // ShapeFor returns the shape of a call with so many integer arguments.

@@ -9,6 +9,7 @@ package com
 import "C"
 
 import (
+	"sync/atomic"
 	"unsafe"
 
 	"github.com/nereid-gpu/nereid/internal/neptune/batch"
@@ -17,9 +18,11 @@ import (
 
 // Run makes the calls of a batch in one crossing and returns the result of the
 // last. The slice must have batch.Slack words of capacity from the start of its
-// last record, and no address in it may be on a goroutine's stack.
-func Run(words []uint64) uint64 {
-	return uint64(C.nereid_com_run((*C.uint64_t)(unsafe.SliceData(words)), C.size_t(len(words))))
+// last record, and no address in it may be on a goroutine's stack. Each
+// record's op is stored in running before its call.
+func Run(words []uint64, running *atomic.Uint32) uint64 {
+	first := (*C.uint64_t)(unsafe.SliceData(words))
+	return uint64(C.nereid_com_run(first, C.size_t(len(words)), (*C.uint32_t)(unsafe.Pointer(running))))
 }
 
 // Object is a COM interface pointer.
@@ -30,11 +33,12 @@ type Object uintptr
 //
 //go:uintptrescapes
 func (o Object) Call(slot int, args ...uintptr) uintptr {
-	record := [batch.Slack]uint64{batch.Header(batch.ShapeFor(len(args)), slot, batch.Slack), uint64(o)}
+	record := [batch.Slack]uint64{batch.Header(0, batch.ShapeFor(len(args)), slot, batch.Slack), uint64(o)}
 	for i, arg := range args {
 		record[batch.Prefix+i] = uint64(arg)
 	}
-	return uintptr(Run(record[:]))
+	var unwatched atomic.Uint32
+	return uintptr(Run(record[:], &unwatched))
 }
 
 // Try is Call for a method that returns an HRESULT.

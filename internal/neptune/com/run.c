@@ -56,7 +56,7 @@ static __attribute__((noinline)) w call_rare(unsigned shape, void *object, unsig
 	}
 }
 
-uint64_t nereid_com_run(const uint64_t *record, size_t words)
+uint64_t nereid_com_run(const uint64_t *record, size_t words, volatile uint32_t *running)
 {
 	const w *end = record + words;
 	w result = 0;
@@ -64,9 +64,10 @@ uint64_t nereid_com_run(const uint64_t *record, size_t words)
 	while (record < end) {
 		const w header = record[0], *a = record + 2;
 		void *object = (void *)record[1];
-		unsigned slot = (uint16_t)header, shape = (uint8_t)(header >> 16);
+		unsigned slot = (uint8_t)header, shape = (uint8_t)(header >> 8);
 
-		record += header >> 32;
+		*running = header >> 32;
+		record += (uint16_t)(header >> 16);
 		if (shape == NEREID_SHORT)
 			result = ((short_fn)method(object, slot))(object, a[0], a[1], a[2], a[3], a[4]);
 		else

@@ -240,12 +240,12 @@ type DXGI_ADAPTER_DESC2 struct {
 }
 
 type DXGI_MATRIX_3X2_F struct {
-	_11 float32
-	_12 float32
-	_21 float32
-	_22 float32
-	_31 float32
-	_32 float32
+	M11 float32
+	M12 float32
+	M21 float32
+	M22 float32
+	M31 float32
+	M32 float32
 }
 
 type DXGI_DECODE_SWAP_CHAIN_DESC struct {

@@ -58,5 +58,8 @@ func generate(root, registryDir string) (map[string][]byte, error) {
 	out := &output{}
 	emitTypes(out, reg)
 	emitInterfaces(out, reg)
+	emitMessages(out, reg, "msg", false)
+	emitMessages(out, reg, "msg12", true)
+	emitProxies(out, reg)
 	return out.finish()
 }

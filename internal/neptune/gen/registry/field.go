@@ -140,7 +140,10 @@ func countedShape(f *Field) Shape {
 
 var hungarian = regexp.MustCompile(`^(ppv|pp|pv|p|lp)[A-Z]`)
 
-func exported(name string) string { return strings.ToUpper(name[:1]) + name[1:] }
+// exported capitalizes a name. A matrix's element _12 becomes M12.
+func exported(name string) string {
+	return strings.Replace(strings.ToUpper(name[:1]), "_", "M", 1) + name[1:]
+}
 
 // nameFields gives siblings their Go names. The prefix that marks a pointer is
 // dropped unless that would give two of them one name.

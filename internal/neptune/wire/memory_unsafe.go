@@ -1,0 +1,29 @@
+package wire
+
+import "unsafe"
+
+func sizeOf[T any]() uint64 { return uint64(unsafe.Sizeof(*new(T))) }
+
+// View returns the array that a struct's pointer and count describe, or nil
+// while they are being decoded. Follow the walk of it with Adopt.
+func View[T any](c *Coder, p *T, count uint64) []T {
+	if p == nil || c.mode == decoding {
+		return nil
+	}
+	return unsafe.Slice(p, count)
+}
+
+// Adopt points a struct's pointer at the array that was decoded for it.
+func Adopt[T any](c *Coder, p **T, s []T) { store(c, p, unsafe.SliceData(s)) }
+
+// terminated returns a C string with its terminator, or nil for NULL.
+func terminated[T integer](p *T) []T {
+	if p == nil {
+		return nil
+	}
+	n := 1
+	for unsafe.Slice(p, n)[n-1] != 0 {
+		n++
+	}
+	return unsafe.Slice(p, n)
+}
