@@ -13,8 +13,6 @@ type Wish struct {
 	// Socket is the path on which the device listens.
 	Socket  string
 	Outputs int
-	// DMABuf is true if frames may reach QEMU as dma-bufs.
-	DMABuf bool
 }
 
 // Plan is a command line with the device in it.

@@ -1,0 +1,59 @@
+package main
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"os"
+	"path/filepath"
+
+	"github.com/nereid-gpu/nereid/internal/machine"
+	"github.com/nereid-gpu/nereid/internal/safetext"
+	"github.com/nereid-gpu/nereid/internal/server"
+	"github.com/nereid-gpu/nereid/internal/supervise"
+)
+
+// child is a device that "run" or "attach" is about to start.
+type child struct {
+	*settings
+	argv           []string
+	socket, notify string
+}
+
+// child prepares a device for the VM that QEMU calls guest, which may be "".
+func (f deviceFlags) child(guest string) (*child, error) {
+	f.VM = cmp.Or(f.VM, guest)
+	s, _, err := f.resolve()
+	if err != nil {
+		return nil, err
+	}
+	self, err := os.Executable()
+	if err != nil {
+		return nil, err
+	}
+	dir, err := machine.RuntimeDir()
+	if err != nil {
+		return nil, err
+	}
+	own := filepath.Join(dir, fmt.Sprint(os.Getpid()))
+	c := &child{settings: s, argv: append([]string{self}, f.forward()...), notify: own + ".ready"}
+	// QEMU may have another working folder.
+	if c.socket, err = filepath.Abs(cmp.Or(s.SocketPath, own+".sock")); err != nil {
+		return nil, err
+	}
+	c.argv = append(c.argv, "--socket-path="+c.socket)
+	// A made-up name gives ctl something to find, but its cache would never be used again.
+	if f.VM == "" {
+		c.argv = append(c.argv, fmt.Sprint("--vm=vm", os.Getpid()), "--shader-cache="+cmp.Or(s.ShaderCache, server.Off))
+	}
+	return c, nil
+}
+
+func (c *child) start(ctx context.Context) (*supervise.Process, error) {
+	return supervise.StartDevice(ctx, c.argv, c.notify)
+}
+
+// say tells the user what is happening, leaving standard output to QEMU.
+func say(text string) {
+	fmt.Fprintln(os.Stderr, "nereid:", safetext.Escape(text))
+}
