@@ -1,0 +1,82 @@
+package dxvk
+
+import (
+	"fmt"
+	"unsafe"
+
+	"github.com/nereid-gpu/nereid/internal/neptune/check"
+	"github.com/nereid-gpu/nereid/internal/neptune/com"
+	"github.com/nereid-gpu/nereid/internal/neptune/d3d"
+	"github.com/nereid-gpu/nereid/internal/neptune/layout"
+)
+
+// Mapping is a mapped subresource.
+type Mapping struct {
+	// Data runs from the first texel to the end of the last, and is valid until
+	// Unmap. The padding after the last row is not part of it.
+	Data                 []byte
+	RowPitch, DepthPitch uint32
+}
+
+// Map maps a subresource on an ID3D11DeviceContext. desc must be the resource's
+// own; the arguments after it may be hostile.
+func Map(context, resource com.Object, desc *layout.Resource, subresource uint32, how d3d.D3D11_MAP, flags uint32) (Mapping, d3d.HRESULT) {
+	extent, hr := check.Map(desc, subresource, how)
+	if hr.Failed() {
+		return Mapping{}, hr
+	}
+	var m struct {
+		data                 *byte
+		rowPitch, depthPitch uint32
+	}
+	hr = context.Try(d3d.SlotID3D11DeviceContext_Map, uintptr(resource), uintptr(subresource), uintptr(how), uintptr(flags), uintptr(unsafe.Pointer(&m)))
+	if hr.Failed() {
+		return Mapping{}, hr
+	}
+	if m.data == nil {
+		Unmap(context, resource, subresource)
+		return Mapping{}, d3d.E_OUTOFMEMORY
+	}
+	return Mapping{unsafe.Slice(m.data, extent.Span(m.rowPitch, m.depthPitch)), m.rowPitch, m.depthPitch}, hr
+}
+
+// Unmap ends a Map.
+func Unmap(context, resource com.Object, subresource uint32) {
+	context.Call(d3d.SlotID3D11DeviceContext_Unmap, uintptr(resource), uintptr(subresource))
+}
+
+// writeBox fills a box of a 2D texture's first subresource from rows of src.
+func writeBox(context, texture com.Object, box layout.Box, src []byte, stride uint32) error {
+	desc := Describe(texture)
+	update, err := check.Update(&desc, 0, &box, stride, 0, uint64(len(src)))
+	if err != nil || update.Box.Empty() {
+		return err
+	}
+	context.Call(d3d.SlotID3D11DeviceContext_UpdateSubresource, uintptr(texture), 0,
+		uintptr(unsafe.Pointer(&update.Box)), uintptr(unsafe.Pointer(&src[0])), uintptr(stride), 0)
+	return nil
+}
+
+// readBox copies a box that lies within a 2D texture's first subresource to rows
+// of dst, by way of a texture from stagingFor. It waits for the GPU.
+func readBox(context, texture, staging com.Object, box layout.Box, dst []byte, stride uint64) error {
+	context.Call(d3d.SlotID3D11DeviceContext_CopySubresourceRegion, uintptr(staging), 0, 0, 0, 0, uintptr(texture), 0, uintptr(unsafe.Pointer(&box)))
+	desc := Describe(staging)
+	m, hr := Map(context, staging, &desc, 0, d3d.D3D11_MAP_READ, 0)
+	if hr.Failed() {
+		return fmt.Errorf("reading a texture back: %w", hr.Err())
+	}
+	defer Unmap(context, staging, 0)
+	extent := layout.Extent{Width: box.Right - box.Left, Height: box.Bottom - box.Top, Depth: 1, Block: desc.Format.Block()}
+	for y := range extent.Rows() {
+		copy(dst[y*stride:][:extent.RowBytes()], m.Data[y*uint64(m.RowPitch):])
+	}
+	return nil
+}
+
+func stagingFor(device com.Object, desc layout.Resource) (com.Object, error) {
+	return createTexture(device, layout.Resource{
+		Kind: layout.Texture2D, Format: desc.Format, Width: desc.Width, Height: desc.Height, MipLevels: 1,
+		ArraySize: 1, Samples: 1, Usage: d3d.D3D11_USAGE_STAGING, CPUAccessFlags: d3d.D3D11_CPU_ACCESS_READ,
+	})
+}

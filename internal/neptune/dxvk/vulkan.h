@@ -1,0 +1,170 @@
+// The few parts of Vulkan 1.3 that this package uses, declared here so that it
+// builds with no Vulkan headers. Only 64-bit hosts are supported, where every
+// handle is pointer-sized.
+#pragma once
+
+#include <stdint.h>
+
+typedef void *VkHandle;
+typedef int32_t VkResult;
+
+enum {
+	VK_SUCCESS = 0,
+	VK_INCOMPLETE = 5,
+	VK_ERROR_OUT_OF_HOST_MEMORY = -1,
+	VK_ERROR_OUT_OF_DEVICE_MEMORY = -2,
+	VK_ERROR_FORMAT_NOT_SUPPORTED = -11,
+	VK_ERROR_INVALID_EXTERNAL_HANDLE = -1000072003,
+
+	ST_MEMORY_ALLOCATE_INFO = 5,
+	ST_IMAGE_CREATE_INFO = 14,
+	ST_PHYSICAL_DEVICE_PROPERTIES_2 = 1000059001,
+	ST_IMAGE_FORMAT_PROPERTIES_2 = 1000059003,
+	ST_IMAGE_FORMAT_INFO_2 = 1000059004,
+	ST_EXTERNAL_IMAGE_FORMAT_INFO = 1000071000,
+	ST_EXTERNAL_IMAGE_FORMAT_PROPERTIES = 1000071001,
+	ST_ID_PROPERTIES = 1000071004,
+	ST_EXTERNAL_MEMORY_IMAGE_CREATE_INFO = 1000072001,
+	ST_EXPORT_MEMORY_ALLOCATE_INFO = 1000072002,
+	ST_IMPORT_MEMORY_FD_INFO = 1000074000,
+	ST_MEMORY_GET_FD_INFO = 1000074002,
+	ST_MEMORY_DEDICATED_ALLOCATE_INFO = 1000127001,
+	ST_IMAGE_FORMAT_LIST_CREATE_INFO = 1000147000,
+	ST_IMPORT_MEMORY_HOST_POINTER_INFO = 1000178000,
+	ST_MEMORY_HOST_POINTER_PROPERTIES = 1000178001,
+	ST_EXTERNAL_MEMORY_HOST_PROPERTIES = 1000178002,
+	ST_DRIVER_PROPERTIES = 1000196000,
+	ST_DRM_PROPERTIES = 1000353000,
+
+	DEVICE_TYPE_CPU = 4,
+	TILING_LINEAR = 1,
+	LAYOUT_UNDEFINED = 0,
+	LAYOUT_GENERAL = 1,
+	ASPECT_COLOR = 1,
+	HANDLE_OPAQUE_FD = 0x1,
+	HANDLE_HOST_ALLOCATION = 0x80,
+	FEATURE_EXPORTABLE = 0x2,
+	FEATURE_IMPORTABLE = 0x4,
+	MEMORY_DEVICE_LOCAL = 0x1,
+	MEMORY_HOST_COHERENT = 0x4,
+};
+
+#define EXTENSION_HOST_MEMORY "VK_EXT_external_memory_host"
+#define EXTENSION_MEMORY_FD "VK_KHR_external_memory_fd"
+
+// VK_HEAD starts every structure that can be chained.
+#define VK_HEAD uint32_t sType; const void *pNext
+
+typedef struct { VK_HEAD; } VkBase;
+typedef struct { char name[256]; uint32_t version; } VkExtensionProperties;
+
+typedef struct {
+	VK_HEAD;
+	uint32_t apiVersion, driverVersion, vendorID, deviceID, deviceType;
+	char deviceName[256];
+	uint8_t pipelineCacheUUID[16];
+	uint64_t limits[66];
+} VkPhysicalDeviceProperties2;
+
+typedef struct { VK_HEAD; uint8_t deviceUUID[16], driverUUID[16], luid[8]; uint32_t nodeMask, luidValid; } VkIDProperties;
+typedef struct { VK_HEAD; uint32_t driverID; char name[256], info[256]; uint8_t conformance[4]; } VkDriverProperties;
+typedef struct { VK_HEAD; uint32_t hasPrimary, hasRender; int64_t primary[2], render[2]; } VkDrmProperties;
+typedef struct { VK_HEAD; uint64_t alignment; } VkExternalMemoryHostProperties;
+
+typedef struct {
+	uint32_t typeCount;
+	struct { uint32_t flags, heap; } types[32];
+	uint32_t heapCount;
+	uint64_t heaps[16][2];
+} VkMemoryProperties;
+
+typedef struct {
+	VK_HEAD;
+	uint32_t flags, queueCount;
+	const void *queues;
+	uint32_t layerCount;
+	const char *const *layers;
+	uint32_t extensionCount;
+	const char *const *extensions;
+	const void *features;
+} VkDeviceCreateInfo;
+
+typedef struct {
+	VK_HEAD;
+	uint32_t flags, imageType, format, width, height, depth, mipLevels, arrayLayers;
+	uint32_t samples, tiling, usage, sharingMode, queueFamilyCount;
+	const uint32_t *queueFamilies;
+	uint32_t initialLayout;
+} VkImageCreateInfo;
+
+typedef struct { VK_HEAD; uint32_t count; const uint32_t *formats; } VkImageFormatList;
+typedef struct { VK_HEAD; uint32_t format, type, tiling, usage, flags; } VkImageFormatInfo2;
+
+typedef struct {
+	VK_HEAD;
+	uint32_t maxWidth, maxHeight, maxDepth, maxMipLevels, maxArrayLayers, sampleCounts;
+	uint64_t maxResourceSize;
+} VkImageFormatProperties2;
+
+// VkHandleTypes is the shape of every structure that holds handle types alone.
+typedef struct { VK_HEAD; uint32_t handleTypes; } VkHandleTypes;
+typedef struct { VK_HEAD; uint32_t features, exportFromImported, compatible; } VkExternalImageFormatProperties;
+typedef struct { uint64_t size, alignment; uint32_t typeBits; } VkMemoryRequirements;
+typedef struct { VK_HEAD; uint64_t size; uint32_t typeIndex; } VkMemoryAllocateInfo;
+typedef struct { VK_HEAD; VkHandle image, buffer; } VkMemoryDedicatedAllocateInfo;
+typedef struct { VK_HEAD; uint32_t handleType; int fd; } VkImportMemoryFdInfo;
+typedef struct { VK_HEAD; VkHandle memory; uint32_t handleType; } VkMemoryGetFdInfo;
+typedef struct { VK_HEAD; uint32_t handleType; void *pointer; } VkImportMemoryHostPointerInfo;
+typedef struct { VK_HEAD; uint32_t typeBits; } VkMemoryHostPointerProperties;
+typedef struct { uint32_t aspect, mipLevel, arrayLayer; } VkImageSubresource;
+typedef struct { uint32_t aspect, baseMip, mipCount, baseLayer, layerCount; } VkImageSubresourceRange;
+typedef struct { uint64_t offset, size, rowPitch, arrayPitch, depthPitch; } VkSubresourceLayout;
+
+typedef struct {
+	VK_HEAD;
+	uint64_t stagesAndAccess[4];
+	uint32_t oldLayout, newLayout, queueFamilies[2];
+	VkHandle image;
+	VkImageSubresourceRange range;
+} VkImageMemoryBarrier2;
+
+typedef struct {
+	VK_HEAD;
+	uint32_t flags, memoryCount;
+	const void *memory;
+	uint32_t bufferCount;
+	const void *buffers;
+	uint32_t imageCount;
+	VkImageMemoryBarrier2 *images;
+} VkDependencyInfo;
+
+_Static_assert(sizeof(VkPhysicalDeviceProperties2) == 840, "VkPhysicalDeviceProperties2");
+_Static_assert(sizeof(VkMemoryProperties) == 520, "VkPhysicalDeviceMemoryProperties");
+_Static_assert(sizeof(VkImageCreateInfo) == 88, "VkImageCreateInfo");
+_Static_assert(sizeof(VkImageMemoryBarrier2) == 96, "VkImageMemoryBarrier2");
+
+// VK_FUNCTIONS lists what is taken from the Vulkan loader, whose exports serve
+// every instance and device.
+#define VK_FUNCTIONS(F) \
+	F(void *, GetInstanceProcAddr, VkHandle, const char *) \
+	F(void *, GetDeviceProcAddr, VkHandle, const char *) \
+	F(VkResult, EnumeratePhysicalDevices, VkHandle, uint32_t *, VkHandle *) \
+	F(VkResult, EnumerateDeviceExtensionProperties, VkHandle, const char *, uint32_t *, VkExtensionProperties *) \
+	F(void, GetPhysicalDeviceProperties2, VkHandle, VkPhysicalDeviceProperties2 *) \
+	F(void, GetPhysicalDeviceMemoryProperties, VkHandle, VkMemoryProperties *) \
+	F(VkResult, GetPhysicalDeviceImageFormatProperties2, VkHandle, const VkImageFormatInfo2 *, VkImageFormatProperties2 *) \
+	F(VkResult, CreateDevice, VkHandle, const VkDeviceCreateInfo *, const void *, VkHandle *) \
+	F(VkResult, CreateImage, VkHandle, const VkImageCreateInfo *, const void *, VkHandle *) \
+	F(void, DestroyImage, VkHandle, VkHandle, const void *) \
+	F(void, GetImageMemoryRequirements, VkHandle, VkHandle, VkMemoryRequirements *) \
+	F(void, GetImageSubresourceLayout, VkHandle, VkHandle, const VkImageSubresource *, VkSubresourceLayout *) \
+	F(VkResult, AllocateMemory, VkHandle, const VkMemoryAllocateInfo *, const void *, VkHandle *) \
+	F(void, FreeMemory, VkHandle, VkHandle, const void *) \
+	F(VkResult, BindImageMemory, VkHandle, VkHandle, VkHandle, uint64_t) \
+	F(void, CmdPipelineBarrier2, VkHandle, const VkDependencyInfo *)
+
+extern struct nereid_vulkan {
+#define MEMBER(result, name, ...) result (*name)(__VA_ARGS__);
+	VK_FUNCTIONS(MEMBER)
+#undef MEMBER
+} nereid_vk;

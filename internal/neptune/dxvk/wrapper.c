@@ -1,0 +1,243 @@
+// DXVK opens "libvulkan.so" and takes only vkGetInstanceProcAddr from it. This
+// executable answers to that name, and so can choose the GPU, switch on the
+// external memory extensions and learn how DXVK makes its images.
+#define _GNU_SOURCE
+#include "wrapper.h"
+
+#include <dlfcn.h>
+#include <pthread.h>
+#include <search.h>
+#include <stdatomic.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/sysmacros.h>
+
+struct nereid_vulkan nereid_vk;
+nereid_choice nereid_wanted;
+nereid_gpu nereid_gpus[MAX_GPUS];
+uint32_t nereid_gpu_count;
+_Thread_local nereid_recipe *nereid_recording;
+_Atomic(VkHandle) nereid_kept_image;
+
+// dlopen takes the place of the C library's in the whole process. That one
+// searches the run path of its caller, so the last call must be a tail call.
+__attribute__((optimize("O2"))) void *dlopen(const char *name, int flags) {
+	void *(*next)(const char *, int) = dlsym(RTLD_NEXT, "dlopen");
+	if (name && (!strcmp(name, "libSDL3.so.0") || !strcmp(name, "libvulkan.so")))
+		name = NULL;
+	return next(name, flags);
+}
+
+void *nereid_load(const char *name, char *error, int size) {
+	void *library = dlopen(name, RTLD_NOW);
+	if (!library)
+		snprintf(error, size, "%s", dlerror());
+	return library;
+}
+
+const char *nereid_bind_vulkan(void *loader) {
+#define BIND(result, name, ...) \
+	if (!(nereid_vk.name = dlsym(loader, "vk" #name))) \
+		return "vk" #name;
+	VK_FUNCTIONS(BIND)
+	return NULL;
+}
+
+const nereid_gpu *nereid_find_gpu(VkHandle physical) {
+	for (uint32_t i = 0; i < nereid_gpu_count; i++)
+		if (nereid_gpus[i].handle == physical)
+			return &nereid_gpus[i];
+	return NULL;
+}
+
+static void describe(nereid_gpu *gpu, VkHandle physical) {
+	VkIDProperties id = {ST_ID_PROPERTIES};
+	VkDriverProperties driver = {ST_DRIVER_PROPERTIES, &id};
+	VkPhysicalDeviceProperties2 properties = {ST_PHYSICAL_DEVICE_PROPERTIES_2, &driver};
+	VkDrmProperties drm = {ST_DRM_PROPERTIES};
+	VkExternalMemoryHostProperties host = {ST_EXTERNAL_MEMORY_HOST_PROPERTIES};
+	*gpu = (nereid_gpu){physical};
+
+	uint32_t count = 0;
+	nereid_vk.EnumerateDeviceExtensionProperties(physical, NULL, &count, NULL);
+	VkExtensionProperties *extensions = calloc(count, sizeof *extensions);
+	if (!extensions || nereid_vk.EnumerateDeviceExtensionProperties(physical, NULL, &count, extensions) < 0)
+		count = 0;
+	for (uint32_t i = 0; i < count; i++) {
+		const char *name = extensions[i].name;
+		gpu->memory_fd |= !strcmp(name, EXTENSION_MEMORY_FD);
+		if (!strcmp(name, "VK_EXT_physical_device_drm"))
+			drm.pNext = properties.pNext, properties.pNext = &drm;
+		if (!strcmp(name, EXTENSION_HOST_MEMORY))
+			host.pNext = properties.pNext, properties.pNext = &host;
+	}
+	free(extensions);
+
+	nereid_vk.GetPhysicalDeviceProperties2(physical, &properties);
+	memcpy(gpu->name, properties.deviceName, sizeof gpu->name);
+	memcpy(gpu->driver, driver.name, sizeof gpu->driver);
+	memcpy(gpu->driver_info, driver.info, sizeof gpu->driver_info);
+	memcpy(gpu->uuid, id.deviceUUID, sizeof gpu->uuid);
+	gpu->render_node = drm.hasRender ? makedev(drm.render[0], drm.render[1]) : 0;
+	gpu->host_alignment = host.alignment;
+	gpu->software = properties.deviceType == DEVICE_TYPE_CPU;
+}
+
+static bool wanted(const nereid_gpu *gpu) {
+	static const uint8_t no_uuid[16];
+	const nereid_choice *c = &nereid_wanted;
+	if (c->render_node)
+		return gpu->render_node == c->render_node;
+	if (memcmp(c->uuid, no_uuid, sizeof no_uuid))
+		return !memcmp(c->uuid, gpu->uuid, sizeof gpu->uuid);
+	return strcasestr(gpu->name, c->name) != NULL;
+}
+
+// The first instance lives as long as the process and is the one that devices
+// come from, so only its GPUs are remembered.
+static VkResult enumerate_physical_devices(VkHandle instance, uint32_t *count, VkHandle *out) {
+	VkHandle all[MAX_GPUS];
+	uint32_t total = MAX_GPUS, shown = 0;
+	VkResult result = nereid_vk.EnumeratePhysicalDevices(instance, &total, all);
+	if (result < 0)
+		return result;
+	result = VK_SUCCESS;
+	for (uint32_t i = 0; i < total; i++) {
+		nereid_gpu gpu;
+		const nereid_gpu *known = nereid_find_gpu(all[i]);
+		if (!known) {
+			describe(&gpu, all[i]);
+			gpu.shown = wanted(&gpu);
+			known = &gpu;
+			if (nereid_gpu_count == i)
+				nereid_gpus[nereid_gpu_count++] = gpu;
+		}
+		if (!known->shown)
+			continue;
+		if (!out)
+			shown++;
+		else if (shown < *count)
+			out[shown++] = all[i];
+		else
+			result = VK_INCOMPLETE;
+	}
+	*count = shown;
+	return result;
+}
+
+static void add_extension(VkDeviceCreateInfo *info, const char **names, const char *name) {
+	for (uint32_t i = 0; i < info->extensionCount; i++)
+		if (!strcmp(names[i], name))
+			return;
+	names[info->extensionCount++] = name;
+}
+
+static VkResult create_device(VkHandle physical, const VkDeviceCreateInfo *asked, const void *allocator, VkHandle *device) {
+	const char *names[asked->extensionCount + 2];
+	memcpy(names, asked->extensions, asked->extensionCount * sizeof *names);
+	VkDeviceCreateInfo info = *asked;
+	info.extensions = names;
+	const nereid_gpu *gpu = nereid_find_gpu(physical);
+	if (gpu && gpu->host_alignment)
+		add_extension(&info, names, EXTENSION_HOST_MEMORY);
+	if (gpu && gpu->memory_fd)
+		add_extension(&info, names, EXTENSION_MEMORY_FD);
+	return nereid_vk.CreateDevice(physical, &info, allocator, device);
+}
+
+// DXVK's interop interface leaves out an image's flags and view formats, without
+// which a twin of the image could have no sRGB views.
+static VkResult create_image(VkHandle device, const VkImageCreateInfo *info, const void *allocator, VkHandle *image) {
+	nereid_recipe *recipe = nereid_recording;
+	if (recipe) {
+		*recipe = (nereid_recipe){*info};
+		recipe->info.pNext = NULL;
+		recipe->info.sharingMode = recipe->info.queueFamilyCount = 0;
+		recipe->info.queueFamilies = NULL;
+		for (const VkBase *link = info->pNext; link; link = link->pNext) {
+			const VkImageFormatList *list = (const VkImageFormatList *)link;
+			if (link->sType == ST_IMAGE_FORMAT_LIST_CREATE_INFO && list->count <= MAX_VIEW_FORMATS) {
+				recipe->format_count = list->count;
+				memcpy(recipe->formats, list->formats, list->count * sizeof *list->formats);
+			}
+		}
+	}
+	return nereid_vk.CreateImage(device, info, allocator, image);
+}
+
+// DXVK 3 takes every image that it is given to be undefined, and a driver may
+// then drop what the image's creator drew.
+static void pipeline_barrier(VkHandle commands, const VkDependencyInfo *info) {
+	VkHandle kept = atomic_load_explicit(&nereid_kept_image, memory_order_relaxed);
+	for (uint32_t i = 0; kept && i < info->imageCount; i++) {
+		VkImageMemoryBarrier2 *barrier = &info->images[i];
+		if (barrier->image == kept && barrier->oldLayout == LAYOUT_UNDEFINED)
+			barrier->oldLayout = barrier->newLayout;
+	}
+	nereid_vk.CmdPipelineBarrier2(commands, info);
+}
+
+typedef struct {
+	VkHandle key[2]; // the device and the memory
+	uint64_t size;
+} allocation;
+
+static pthread_mutex_t allocations_lock = PTHREAD_MUTEX_INITIALIZER;
+static void *allocations; // a search tree
+static _Atomic uint64_t allocated;
+
+uint64_t nereid_allocated(void) { return allocated; }
+
+static int compare_allocations(const void *a, const void *b) { return memcmp(a, b, sizeof(VkHandle[2])); }
+
+static VkResult allocate_memory(VkHandle device, const VkMemoryAllocateInfo *info, const void *allocator, VkHandle *memory) {
+	VkResult result = nereid_vk.AllocateMemory(device, info, allocator, memory);
+	allocation *entry = result == VK_SUCCESS ? malloc(sizeof *entry) : NULL;
+	if (!entry)
+		return result;
+	*entry = (allocation){{device, *memory}, info->size};
+	pthread_mutex_lock(&allocations_lock);
+	allocation **node = tsearch(entry, &allocations, compare_allocations);
+	if (node && *node == entry)
+		allocated += info->size;
+	else
+		free(entry);
+	pthread_mutex_unlock(&allocations_lock);
+	return result;
+}
+
+static void free_memory(VkHandle device, VkHandle memory, const void *allocator) {
+	pthread_mutex_lock(&allocations_lock);
+	allocation **node = tfind(&(allocation){{device, memory}}, &allocations, compare_allocations);
+	if (node) {
+		allocation *entry = *node;
+		allocated -= entry->size;
+		tdelete(entry, &allocations, compare_allocations);
+		free(entry);
+	}
+	pthread_mutex_unlock(&allocations_lock);
+	nereid_vk.FreeMemory(device, memory, allocator);
+}
+
+static void *get_device_proc_addr(VkHandle device, const char *name) {
+	if (!strcmp(name, "vkAllocateMemory"))
+		return allocate_memory;
+	if (!strcmp(name, "vkFreeMemory"))
+		return free_memory;
+	if (!strcmp(name, "vkCreateImage"))
+		return create_image;
+	if (!strcmp(name, "vkCmdPipelineBarrier2"))
+		return pipeline_barrier;
+	return nereid_vk.GetDeviceProcAddr(device, name);
+}
+
+void *vkGetInstanceProcAddr(VkHandle instance, const char *name) {
+	if (!strcmp(name, "vkEnumeratePhysicalDevices"))
+		return enumerate_physical_devices;
+	if (!strcmp(name, "vkCreateDevice"))
+		return create_device;
+	if (!strcmp(name, "vkGetDeviceProcAddr"))
+		return get_device_proc_addr;
+	return nereid_vk.GetInstanceProcAddr(instance, name);
+}
