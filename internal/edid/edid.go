@@ -21,6 +21,7 @@ type Options struct {
 
 const (
 	blockSize = 128
+	year      = 2024 // of manufacture
 	// Smaller modes have pixel clocks that readers take for garbage.
 	minWidth, minHeight = 640, 400
 	maxSide             = 16384
@@ -43,11 +44,11 @@ func Generate(o Options) []byte {
 	describeMonitor(b, o, preferred.size)
 	listModes(b, o)
 	first.putDetailed(b[54:], millimetres(preferred.size))
-	b[72+3] = 0xfc // the product's name
-	copy(b[72+5:], "Nereid\n      ")
+	b[108+3] = 0xfc // the product's name
+	copy(b[108+5:], "Nereid\n      ")
 	// Two more detailed timings, and the rest in the extension.
 	others := otherTimings(o, preferred, first)
-	for _, slot := range [][]byte{b[90:108], b[108:126]} {
+	for _, slot := range [][]byte{b[72:90], b[90:108]} {
 		if len(others) > 0 && others[0].fitsBase() {
 			others[0].putDetailed(slot, millimetres(preferred.size))
 			others = others[1:]
@@ -57,11 +58,10 @@ func Generate(o Options) []byte {
 	}
 	if first != preferred {
 		b[24] &^= 2 // the first timing is not the native one
-		others = append([]timing{preferred}, others...)
 	}
-	if len(others) > 0 {
+	if first != preferred || len(others) > 0 {
 		b[126] = 1
-		b = append(b, displayID(others, first != preferred)...)
+		b = append(b, displayID(b, append([]timing{preferred}, others...))...)
 	}
 	seal(b[:blockSize])
 	return b
@@ -102,7 +102,7 @@ func describeMonitor(b []byte, o Options, size image.Point) {
 	binary.BigEndian.PutUint16(b[8:], ('N'-'@')<<10|('R'-'@')<<5|('D'-'@'))
 	binary.LittleEndian.PutUint16(b[10:], 1) // product
 	binary.LittleEndian.PutUint32(b[12:], o.Serial)
-	b[17] = 2024 - 1990
+	b[17] = year - 1990
 	b[18], b[19] = 1, 4
 	b[20] = 0xa5 // digital, 8 bits for each colour, DisplayPort
 	mm := millimetres(size)
@@ -158,15 +158,19 @@ func otherTimings(o Options, preferred, first timing) []timing {
 	return timings
 }
 
-// displayID returns an extension block with up to five timings.
-func displayID(timings []timing, firstPreferred bool) []byte {
-	const extensionTag, version, typeITimings = 0x70, 0x13, 0x03
-	b := make([]byte, 0, blockSize)
-	size := byte(typeISize * len(timings))
-	b = append(b, extensionTag, version, 3+size, 0, 0, typeITimings, 0, size)
+// displayID returns an extension to base with up to five timings, of which the
+// first is preferred.
+func displayID(base []byte, timings []timing) []byte {
+	const extensionTag, version, monitor, productID, typeITimings = 0x70, 0x13, 3, 0x00, 0x03
+	b := append(make([]byte, 0, blockSize), extensionTag, version, 0, monitor, 0)
+	b = append(b, productID, 0, 12, 'N', 'R', 'D')
+	b = append(b, base[10:16]...) // product and serial number
+	b = append(b, 0, year-2000, 0)
+	b = append(b, typeITimings, 0, byte(typeISize*len(timings)))
 	for i, t := range timings {
-		b = t.appendTypeI(b, firstPreferred && i == 0)
+		b = t.appendTypeI(b, i == 0)
 	}
+	b[2] = byte(len(b) - 5)
 	b = append(b, 0)
 	seal(b[1:])
 	b = b[:blockSize]
