@@ -1,21 +1,33 @@
-// Package device is a virtio-gpu device that knows no socket.
+// Package device is a virtio-gpu device (virtio 1.3, section 5.7) that knows no
+// socket: a transport hands it commands, and gives it a Window and a Display.
+//
+// It trusts neither the guest nor the plugins that render for it, and waits for
+// neither. Commands take effect in queue order and each is answered, but replies
+// may be out of order: a held fence, a slow viewer or a stuck renderer delays
+// only what depends on it.
 package device
 
 import (
+	"cmp"
 	"errors"
-	"image"
+	"fmt"
 	"log/slog"
+	"math/bits"
 	"os"
+	"sync"
 
-	"github.com/nereid-gpu/nereid/capset"
+	"github.com/nereid-gpu/nereid/blob"
+	"github.com/nereid-gpu/nereid/internal/virtiogpu"
+	"github.com/nereid-gpu/nereid/renderer"
 	"github.com/nereid-gpu/nereid/virtqueue"
 )
 
-// ErrNoContext is wrapped by errors about a context id that is not in use.
-var ErrNoContext = errors.New("no such context")
+const maxRefreshRate = 240
 
 // Config is what a device is made from. Zero fields stand for defaults.
 type Config struct {
+	// Plugins serve the capability sets. No two may serve the same one.
+	Plugins []renderer.Plugin
 	// HostMemory is the size of the host-visible window, a power of two. Default 8 GiB.
 	HostMemory uint64
 	// Outputs is the number of monitors, 1 to 16. Default 1.
@@ -35,92 +47,194 @@ type Config struct {
 	OnEvent func(Event)
 }
 
-// Device is one virtio-gpu device. Its methods may be called from any goroutine.
-type Device struct {
-	cfg    Config
-	memory virtqueue.Memory
+func (c *Config) fill() error {
+	c.HostMemory = cmp.Or(c.HostMemory, 8<<30)
+	c.Outputs = cmp.Or(c.Outputs, 1)
+	c.RefreshRate = cmp.Or(c.RefreshRate, 60)
+	c.Logger = cmp.Or(c.Logger, slog.Default())
+	switch {
+	case bits.OnesCount64(c.HostMemory) != 1 || c.HostMemory < uint64(os.Getpagesize()):
+		return fmt.Errorf("host memory of %d bytes is not a power of two of at least a page; try --hostmem=8G", c.HostMemory)
+	case c.Outputs < 1 || c.Outputs > virtiogpu.MaxScanouts:
+		return fmt.Errorf("a device has 1 to %d outputs, not %d", virtiogpu.MaxScanouts, c.Outputs)
+	case c.RefreshRate < 1 || c.RefreshRate > maxRefreshRate:
+		return fmt.Errorf("the refresh rate must be 1 to %d Hz, not %d", maxRefreshRate, c.RefreshRate)
+	}
+	return nil
 }
 
-// New makes a device.
-func New(cfg Config) (*Device, error) { return &Device{cfg: cfg}, nil }
+// Device is one virtio-gpu device. Its methods may be called from any goroutine.
+type Device struct {
+	cfg     Config
+	log     *slog.Logger
+	plugins []*plugin
+	capsets []*served // by id
 
-// Close resets the device and ends its renderers and goroutines.
-func (d *Device) Close() error { return nil }
+	// These have their own locks, which are taken after mu, so that a long copy
+	// under mu delays neither a fence nor the viewer.
+	memory  virtqueue.Memory
+	replies replies
+	screen  *screen
+	mapper  mapper
+	links   sync.WaitGroup // the goroutines that talk to plugins
+
+	mu        sync.Mutex // never held while waiting for anything
+	closed    bool
+	paused    bool
+	limits    Limits
+	stats     Stats
+	serial    uint64 // the last number given to a resource, a context or a call
+	current   request
+	contexts  map[uint32]*context
+	resources map[uint32]*resource
+	window    *blob.Window
+	scanouts  []scanout
+	cursors   []uint64 // by output: serial of the last change of shape
+	account   account  // of the whole VM
+	waiting   waitList
+	spare     *blob.Memory // for the next copy through a plugin
+	trace     *trace
+
+	// Since the last reset:
+	used        bool // a command has come
+	rendered    bool // a Neptune renderer was started
+	unusedReads int  // reads of the Neptune capset before that
+}
+
+// New makes a device. It starts no renderer until the guest needs one.
+func New(cfg Config) (*Device, error) {
+	if err := cfg.fill(); err != nil {
+		return nil, err
+	}
+	d := &Device{
+		cfg:       cfg,
+		log:       cfg.Logger,
+		limits:    cfg.Limits.withDefaults(),
+		contexts:  map[uint32]*context{},
+		resources: map[uint32]*resource{},
+		window:    blob.NewWindow(cfg.HostMemory),
+		scanouts:  make([]scanout, cfg.Outputs),
+		cursors:   make([]uint64, cfg.Outputs),
+		screen:    newScreen(cfg),
+	}
+	if err := d.addPlugins(cfg.Plugins); err != nil {
+		return nil, err
+	}
+	return d, nil
+}
+
+// Close forgets all that the guest made, and waits until the renderers have
+// ended. The transport must unblock its Window and Display itself.
+func (d *Device) Close() error {
+	d.mu.Lock()
+	d.closed = true
+	d.forget()
+	d.dropTrace()
+	d.mu.Unlock()
+	d.SetDisplay(nil)
+	d.SetWindow(nil)
+	d.links.Wait()
+	return d.memory.Close()
+}
 
 // Memory returns the guest's RAM, which the transport fills in and keeps current.
 func (d *Device) Memory() *virtqueue.Memory { return &d.memory }
 
 // Features returns the virtio-gpu feature bits to offer.
-func (d *Device) Features() uint64 { return 0 }
+func (d *Device) Features() uint64 {
+	return virtiogpu.FeatureVirgl | virtiogpu.FeatureEDID | virtiogpu.FeatureResourceUUID |
+		virtiogpu.FeatureResourceBlob | virtiogpu.FeatureContextInit
+}
 
 // HostMemory returns the size of the host-visible window.
 func (d *Device) HostMemory() uint64 { return d.cfg.HostMemory }
 
 // ReadConfig returns the 20 bytes of the configuration space.
-func (d *Device) ReadConfig() []byte { return nil }
-
-// WriteConfig handles the guest's write to the configuration space.
-func (d *Device) WriteConfig(offset uint32, data []byte) {}
-
-// SetWindow gives the device its host-visible window, or takes it away.
-func (d *Device) SetWindow(w Window) {}
-
-// SetDisplay replaces the viewer; nil means none. The picture is sent again.
-func (d *Device) SetDisplay(v Display) {}
-
-// Control takes the next command of the control queue.
-func (d *Device) Control(c Command) {}
-
-// Cursor takes the next command of the cursor queue.
-func (d *Device) Cursor(c Command) {}
-
-// Pause tells the device that the queues have stopped.
-func (d *Device) Pause() {}
-
-// Resume tells the device that the queues run again.
-func (d *Device) Resume() {}
-
-// Reset forgets all that the guest made.
-func (d *Device) Reset() {}
-
-// Info describes the device.
-func (d *Device) Info() Info { return Info{} }
-
-// Capsets lists the capability sets.
-func (d *Device) Capsets() []CapsetInfo { return nil }
-
-// Contexts lists the contexts by id.
-func (d *Device) Contexts() []ContextInfo { return nil }
-
-// Resources lists the resources by id.
-func (d *Device) Resources() []ResourceInfo { return nil }
-
-// Fences lists the pending fences, oldest first.
-func (d *Device) Fences() []FenceInfo { return nil }
-
-// Stats returns the counters.
-func (d *Device) Stats() Stats { return Stats{} }
-
-// Limits returns the limits in force.
-func (d *Device) Limits() Limits { return d.cfg.Limits.withDefaults() }
-
-// SetLimits replaces the limits.
-func (d *Device) SetLimits(l Limits) {}
-
-// KillContext ends a context's renderer.
-func (d *Device) KillContext(id uint32) error { return ErrNoContext }
-
-// Screendump returns what an output shows.
-func (d *Device) Screendump(output int) (*image.RGBA, error) { return nil, errors.ErrUnsupported }
-
-// TraceFilter selects the context to record.
-type TraceFilter struct {
-	Capset capset.ID // 0 matches any
-	Name   string    // empty matches any
+func (d *Device) ReadConfig() []byte {
+	return virtiogpu.Append(nil, virtiogpu.Config{
+		NumScanouts:   uint32(d.cfg.Outputs),
+		NumCapsets:    uint32(len(d.capsets)),
+		BlobAlignment: uint32(os.Getpagesize()),
+	})
 }
 
-// StartTrace takes over f, and hands it to the next matching context that is used.
-func (d *Device) StartTrace(f *os.File, filter TraceFilter) error { return errors.ErrUnsupported }
+// WriteConfig takes the guest's write to the configuration space. The only
+// writable field clears events, and the one event there is, a change of the
+// viewer's size, is raised and cleared by the monitor; so nothing changes.
+func (d *Device) WriteConfig(uint32, []byte) {}
 
-// StopTrace ends the recording, and returns the id of its context, or 0 if none had matched.
-func (d *Device) StopTrace() (uint32, error) { return 0, errors.ErrUnsupported }
+// SetWindow gives the device its host-visible window, or takes it away.
+func (d *Device) SetWindow(w Window) { d.mapper.setWindow(w) }
+
+// SetDisplay replaces the viewer, and sends it the picture. Nil means none. A
+// call to the old one may still be in progress.
+func (d *Device) SetDisplay(v Display) { d.screen.setDisplay(v) }
+
+// Pause tells the device that the queues have stopped. All state is kept, and
+// renderers run on.
+func (d *Device) Pause() {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	d.paused = true
+}
+
+// Resume tells the device that the queues run again.
+func (d *Device) Resume() {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	if d.paused {
+		d.paused = false
+		d.screen.repaint()
+		d.runWaiting()
+	}
+}
+
+// Reset forgets all that the guest made, and the commands not yet answered. It
+// does not unmap blobs: a monitor empties the window by itself at a reset.
+func (d *Device) Reset() {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	d.paused = false
+	used := d.used
+	d.forget()
+	if used { // QEMU resets a device several times in a row
+		d.stats.Resets++
+		d.log.Info("device reset")
+		d.emit(Event{Kind: EventReset})
+	}
+}
+
+func (d *Device) forget() {
+	d.replies.forget()
+	d.mapper.forget()
+	d.waiting = waitList{}
+	for i := range d.scanouts {
+		d.disable(i)
+		d.cursors[i] = 0
+	}
+	d.screen.hideCursors()
+	for _, c := range d.contexts {
+		d.destroyContext(c)
+	}
+	for _, p := range d.plugins {
+		p.stop(errors.New("the device was reset"))
+	}
+	for _, res := range d.resources {
+		d.freeResource(res)
+	}
+	d.spare.Release()
+	d.spare = nil
+	d.window = blob.NewWindow(d.cfg.HostMemory)
+	d.used, d.rendered, d.unusedReads = false, false, 0
+}
+
+func (d *Device) emit(e Event) {
+	if d.cfg.OnEvent != nil {
+		d.cfg.OnEvent(e)
+	}
+}
+
+func (d *Device) nextSerial() uint64 {
+	d.serial++
+	return d.serial
+}

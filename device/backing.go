@@ -1,0 +1,136 @@
+package device
+
+import (
+	"fmt"
+	"image"
+	"math"
+	"sort"
+
+	"github.com/nereid-gpu/nereid/internal/pixel"
+	"github.com/nereid-gpu/nereid/internal/virtiogpu"
+	"github.com/nereid-gpu/nereid/virtqueue"
+)
+
+// extentCost is the memory that the device spends on one extent.
+const extentCost = 24
+
+// A backing is the guest memory of a resource. It holds addresses, not pointers,
+// since the memory table may change under it.
+type backing struct {
+	extents []extent
+	size    uint64
+}
+
+// An extent is contiguous guest memory that starts at byte start of a backing.
+type extent struct{ start, addr, size uint64 }
+
+func (b *backing) cost() uint64 { return uint64(cap(b.extents)) * extentCost }
+
+func (d *Device) attachBacking(r *request, m virtiogpu.ResourceAttachBacking) error {
+	res, err := d.resource(m.ResourceID)
+	switch {
+	case err != nil:
+		return err
+	case res.host != nil:
+		return invalid(fmt.Sprintf("resource %d is a host blob", res.id))
+	case res.backing != nil:
+		return fmt.Errorf("resource %d has backing already", res.id)
+	}
+	return d.setBacking(res, m.NrEntries, r.body)
+}
+
+func (d *Device) setBacking(res *resource, count uint32, entries []byte) error {
+	if count == 0 || uint64(count) > uint64(len(entries)/virtiogpu.Size[virtiogpu.MemEntry]()) {
+		return invalid(fmt.Sprintf("it claims %d memory entries in %d bytes", count, len(entries)))
+	}
+	b := new(backing)
+	for range count {
+		var e virtiogpu.MemEntry
+		entries, _ = virtiogpu.Decode(entries, &e)
+		size := uint64(e.Length)
+		if e.Addr > math.MaxUint64-size || d.memory.Check(e.Addr, size) != nil {
+			return invalid(fmt.Sprintf("%d bytes at %#x are outside guest RAM", size, e.Addr))
+		}
+		if last := len(b.extents) - 1; last >= 0 && b.extents[last].addr+b.extents[last].size == e.Addr {
+			b.extents[last].size += size
+		} else if size != 0 {
+			b.extents = append(b.extents, extent{b.size, e.Addr, size})
+		}
+		b.size += size
+	}
+	if res.kind == kindGuest && b.size < res.size {
+		return invalid(fmt.Sprintf("a blob of %d bytes has only %d of guest memory", res.size, b.size))
+	}
+	if err := d.charge(nil, b.cost()); err != nil {
+		return err
+	}
+	res.backing = b
+	return nil
+}
+
+func (d *Device) detachBacking(_ *request, m virtiogpu.Resource) error {
+	res, err := d.resource(m.ResourceID)
+	if err != nil {
+		return err
+	}
+	if res.backing == nil {
+		return res.errNoBacking()
+	}
+	d.dropBacking(res)
+	return nil
+}
+
+func (d *Device) dropBacking(res *resource) {
+	if res.backing != nil {
+		d.refund(nil, res.backing.cost())
+		res.backing = nil
+	}
+}
+
+func (res *resource) errNoBacking() error { return fmt.Errorf("resource %d has no backing", res.id) }
+
+// guestRows are rows of pixels in a backing.
+type guestRows struct {
+	*backing
+	offset, stride uint64
+}
+
+// check refuses a rectangle, which is not empty, unless it lies in the backing.
+func (g guestRows) check(size image.Point) error {
+	span := uint64(size.Y-1)*g.stride + uint64(size.X)*pixel.Size
+	if g.offset > g.size || span > g.size-g.offset {
+		return invalid(fmt.Sprintf("%d bytes at offset %d are beyond a backing of %d", span, g.offset, g.size))
+	}
+	return nil
+}
+
+// move copies a checked rectangle to host, or from it, byte for byte.
+func (g guestRows) move(v virtqueue.View, host pixel.Plane, size image.Point, toHost bool) error {
+	if host.Stride == size.X*pixel.Size && g.stride == uint64(host.Stride) {
+		size = image.Pt(size.X*size.Y, 1)
+	}
+	i := sort.Search(len(g.extents), func(i int) bool { return g.extents[i].start > g.offset }) - 1
+	for y := range size.Y {
+		row, at := host.Row(y, size.X), g.offset+uint64(y)*g.stride
+		for len(row) > 0 {
+			for at < g.extents[i].start { // rows overlap if the stride is short
+				i--
+			}
+			for at-g.extents[i].start >= g.extents[i].size {
+				i++
+			}
+			e := g.extents[i]
+			guest, err := v.Bytes(e.addr+at-e.start, min(uint64(len(row)), e.start+e.size-at))
+			if err != nil {
+				return err
+			}
+			if toHost {
+				copy(row, guest)
+			} else {
+				copy(guest, row)
+			}
+			row, at = row[len(guest):], at+uint64(len(guest))
+		}
+	}
+	return nil
+}

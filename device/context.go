@@ -1,0 +1,278 @@
+package device
+
+import (
+	"bytes"
+	"cmp"
+	"errors"
+	"fmt"
+	"log/slog"
+	"maps"
+	"slices"
+	"strings"
+	"time"
+	"unicode"
+
+	"github.com/nereid-gpu/nereid/capset"
+	"github.com/nereid-gpu/nereid/internal/unixfd"
+	"github.com/nereid-gpu/nereid/internal/virtiogpu"
+	"github.com/nereid-gpu/nereid/renderer"
+)
+
+// ErrNoContext is wrapped by errors about a context id that is not in use.
+var ErrNoContext = errors.New("no such context")
+
+// A context is one guest program's use of one capability set. It gets a renderer
+// at its first submit: Windows opens four for each Direct3D device and uses one.
+type context struct {
+	id      uint32
+	name    string
+	set     *served
+	log     *slog.Logger
+	created time.Time
+	state   ContextState
+	cause   string
+
+	attached map[uint32]*resource
+	exports  map[uint64]*hostMemory // by blob id, until the guest claims them
+	marks    map[mark]uint32
+	account  account
+	fences   contextFences
+
+	calls, frames uint64 // as far as the device knows by itself
+
+	// While it is running:
+	link   *link
+	wireID uint32 // its id on the link
+	status *renderer.Status
+	limits renderer.Limits // as last sent
+}
+
+// A mark is a word in which the guest learns that its context has failed.
+type mark struct {
+	resource uint32
+	offset   uint64
+}
+
+func (c *context) event(kind EventKind) Event {
+	return Event{Kind: kind, Context: c.id, Name: c.name, Capset: c.set.ID}
+}
+
+func (c *context) failed() bool { return c.state != ContextIdle && c.state != ContextRunning }
+
+// errFailed refuses new work for a failed context.
+func (c *context) errFailed() error {
+	return &refusal{code: virtiogpu.ErrUnspec, reason: c.cause, reported: true}
+}
+
+// printable makes a guest's or a plugin's text harmless to logs and terminals.
+func printable(s string) string {
+	return strings.Map(func(r rune) rune {
+		if !unicode.IsPrint(r) {
+			return unicode.ReplacementChar
+		}
+		return r
+	}, s)
+}
+
+func (d *Device) context(id uint32) (*context, error) {
+	if c := d.contexts[id]; c != nil {
+		return c, nil
+	}
+	return nil, refuse(virtiogpu.ErrInvalidContextID, fmt.Sprintf("context %d does not exist", id))
+}
+
+func (d *Device) ctxCreate(r *request, m virtiogpu.CtxCreate) error {
+	id := r.header.CtxID
+	// A driver that names no capset means virgl.
+	set := d.capset(cmp.Or(capset.ID(m.ContextInit), capset.Virgl2))
+	switch {
+	case id == 0 || d.contexts[id] != nil:
+		return refuse(virtiogpu.ErrInvalidContextID, fmt.Sprintf("context id %d is not free", id))
+	case set == nil:
+		return invalid(fmt.Sprintf("capset %d is not served", m.ContextInit))
+	case m.NameLen > uint32(len(m.Name)):
+		return invalid(fmt.Sprintf("a name of %d bytes is over the limit of %d", m.NameLen, len(m.Name)))
+	case uint64(len(d.contexts)) >= d.limits.Contexts:
+		return d.overLimit(nil, "contexts", d.limits.Contexts)
+	}
+	name, _, _ := bytes.Cut(m.Name[:m.NameLen], []byte{0})
+	c := &context{
+		id: id, name: printable(string(name)), set: set, created: time.Now(), state: ContextIdle,
+		attached: map[uint32]*resource{}, exports: map[uint64]*hostMemory{}, marks: map[mark]uint32{},
+	}
+	c.log = d.log.With("context", id, "name", c.name)
+	d.contexts[id] = c
+	d.stats.ContextsCreated++
+	c.log.Debug("context created", "capset", set.ID.String())
+	d.emit(c.event(EventContextCreated))
+	return nil
+}
+
+// ctxDestroy accepts any id: Windows destroys contexts that it only reserved.
+func (d *Device) ctxDestroy(r *request) error {
+	if c := d.contexts[r.header.CtxID]; c != nil {
+		d.destroyContext(c)
+	}
+	return nil
+}
+
+func (d *Device) destroyContext(c *context) {
+	d.stopContext(c)
+	for _, res := range c.attached {
+		delete(res.contexts, c)
+	}
+	c.attached = nil
+	delete(d.contexts, c.id)
+	c.log.Debug("context destroyed")
+	d.emit(c.event(EventContextDestroyed))
+}
+
+// startContext gives an idle context its renderer. If that fails, so does the context.
+func (d *Device) startContext(c *context) {
+	if c.state != ContextIdle {
+		return
+	}
+	status, file, err := renderer.NewStatus()
+	if err != nil {
+		d.failContext(c, ContextCrashed, err)
+		return
+	}
+	c.state, c.status = ContextRunning, status
+	d.rendered = d.rendered || c.set.ID == capset.Neptune
+	if p := c.set.plugin; p.has(renderer.ProcessPerContext) {
+		c.link, c.wireID = d.newLink(p, renderer.RoleContexts), c.id
+	} else {
+		// The guest reuses ids, and a late message about the old context must not hit the new.
+		c.link = d.sharedLink(p)
+		c.wireID = c.link.freshID()
+	}
+	c.link.add(c)
+	c.limits = d.pluginLimits(c, d.usage())
+	c.link.sendWith(&renderer.CreateContext{
+		Context: c.wireID, Capset: uint32(c.set.ID), Name: c.name, Limits: c.limits, Status: file,
+	}, func() { unixfd.Close(file) })
+	d.offerTrace(c)
+	for _, id := range slices.Sorted(maps.Keys(c.attached)) {
+		d.announce(c, c.attached[id])
+	}
+}
+
+// stopContext parts a context from its renderer, and answers its fences.
+func (d *Device) stopContext(c *context) {
+	if l := c.link; l != nil {
+		c.link = nil
+		l.remove(c)
+		c.calls, c.frames = c.status.Calls.Load(), max(c.frames, c.status.Frames.Load())
+		c.status.Unmap()
+		c.status = nil
+	}
+	for id := range c.exports {
+		d.withdraw(c, id)
+	}
+	clear(c.marks)
+	d.replies.retireAll(&c.fences)
+}
+
+// failContext ends a context's rendering for good. Its resources and its id stay
+// until the guest frees them.
+func (d *Device) failContext(c *context, state ContextState, why error) {
+	if c.failed() {
+		return
+	}
+	c.state, c.cause = state, printable(why.Error())
+	// The marks come before the fences, so that a guest woken by one sees why.
+	for m, bits := range c.marks {
+		if err := c.attached[m.resource].host.Or(m.offset, bits); err != nil {
+			c.log.Warn("cannot tell the guest that its context has failed", "error", err)
+		}
+	}
+	event := c.event(EventContextCrashed)
+	event.Cause = c.cause
+	if c.status != nil {
+		event.LastCall = c.set.plugin.callName(c.status.LastCall.Load())
+	}
+	d.stopContext(c)
+	switch state {
+	case ContextHung:
+		event.Kind = EventContextHung
+		d.stats.ContextsHung++
+	case ContextCrashed:
+		d.stats.ContextsCrashed++
+	}
+	c.log.Error("context "+string(state), "cause", event.Cause, "last_call", event.LastCall)
+	d.emit(event)
+}
+
+// KillContext ends a context's renderer, as a crash would.
+func (d *Device) KillContext(id uint32) error {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	c := d.contexts[id]
+	if c == nil {
+		return fmt.Errorf("context %d: %w", id, ErrNoContext)
+	}
+	d.failContext(c, ContextKilled, errors.New("killed by the operator"))
+	return nil
+}
+
+func (d *Device) contextAndResource(r *request, id uint32) (*context, *resource, error) {
+	c, err := d.context(r.header.CtxID)
+	if err != nil {
+		return nil, nil, err
+	}
+	res, err := d.resource(id)
+	return c, res, err
+}
+
+func (d *Device) ctxAttach(r *request, m virtiogpu.Resource) error {
+	c, res, err := d.contextAndResource(r, m.ResourceID)
+	if err != nil || c.attached[res.id] != nil {
+		return err
+	}
+	if err := d.roomInContext(c); err != nil {
+		return err
+	}
+	d.attach(c, res)
+	return nil
+}
+
+func (d *Device) roomInContext(c *context) error {
+	if uint64(len(c.attached)+len(c.exports)) >= d.limits.ContextResources {
+		return d.overLimit(c, "context-resources", d.limits.ContextResources)
+	}
+	return nil
+}
+
+func (d *Device) attach(c *context, res *resource) {
+	c.attached[res.id], res.contexts[c] = res, struct{}{}
+	if c.set.plugin == nil && res.opaque() {
+		d.copierLink(res.host.plugin) // a copy is about to follow, and a start takes time
+	}
+	d.announce(c, res)
+}
+
+// announce tells c's renderer, if it has one, of an attached resource.
+func (d *Device) announce(c *context, res *resource) {
+	if c.link != nil && res.host != nil {
+		c.link.sendWith(&renderer.Attach{Context: c.wireID, Resource: res.id, Memory: res.host.describe()}, res.host.Retain().Release)
+		c.status.Changes.Add(1)
+	}
+}
+
+func (d *Device) ctxDetach(r *request, m virtiogpu.Resource) error {
+	c, res, err := d.contextAndResource(r, m.ResourceID)
+	if err == nil && c.attached[res.id] != nil {
+		d.detach(c, res)
+	}
+	return err
+}
+
+func (d *Device) detach(c *context, res *resource) {
+	delete(c.attached, res.id)
+	delete(res.contexts, c)
+	maps.DeleteFunc(c.marks, func(m mark, _ uint32) bool { return m.resource == res.id })
+	if c.link != nil && res.host != nil {
+		c.link.send(&renderer.Detach{Context: c.wireID, Resource: res.id})
+		c.status.Changes.Add(1)
+	}
+}

@@ -1,0 +1,286 @@
+package device
+
+import (
+	stdcontext "context"
+	"errors"
+	"fmt"
+	"sync"
+	"time"
+
+	"github.com/nereid-gpu/nereid/renderer"
+)
+
+const (
+	// A link's queue holds this many messages, beside one for each resource
+	// that a context may have, and this many bytes of submits.
+	queueMessages = 4096
+	queueBytes    = 2 * renderer.MaxSubmit
+
+	// pingsPerTimeout is how often in Limits.HangTimeout a link is looked at.
+	// Looks are counted, not timed, so that a host that slept blames nobody.
+	pingsPerTimeout = 4
+	// startupFactor lengthens the timeout until the plugin has said hello.
+	startupFactor = 3
+
+	// exitWait is how long the report of a crash waits for the exit status.
+	exitWait = 250 * time.Millisecond
+)
+
+// A link is the device's end of one plugin process. The device only ever adds to
+// its queue: the link's own goroutines start the process, write and read.
+type link struct {
+	d      *Device
+	plugin *plugin
+	role   renderer.Role
+	life   stdcontext.Context
+	kill   stdcontext.CancelFunc
+	wake   chan struct{}
+
+	// Guarded by Device.mu.
+	ended    bool
+	greeted  bool
+	pid      int
+	lastID   uint32
+	calls    map[uint64]*pluginCall
+	watchdog *time.Timer
+	ping     uint64 // the unanswered one, or 0
+	missed   int
+
+	mu       sync.Mutex
+	contexts map[uint32]*context // by wire id; changed under both locks
+	queue    []outgoing
+	bytes    int
+	shut     bool // nothing more is queued
+}
+
+// An outgoing message may borrow files, which done gives back.
+type outgoing struct {
+	message renderer.Message
+	done    func()
+}
+
+func (o outgoing) release() {
+	if o.done != nil {
+		o.done()
+	}
+}
+
+func (o outgoing) bulk() int {
+	if submit, ok := o.message.(*renderer.Submit); ok {
+		return len(submit.Data)
+	}
+	return 0
+}
+
+func (d *Device) newLink(p *plugin, role renderer.Role) *link {
+	l := &link{
+		d: d, plugin: p, role: role, wake: make(chan struct{}, 1),
+		contexts: map[uint32]*context{}, calls: map[uint64]*pluginCall{},
+	}
+	l.life, l.kill = stdcontext.WithCancel(stdcontext.Background())
+	l.watchdog = time.AfterFunc(d.pingInterval(), l.check)
+	l.send(&renderer.Setup{Version: p.Hello.Version, Role: role})
+	d.links.Go(l.run)
+	return l
+}
+
+func (d *Device) sharedLink(p *plugin) *link {
+	if p.shared == nil {
+		p.shared = d.newLink(p, renderer.RoleContexts)
+	}
+	return p.shared
+}
+
+func (d *Device) copierLink(p *plugin) *link {
+	if p.copier == nil && p.has(renderer.Copier) {
+		p.copier = d.newLink(p, renderer.RoleCopier)
+	}
+	return p.copier
+}
+
+func (l *link) freshID() uint32 {
+	for l.lastID++; l.lastID == 0 || l.contexts[l.lastID] != nil; {
+		l.lastID++
+	}
+	return l.lastID
+}
+
+func (l *link) add(c *context) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	l.contexts[c.wireID] = c
+}
+
+// remove takes a context from the link, and ends a process that served only it.
+func (l *link) remove(c *context) {
+	l.mu.Lock()
+	delete(l.contexts, c.wireID)
+	l.mu.Unlock()
+	tracing := l.d.stopTraceOf(c)
+	if l.ended {
+		return
+	}
+	l.send(&renderer.DestroyContext{Context: c.wireID})
+	if l != l.plugin.shared && !tracing {
+		l.fail(ContextKilled, errors.New("its context is gone"))
+	}
+}
+
+func (l *link) send(m renderer.Message) { l.sendWith(m, nil) }
+
+// sendWith queues m, and calls done once it is sent or dropped. An overflow ends
+// the link, but not before the caller has let go of Device.mu.
+func (l *link) sendWith(m renderer.Message, done func()) {
+	o := outgoing{m, done}
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if !l.shut && (room(uint64(len(l.queue)), queueMessages) >= l.d.limits.ContextResources || l.bytes+o.bulk() > queueBytes) {
+		l.shut = true
+		l.d.links.Go(func() {
+			l.report(ContextHung, errors.New("the renderer does not take its commands, and its queue is full"))
+		})
+	}
+	if l.shut {
+		o.release()
+		return
+	}
+	l.queue, l.bytes = append(l.queue, o), l.bytes+o.bulk()
+	select {
+	case l.wake <- struct{}{}:
+	default:
+	}
+}
+
+func (l *link) pop() (outgoing, bool) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if len(l.queue) == 0 {
+		return outgoing{}, false
+	}
+	o := l.queue[0]
+	l.queue[0] = outgoing{}
+	l.queue, l.bytes = l.queue[1:], l.bytes-o.bulk()
+	return o, true
+}
+
+// run lives as long as the process.
+func (l *link) run() {
+	process, err := l.plugin.Source.Open(l.life)
+	if err != nil {
+		l.report(ContextCrashed, fmt.Errorf("cannot start the renderer: %w", err))
+		return
+	}
+	stdcontext.AfterFunc(l.life, process.Kill)
+	exit := make(chan error, 1)
+	l.d.links.Go(func() { exit <- process.Wait() })
+	l.d.links.Go(func() { l.write(process.Conn()) })
+	l.d.mu.Lock()
+	l.pid = process.PID()
+	l.d.mu.Unlock()
+
+	err = l.read(process.Conn())
+	state := ContextCrashed
+	if fault, ok := errors.AsType[*renderer.Fault](err); ok {
+		state = faultState(fault)
+	} else if !errors.Is(err, renderer.ErrProtocol) {
+		err = errors.New("the renderer closed its connection")
+		select {
+		case how := <-exit:
+			if how != nil {
+				err = fmt.Errorf("the renderer ended: %w", how)
+			}
+		case <-time.After(exitWait):
+		case <-l.life.Done():
+		}
+	}
+	l.report(state, err)
+}
+
+// write leaves a failure to read, which first gets the plugin's last words. If
+// the plugin only stopped reading, the watchdog finds out.
+func (l *link) write(conn *renderer.Conn) {
+	for {
+		for o, ok := l.pop(); ok; o, ok = l.pop() {
+			err := conn.Send(o.message)
+			o.release()
+			if err != nil {
+				return
+			}
+		}
+		select {
+		case <-l.wake:
+		case <-l.life.Done():
+			return
+		}
+	}
+}
+
+// report is fail for those who do not hold Device.mu.
+func (l *link) report(state ContextState, why error) {
+	l.d.mu.Lock()
+	defer l.d.mu.Unlock()
+	l.fail(state, why)
+}
+
+// fail ends the process, and all that depends on it.
+func (l *link) fail(state ContextState, why error) {
+	if l.ended {
+		return
+	}
+	l.ended = true
+	l.watchdog.Stop()
+	l.kill()
+	l.mu.Lock()
+	l.shut = true
+	l.mu.Unlock()
+	for o, ok := l.pop(); ok; o, ok = l.pop() {
+		o.release()
+	}
+	if l == l.plugin.copier || l == l.plugin.shared {
+		if state != ContextKilled {
+			l.d.log.Error("renderer "+string(state)+"; it will be started again when needed", "plugin", l.plugin.name, "cause", printable(why.Error()))
+		}
+		if l.role == renderer.RoleCopier {
+			l.plugin.copier = nil
+		} else {
+			l.plugin.shared = nil
+		}
+	}
+	l.d.traceEnded(l, why)
+	for _, c := range l.contexts {
+		l.d.failContext(c, state, why)
+	}
+	for seq := range l.calls {
+		l.answer(seq, why)
+	}
+}
+
+func (d *Device) pingInterval() time.Duration {
+	return max(d.limits.HangTimeout/pingsPerTimeout, time.Millisecond)
+}
+
+// check is the watchdog's tick.
+func (l *link) check() {
+	d := l.d
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	if l.ended {
+		return
+	}
+	patience := pingsPerTimeout
+	if !l.greeted {
+		patience *= startupFactor
+	}
+	if l.ping == 0 {
+		l.ping, l.missed = d.nextSerial(), 0
+		l.send(&renderer.Ping{Seq: l.ping})
+	} else if l.missed++; l.missed >= patience {
+		l.fail(ContextHung, fmt.Errorf("the renderer has shown no sign of life for %v", time.Duration(patience)*d.pingInterval()))
+		return
+	}
+	total := d.usage()
+	for _, c := range l.contexts {
+		d.sendLimits(c, total) // its share of the VM's limits moves with what others hold
+	}
+	l.watchdog.Reset(d.pingInterval())
+}

@@ -1,0 +1,178 @@
+package device
+
+import (
+	"image"
+	"math"
+	"slices"
+	"time"
+
+	"github.com/nereid-gpu/nereid/internal/edid"
+	"github.com/nereid-gpu/nereid/internal/pixel"
+	"github.com/nereid-gpu/nereid/internal/virtiogpu"
+)
+
+const (
+	// smallPixels is the largest mode that fits the 16 MiB pool from which the
+	// Windows driver takes its frame buffer. A larger one stops Windows.
+	smallPixels = 16 << 20 / pixel.Size
+
+	// modeWait is how long a guest's question waits for the viewer's answer,
+	// before it gets the last one.
+	modeWait = 500 * time.Millisecond
+)
+
+var defaultSize = image.Pt(1280, 800)
+
+// modeCache is guarded by screen.mu.
+type modeCache struct {
+	last     []Mode // the viewer's last answer, or nil
+	wanted   bool   // the viewer is to be asked
+	overdue  bool   // it is late, so nobody waits for it
+	asking   []func([]Mode)
+	deadline *time.Timer
+}
+
+// withModes calls use, now or later, with a mode for each output. The viewer is
+// asked each time, since nothing tells the device when its window is resized.
+func (s *screen) withModes(use func([]Mode)) {
+	s.mu.Lock()
+	m := &s.modes
+	m.wanted = true
+	s.viewer.poke()
+	if s.viewer == nil || m.overdue {
+		modes := s.currentModes()
+		s.mu.Unlock()
+		use(modes)
+		return
+	}
+	defer s.mu.Unlock()
+	m.asking = append(m.asking, use)
+	if m.deadline == nil {
+		m.deadline = time.AfterFunc(modeWait, func() {
+			s.mu.Lock()
+			m.overdue = len(m.asking) > 0
+			s.mu.Unlock()
+			s.answerModes()
+		})
+	}
+}
+
+func (s *screen) answerModes() {
+	s.mu.Lock()
+	m := &s.modes
+	asking, modes := m.asking, s.currentModes()
+	if m.deadline != nil {
+		m.deadline.Stop()
+	}
+	m.asking, m.deadline = nil, nil
+	s.mu.Unlock()
+	for _, use := range asking {
+		use(modes)
+	}
+}
+
+func (v *viewer) askModes() error {
+	s := v.screen
+	for {
+		if err := v.lock(); err != nil {
+			return err
+		}
+		wanted := s.modes.wanted
+		s.modes.wanted = false
+		s.mu.Unlock()
+		if !wanted {
+			return nil
+		}
+		modes, err := v.display.Modes()
+		if err == nil {
+			err = v.lock()
+		}
+		if err != nil {
+			return err
+		}
+		extra := func(modes []Mode) bool {
+			return slices.ContainsFunc(modes[min(len(modes), len(s.outputs)):], func(m Mode) bool { return m.Enabled })
+		}
+		if extra(modes) && !extra(s.modes.last) {
+			s.log.Warn("the viewer has more outputs than the device; raise --outputs", "outputs", len(s.outputs))
+		}
+		s.modes.last, s.modes.overdue = modes, false
+		again := s.modes.wanted // by a question that this answer may be too old for
+		s.mu.Unlock()
+		if !again {
+			s.answerModes()
+			return nil
+		}
+	}
+}
+
+// currentModes turns every output on if there never was a viewer.
+func (s *screen) currentModes() []Mode {
+	modes := make([]Mode, len(s.outputs))
+	for i := range modes {
+		switch last := s.modes.last; {
+		case last == nil:
+			modes[i] = Mode{image.Rectangle{Max: defaultSize}.Add(image.Pt(i*defaultSize.X, 0)), true}
+		case i < len(last) && last[i].Enabled:
+			modes[i] = last[i]
+			modes[i].Rect.Max = modes[i].Rect.Min.Add(s.fit(last[i].Rect.Size()))
+		}
+	}
+	return modes
+}
+
+// fit shrinks a size to one that the device offers, keeping its shape.
+func (s *screen) fit(size image.Point) image.Point {
+	if size.X <= 0 || size.Y <= 0 {
+		return defaultSize
+	}
+	most := float64(smallPixels)
+	if s.largeModes {
+		most = maxSurface / pixel.Size
+	}
+	w, h := float64(size.X), float64(size.Y)
+	scale := min(1, math.Sqrt(most/(w*h)), maxSide/w, maxSide/h)
+	return image.Pt(max(int(w*scale), 1), max(int(h*scale), 1))
+}
+
+func (d *Device) getDisplayInfo(r *request) error {
+	if err := r.needRoom(virtiogpu.Size[virtiogpu.DisplayInfo]()); err != nil {
+		return err
+	}
+	reply := d.hold(r)
+	d.screen.withModes(func(modes []Mode) {
+		var info virtiogpu.DisplayInfo
+		for i, m := range modes {
+			if m.Enabled {
+				info.Modes[i] = virtiogpu.DisplayOne{Enabled: 1, Rect: virtiogpu.Rect{
+					X: uint32(m.Rect.Min.X), Y: uint32(m.Rect.Min.Y), Width: uint32(m.Rect.Dx()), Height: uint32(m.Rect.Dy()),
+				}}
+			}
+		}
+		d.replies.finish(reply, virtiogpu.OKDisplayInfo, virtiogpu.Append(nil, info))
+	})
+	return nil
+}
+
+// getEDID answers whether or not the guest took the feature: Windows does not.
+func (d *Device) getEDID(r *request, m virtiogpu.GetEDID) error {
+	i, err := d.output(m.Scanout)
+	if err != nil {
+		return err
+	}
+	if err := r.needRoom(virtiogpu.Size[virtiogpu.EDID]()); err != nil {
+		return err
+	}
+	reply := d.hold(r)
+	d.screen.withModes(func(modes []Mode) {
+		size := d.screen.fit(modes[i].Rect.Size())
+		options := edid.Options{Width: size.X, Height: size.Y, RefreshRate: d.cfg.RefreshRate, MaxPixels: smallPixels, Serial: m.Scanout + 1}
+		if d.cfg.LargeModes {
+			options.MaxPixels = 0
+		}
+		var body virtiogpu.EDID
+		body.Size = uint32(copy(body.Data[:], edid.Generate(options)))
+		d.replies.finish(reply, virtiogpu.OKEDID, virtiogpu.Append(nil, body))
+	})
+	return nil
+}

@@ -1,0 +1,147 @@
+package device
+
+import (
+	"errors"
+	"fmt"
+
+	"golang.org/x/time/rate"
+
+	"github.com/nereid-gpu/nereid/internal/virtiogpu"
+	"github.com/nereid-gpu/nereid/renderer"
+)
+
+const (
+	// A plugin may send this many messages that the device did not ask for.
+	floodRate  = 5000 // a second
+	floodBurst = 20000
+
+	// maxMarks is far above one for each ring, and bounds the device's memory.
+	maxMarks = 4096
+)
+
+// breach blames the plugin, which ends it.
+func breach(what string) error { return fmt.Errorf("%w: %s", renderer.ErrProtocol, what) }
+
+func faultState(f *renderer.Fault) ContextState {
+	if f.Kind == renderer.FaultHung {
+		return ContextHung
+	}
+	return ContextCrashed
+}
+
+// read handles what the plugin sends, until it is gone or does wrong.
+func (l *link) read(conn *renderer.Conn) error {
+	if _, err := conn.ReceiveHello(); err != nil {
+		return err
+	}
+	l.d.mu.Lock()
+	l.greeted, l.missed = true, 0
+	l.d.mu.Unlock()
+
+	allowance := rate.NewLimiter(floodRate, floodBurst)
+	for {
+		m, err := conn.Receive()
+		if err != nil {
+			return err
+		}
+		var asked bool
+		if retire, ok := m.(*renderer.Retire); ok {
+			asked, err = l.retire(retire)
+		} else {
+			asked, err = l.handle(m)
+		}
+		if err != nil {
+			return err
+		}
+		if !asked && !allowance.Allow() {
+			return breach(fmt.Sprintf("a flood of messages, the last of them %T", m))
+		}
+	}
+}
+
+// retire does without Device.mu, so that a fence never waits for a copy.
+func (l *link) retire(m *renderer.Retire) (asked bool, err error) {
+	l.mu.Lock()
+	c := l.contexts[m.Context]
+	l.mu.Unlock()
+	if c == nil {
+		return false, nil
+	}
+	n, ok := l.d.replies.retire(&c.fences, m.Timeline, m.Seq)
+	if !ok || m.Timeline >= virtiogpu.MaxTimelines {
+		return false, breach(fmt.Sprintf("it retired fence %d of timeline %d, which it was never given", m.Seq, m.Timeline))
+	}
+	return n > 0, nil
+}
+
+// handle takes over m's files. A message about a context that is not on the link
+// is ignored, since it may have crossed that context's end.
+func (l *link) handle(m renderer.Message) (asked bool, err error) {
+	d := l.d
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	switch m := m.(type) {
+	case *renderer.Pong:
+		if asked = l.ping != 0 && m.Seq == l.ping; asked {
+			l.ping = 0
+		}
+	case *renderer.Copied:
+		asked = l.answer(m.Seq, pluginError(m.Error))
+	case *renderer.TraceEnded:
+		d.traceEnded(l, pluginError(m.Error))
+	case *renderer.Fault:
+		if m.Context == 0 {
+			return false, m
+		}
+		if c := l.contexts[m.Context]; c != nil {
+			d.failContext(c, faultState(m), m)
+		}
+	case *renderer.Export:
+		err = l.export(m)
+	case *renderer.Withdraw:
+		if c := l.contexts[m.Context]; c != nil {
+			d.withdraw(c, m.BlobID)
+		}
+	case *renderer.Mark:
+		if c := l.contexts[m.Context]; c != nil {
+			err = c.setMark(m)
+		}
+	case *renderer.LimitReached:
+		if c := l.contexts[m.Context]; c != nil {
+			b := d.bound(c, m.Limit, d.usage())
+			if b.name == "" {
+				return false, breach(fmt.Sprintf("it names limit %d, which does not exist", m.Limit))
+			}
+			_ = d.overLimit(c, b.name, b.value) // the plugin has told the guest
+		}
+	default:
+		renderer.CloseFiles(m)
+		err = breach(fmt.Sprintf("%T is not for a plugin to send", m))
+	}
+	return asked, err
+}
+
+func pluginError(text string) error {
+	if text == "" {
+		return nil
+	}
+	return errors.New(printable(text))
+}
+
+// setMark ignores a mark that does not fit its resource: the guest may have
+// given that id to other memory while the message was on its way.
+func (c *context) setMark(m *renderer.Mark) error {
+	res, key := c.attached[m.Resource], mark{m.Resource, m.Offset}
+	switch {
+	case m.Offset%4 != 0:
+		return breach(fmt.Sprintf("a mark at offset %d is not aligned", m.Offset))
+	case m.Bits == 0:
+		delete(c.marks, key)
+	case res == nil || res.host == nil || res.host.kind != renderer.MemoryShared || m.Offset/4 >= res.host.Size()/4:
+	case len(c.marks) >= maxMarks:
+		return breach(fmt.Sprintf("it set more than %d marks", maxMarks))
+	default:
+		c.marks[key] = m.Bits
+	}
+	return nil
+}

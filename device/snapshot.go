@@ -1,0 +1,113 @@
+package device
+
+import (
+	"cmp"
+	"slices"
+)
+
+// Info describes the device.
+func (d *Device) Info() Info {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	info := Info{
+		Paused: d.paused, HostMemory: d.cfg.HostMemory, Mapped: d.window.Used(), Memory: d.usage().memory,
+		RefreshRate: d.cfg.RefreshRate, Contexts: len(d.contexts), Resources: len(d.resources),
+		Outputs: make([]OutputInfo, len(d.scanouts)),
+	}
+	for i, out := range d.scanouts {
+		if out.resource != nil {
+			info.Outputs[i] = OutputInfo{Resource: out.resource.id, Width: out.rect.Dx(), Height: out.rect.Dy()}
+		}
+	}
+	return info
+}
+
+// Capsets lists the capability sets by id.
+func (d *Device) Capsets() []CapsetInfo {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	list := make([]CapsetInfo, len(d.capsets))
+	for i, s := range d.capsets {
+		list[i] = CapsetInfo{Set: s.Set, Plugin: "builtin", Reads: s.reads}
+		list[i].Data = slices.Clone(s.Data)
+		if s.plugin != nil {
+			list[i].Plugin = s.plugin.name
+		}
+	}
+	return list
+}
+
+// Contexts lists the contexts by id.
+func (d *Device) Contexts() []ContextInfo {
+	d.mu.Lock()
+	list := make([]ContextInfo, 0, len(d.contexts))
+	for _, c := range d.contexts {
+		list = append(list, d.describeContext(c))
+	}
+	d.mu.Unlock()
+	slices.SortFunc(list, func(a, b ContextInfo) int { return cmp.Compare(a.ID, b.ID) })
+	return list
+}
+
+func (d *Device) describeContext(c *context) ContextInfo {
+	used := d.usageOf(c)
+	info := ContextInfo{
+		ID: c.id, Name: c.name, Capset: c.set.ID, State: c.state, Cause: c.cause, Created: c.created,
+		Memory: used.memory, Resources: len(c.attached), Objects: used.objects, Rings: uint64(len(c.marks)),
+		Calls: c.calls, Frames: c.frames, Tracing: d.tracing(c),
+	}
+	if c.link != nil {
+		info.PID, info.Calls, info.Frames = c.link.pid, c.status.Calls.Load(), max(c.frames, c.status.Frames.Load())
+	}
+	d.replies.mu.Lock()
+	defer d.replies.mu.Unlock()
+	info.PendingFences, info.FenceLatency = len(c.fences.waiting), c.fences.latency.summary()
+	return info
+}
+
+// Resources lists the resources by id.
+func (d *Device) Resources() []ResourceInfo {
+	d.mu.Lock()
+	list := make([]ResourceInfo, 0, len(d.resources))
+	for _, res := range d.resources {
+		list = append(list, res.info())
+	}
+	d.mu.Unlock()
+	slices.SortFunc(list, func(a, b ResourceInfo) int { return cmp.Compare(a.ID, b.ID) })
+	return list
+}
+
+func (res *resource) info() ResourceInfo {
+	info := ResourceInfo{ID: res.id, Kind: res.kind, Size: res.size, Width: res.layout.width, Height: res.layout.height, Format: res.layout.format}
+	for c := range res.contexts {
+		info.Contexts = append(info.Contexts, c.id)
+	}
+	slices.Sort(info.Contexts)
+	if res.creator != nil {
+		info.Creator = res.creator.id
+	}
+	if res.backing != nil {
+		info.Backing = res.backing.size
+	}
+	if res.mapping != nil {
+		info.Mapped, info.Offset = true, res.mapping.offset
+	}
+	return info
+}
+
+// Stats returns the counters.
+func (d *Device) Stats() Stats {
+	d.mu.Lock()
+	stats := d.stats
+	d.mu.Unlock()
+	stats.PendingFences = len(d.Fences())
+
+	d.replies.mu.Lock()
+	stats.Fences, stats.FenceLatency = d.replies.fences, d.replies.latency.summary()
+	d.replies.mu.Unlock()
+
+	d.screen.mu.Lock()
+	defer d.screen.mu.Unlock()
+	stats.FramesSent, stats.BytesSent = d.screen.frames, d.screen.bytes
+	return stats
+}

@@ -1,0 +1,186 @@
+package device
+
+import (
+	"fmt"
+	"image"
+
+	"github.com/nereid-gpu/nereid/internal/pixel"
+	"github.com/nereid-gpu/nereid/internal/virtiogpu"
+	"github.com/nereid-gpu/nereid/virtqueue"
+)
+
+const (
+	// maxSide is Direct3D 11's limit on a texture's width and height.
+	maxSide = 16384
+	// maxSurface bounds the pixels that one command can make the device copy
+	// while other commands wait: 8192 by 8192.
+	maxSurface = 256 << 20
+)
+
+// A layout says where the pixels of a linear image are.
+type layout struct {
+	width, height, format, stride uint32
+	offset                        uint64
+}
+
+// check refuses a layout that is not of an image inside size bytes.
+func (l layout) check(size uint64) error {
+	if _, ok := pixel.OrderOf(l.format); !ok {
+		return invalid(fmt.Sprintf("format %d is not one of the 32-bit formats", l.format))
+	}
+	if l.width == 0 || l.height == 0 || l.width > maxSide || l.height > maxSide {
+		return invalid(fmt.Sprintf("%dx%d is not within 1x1 and %dx%[3]d", l.width, l.height, maxSide))
+	}
+	row := uint64(l.width) * pixel.Size
+	if span := uint64(l.height-1)*uint64(l.stride) + row; uint64(l.stride) < row || l.offset > size || span > size-l.offset {
+		return invalid(fmt.Sprintf("%dx%d pixels with stride %d at offset %d do not fit in %d bytes", l.width, l.height, l.stride, l.offset, size))
+	}
+	return nil
+}
+
+func (l layout) order() pixel.Order {
+	order, _ := pixel.OrderOf(l.format)
+	return order
+}
+
+// rect refuses a rectangle that is not inside the image. It may be empty.
+func (l layout) rect(r virtiogpu.Rect) (image.Rectangle, error) {
+	if uint64(r.X)+uint64(r.Width) > uint64(l.width) || uint64(r.Y)+uint64(r.Height) > uint64(l.height) {
+		return image.Rectangle{}, invalid(fmt.Sprintf("%dx%d at (%d,%d) is outside %dx%d pixels", r.Width, r.Height, r.X, r.Y, l.width, l.height))
+	}
+	return rectangle(r), nil
+}
+
+func rectangle(r virtiogpu.Rect) image.Rectangle {
+	return image.Rect(int(r.X), int(r.Y), int(r.X)+int(r.Width), int(r.Y)+int(r.Height))
+}
+
+func bytesIn(size image.Point) uint64 { return uint64(size.X) * uint64(size.Y) * pixel.Size }
+
+// A surface is a resource seen as an image. Its layout has been checked against
+// the resource's memory.
+type surface struct {
+	resource *resource
+	layout
+}
+
+// describe returns a blob seen with the guest's layout.
+func (res *resource) describe(l layout) (surface, error) {
+	size := res.size
+	if res.host != nil {
+		size = min(size, res.host.Size())
+	}
+	return surface{res, l}, l.check(size)
+}
+
+// surface returns the resource seen with its own layout.
+func (res *resource) surface() (surface, error) {
+	if res.layout.format == 0 {
+		return surface{}, invalid(fmt.Sprintf("resource %d is not known to hold 32-bit pixels", res.id))
+	}
+	return surface{res, res.layout}, nil
+}
+
+// plane returns the pixels of a surface that is in the host's memory.
+func (s surface) plane() (pixel.Plane, error) {
+	pix := s.resource.pixels
+	if s.resource.host != nil {
+		var err error
+		if pix, err = s.resource.host.Bytes(); err != nil {
+			return pixel.Plane{}, err
+		}
+	}
+	if pix == nil {
+		return pixel.Plane{}, invalid(fmt.Sprintf("resource %d has no pixels on the host", s.resource.id))
+	}
+	return pixel.Plane{Pix: pix[s.offset:], Stride: int(s.stride), Order: s.order()}, nil
+}
+
+// readPixels copies r, which is inside s and not empty, to dst. The surface must not be opaque.
+func (d *Device) readPixels(dst pixel.Plane, s surface, r image.Rectangle) error {
+	if s.resource.kind != kindGuest {
+		src, err := s.plane()
+		if err != nil {
+			return err
+		}
+		return d.copyPixels(pixel.Copy, dst, src.At(r.Min), r.Size())
+	}
+	if s.resource.backing == nil {
+		return s.resource.errNoBacking()
+	}
+	rows := guestRows{s.resource.backing, s.offset + uint64(r.Min.Y)*uint64(s.stride) + uint64(r.Min.X)*pixel.Size, uint64(s.stride)}
+	return d.memory.Access(func(v virtqueue.View) error {
+		if err := rows.move(v, dst, r.Size(), true); err != nil {
+			return err
+		}
+		if raw := (pixel.Plane{Pix: dst.Pix, Stride: dst.Stride, Order: s.order()}); raw.Order != dst.Order {
+			pixel.Copy(dst, raw, r.Size())
+		}
+		return nil
+	})
+}
+
+// copyPixels runs a copy under the guard of guest memory, since a dma-buf can fault too.
+func (d *Device) copyPixels(copier func(dst, src pixel.Plane, size image.Point), dst, src pixel.Plane, size image.Point) error {
+	return d.memory.Access(func(virtqueue.View) error {
+		copier(dst, src, size)
+		return nil
+	})
+}
+
+func (d *Device) transfer2D(_ *request, m virtiogpu.TransferToHost2D) error {
+	res, err := d.resource(m.ResourceID)
+	if err != nil || res.kind == kindGuest { // Linux sends this for guest blobs, which are read in place
+		return err
+	}
+	return d.transfer(res, m.Rect, m.Offset, uint64(res.layout.stride), true)
+}
+
+func (d *Device) transfer3D(r *request, m virtiogpu.TransferHost3D) error {
+	res, err := d.resource(m.ResourceID)
+	if err != nil {
+		return err
+	}
+	if id := r.header.CtxID; id != 0 {
+		if _, err := d.context(id); err != nil {
+			return err
+		}
+	}
+	if res.kind == kindGuest {
+		return nil
+	}
+	if m.Level != 0 || m.Box.Z != 0 || m.Box.D > 1 {
+		return invalid(fmt.Sprintf("resource %d has one level and one layer", res.id))
+	}
+	stride := uint64(m.Stride)
+	if stride == 0 {
+		stride = uint64(res.layout.stride)
+		if m.Offset == 0 { // older Triton drivers leave both out, and mean the box's own place
+			m.Offset = uint64(m.Box.Y)*stride + uint64(m.Box.X)*pixel.Size
+		}
+	}
+	rect := virtiogpu.Rect{X: m.Box.X, Y: m.Box.Y, Width: m.Box.W, Height: m.Box.H * m.Box.D}
+	return d.transfer(res, rect, m.Offset, stride, r.header.Type == virtiogpu.CmdTransferToHost3D)
+}
+
+func (d *Device) transfer(res *resource, rect virtiogpu.Rect, offset, stride uint64, toHost bool) error {
+	if res.isBlob() {
+		return invalid(fmt.Sprintf("resource %d is a host blob", res.id))
+	}
+	r, err := res.layout.rect(rect)
+	if err != nil {
+		return err
+	}
+	if res.backing == nil {
+		return res.errNoBacking()
+	}
+	if r.Empty() {
+		return nil
+	}
+	rows := guestRows{res.backing, offset, stride}
+	if err := rows.check(r.Size()); err != nil {
+		return err
+	}
+	host := pixel.Plane{Pix: res.pixels, Stride: int(res.layout.stride)}.At(r.Min)
+	return d.memory.Access(func(v virtqueue.View) error { return rows.move(v, host, r.Size(), toHost) })
+}

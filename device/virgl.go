@@ -1,0 +1,232 @@
+package device
+
+import (
+	"encoding/binary"
+	"errors"
+	"fmt"
+	"image"
+	"time"
+
+	"github.com/nereid-gpu/nereid/internal/pixel"
+	"github.com/nereid-gpu/nereid/internal/virtiogpu"
+)
+
+// This file is the little of virgl that Windows' kernel driver uses, for when no
+// plugin serves OpenGL.
+
+// Lengths of virgl commands, in words after the first.
+const (
+	copyRegionWords = 13
+	setTypeWords    = 10 // with one plane
+)
+
+// words is a run of little-endian 32-bit words.
+type words []byte
+
+// at returns word i, or 0 if there is none.
+func (w words) at(i int) uint32 {
+	if len(w)/4 <= i {
+		return 0
+	}
+	return binary.LittleEndian.Uint32(w[4*i:])
+}
+
+// next splits off the first virgl command.
+func (w words) next() (opcode uint8, args, rest words, ok bool) {
+	head := w.at(0)
+	end := 4 + 4*int(head>>16)
+	if end > len(w) {
+		return 0, nil, nil, false
+	}
+	return uint8(head), w[4:end], w[end:], true
+}
+
+// virglResources calls found for each resource that a stream names.
+func virglResources(stream words, found func(id uint32)) {
+	for opcode, args, rest, ok := stream.next(); ok; opcode, args, rest, ok = rest.next() {
+		found(args.at(0))
+		if opcode == virtiogpu.VirglResourceCopyRegion {
+			found(args.at(5))
+		}
+	}
+}
+
+// A blit is a checked copy of a rectangle that is not empty.
+type blit struct {
+	dst, src surface
+	to, from image.Rectangle
+}
+
+func (b blit) needsCopier() bool { return b.dst.resource.opaque() || b.src.resource.opaque() }
+
+// runVirgl checks a whole stream before it copies anything.
+func (d *Device) runVirgl(r *request, c *context, stream words) error {
+	var (
+		few   [8]blit
+		blits = few[:0]
+		total uint64
+	)
+	for len(stream) > 0 {
+		opcode, args, rest, ok := stream.next()
+		var err error
+		switch {
+		case !ok:
+			return invalid("a virgl command is cut short")
+		case opcode == virtiogpu.VirglPipeResourceSetType && len(args) == 4*setTypeWords:
+			err = c.setType(args)
+		case opcode == virtiogpu.VirglResourceCopyRegion && len(args) == 4*copyRegionWords:
+			var b blit
+			if b, err = c.copyRegion(args); err == nil && !b.from.Empty() {
+				blits, total = append(blits, b), total+bytesIn(b.from.Size())
+			}
+		default:
+			err = invalid(fmt.Sprintf("virgl command %d of %d words needs OpenGL; start nereid with --virgl", opcode, len(args)/4))
+		}
+		if err != nil {
+			return err
+		}
+		if total > maxSurface {
+			return refuse(virtiogpu.ErrOutOfMemory, fmt.Sprintf("one submit may copy at most %d bytes", maxSurface))
+		}
+		c.calls++
+		stream = rest
+	}
+	for i, b := range blits {
+		if b.needsCopier() {
+			d.startBlits(r, append([]blit(nil), blits[i:]...))
+			return nil
+		}
+		if err := d.blit(b); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (c *context) resource(id uint32) (*resource, error) {
+	if res := c.attached[id]; res != nil {
+		return res, nil
+	}
+	return nil, refuse(virtiogpu.ErrInvalidResourceID, fmt.Sprintf("resource %d is not attached", id))
+}
+
+// setType describes a blob. What a renderer has said of its own texture stands,
+// since the driver sends zeros for all but primaries.
+func (c *context) setType(args words) error {
+	res, err := c.resource(args.at(0))
+	if err != nil || !res.isBlob() || res.opaque() || res.host != nil && res.host.layout().format != 0 {
+		return err
+	}
+	s, err := res.describe(layout{format: args.at(1), width: args.at(3), height: args.at(4), stride: args.at(8), offset: uint64(args.at(9))})
+	if err == nil {
+		res.layout = s.layout
+	}
+	return err
+}
+
+func (c *context) copyRegion(args words) (b blit, err error) {
+	if args.at(1)|args.at(4)|args.at(6)|args.at(9) != 0 || args.at(12) != 1 {
+		return b, invalid("a surface has one level and one layer")
+	}
+	side := func(first int) (surface, image.Rectangle, error) {
+		res, err := c.resource(args.at(first))
+		if err != nil {
+			return surface{}, image.Rectangle{}, err
+		}
+		s, err := res.surface()
+		if err != nil {
+			return s, image.Rectangle{}, err
+		}
+		r, err := s.rect(virtiogpu.Rect{X: args.at(first + 2), Y: args.at(first + 3), Width: args.at(10), Height: args.at(11)})
+		return s, r, err
+	}
+	if b.dst, b.to, err = side(0); err != nil {
+		return b, err
+	}
+	b.src, b.from, err = side(5)
+	return b, err
+}
+
+// blit makes a copy that needs no copier.
+func (d *Device) blit(b blit) error {
+	dst, err := b.dst.plane()
+	if err != nil {
+		return err
+	}
+	if b.dst.resource == b.src.resource && b.to.Min.Y > b.from.Min.Y && b.dst.layout == b.src.layout {
+		err = d.copyPixels(pixel.CopyUp, dst.At(b.to.Min), dst.At(b.from.Min), b.to.Size())
+	} else {
+		err = d.readPixels(dst.At(b.to.Min), b.src, b.from)
+	}
+	if err != nil {
+		return err
+	}
+	// Windows may have sent its flush before this copy.
+	return d.present(b.dst.resource, b.to)
+}
+
+// startBlits makes copies one after the other, and answers r after the last.
+func (d *Device) startBlits(r *request, blits []blit) {
+	var ids []uint32
+	for _, b := range blits {
+		ids = append(ids, b.dst.resource.id, b.src.resource.id)
+	}
+	deadline, end := d.begin(r, ids...)
+	var next func(error)
+	next = func(err error) {
+		for ; err == nil && len(blits) > 0 && !blits[0].needsCopier(); blits = blits[1:] {
+			err = d.blit(blits[0])
+		}
+		switch {
+		case err != nil || len(blits) == 0:
+			end(err)
+		case time.Now().After(deadline):
+			end(errors.New("the copier is too slow; raise --copy-timeout"))
+		default:
+			b := blits[0]
+			blits = blits[1:]
+			d.blitThroughCopier(b, next)
+		}
+	}
+	next(nil)
+}
+
+func (d *Device) blitThroughCopier(b blit, done func(error)) {
+	// store passes on the rectangle, once it is in stage.
+	store := func(stage *stage, err error) {
+		switch {
+		case err != nil:
+		case b.dst.resource.opaque():
+			staged := stage.plane
+			stage.plane.Order = b.dst.order()
+			pixel.Copy(stage.plane, staged, b.to.Size())
+			d.callCopier(b.dst, b.to, stage, true, func(err error) {
+				d.unstage(stage, err)
+				if err == nil {
+					err = d.present(b.dst.resource, b.to)
+				}
+				done(err)
+			})
+			return
+		default:
+			var dst pixel.Plane
+			if dst, err = b.dst.plane(); err == nil {
+				err = d.copyPixels(pixel.Copy, dst.At(b.to.Min), stage.plane, b.to.Size())
+			}
+			if err == nil {
+				err = d.present(b.dst.resource, b.to)
+			}
+		}
+		d.unstage(stage, err)
+		done(err)
+	}
+	stage, err := d.stage(b.from.Size(), b.src.order())
+	switch {
+	case err != nil:
+		done(err)
+	case b.src.resource.opaque():
+		d.callCopier(b.src, b.from, stage, false, func(err error) { store(stage, err) })
+	default:
+		store(stage, d.readPixels(stage.plane, b.src, b.from))
+	}
+}
