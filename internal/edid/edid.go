@@ -147,7 +147,7 @@ func listModes(b []byte, o Options) {
 func otherTimings(o Options, preferred, first timing) []timing {
 	sizes := []image.Point{{2560, 1440}, {2560, 1600}, {3440, 1440}, {3840, 2160}}
 	if o.RefreshRate != 60 {
-		sizes = []image.Point{{1920, 1080}, {2560, 1440}, {2560, 1600}, {3840, 2160}}
+		sizes = []image.Point{{1920, 1080}, {2560, 1440}, {3840, 2160}}
 	}
 	var timings []timing
 	for _, size := range sizes {
@@ -158,14 +158,24 @@ func otherTimings(o Options, preferred, first timing) []timing {
 	return timings
 }
 
-// displayID returns an extension to base with up to five timings, of which the
+// displayID returns an extension to base with up to three timings, of which the
 // first is preferred.
 func displayID(base []byte, timings []timing) []byte {
-	const extensionTag, version, monitor, productID, typeITimings = 0x70, 0x13, 3, 0x00, 0x03
+	const extensionTag, version, monitor = 0x70, 0x13, 3
+	const productID, parameters, typeITimings, displayInterface = 0x00, 0x01, 0x03, 0x0f
 	b := append(make([]byte, 0, blockSize), extensionTag, version, 0, monitor, 0)
 	b = append(b, productID, 0, 12, 'N', 'R', 'D')
 	b = append(b, base[10:16]...) // product and serial number
 	b = append(b, 0, year-2000, 0)
+	size := timings[0].size
+	mm := millimetres(size)
+	b = append(b, parameters, 0, 12)
+	for _, v := range [...]int{10 * mm.X, 10 * mm.Y, size.X, size.Y} {
+		b = binary.LittleEndian.AppendUint16(b, uint16(v))
+	}
+	aspect := min(100*max(size.X, size.Y)/min(size.X, size.Y)-100, 255)
+	b = append(b, 0, base[23], byte(aspect), 0x77)                             // gamma, and 8 bits for each colour
+	b = append(b, displayInterface, 0, 10, 0xa4, 0x12, 2, 0, 0, 0, 0, 0, 0, 0) // DisplayPort 1.2, RGB
 	b = append(b, typeITimings, 0, byte(typeISize*len(timings)))
 	for i, t := range timings {
 		b = t.appendTypeI(b, i == 0)
