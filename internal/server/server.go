@@ -83,7 +83,7 @@ func Run(ctx context.Context, cfg Config, log *slog.Logger) error {
 	}
 
 	monitor := qmp.NewServer(qmp.Config{VM: cfg.VM, Plugins: plugins, Create: helper.Create, Quit: quit})
-	cfg.Device.Logger, cfg.Device.OnEvent = log, monitor.Emit
+	cfg.Device.Logger, cfg.Device.OnEvent, cfg.Device.Plugins = log, monitor.Emit, plugins
 	dev, err := device.New(cfg.Device)
 	if err != nil {
 		return err
