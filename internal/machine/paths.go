@@ -7,7 +7,6 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
-	"net/url"
 	"os"
 	"path/filepath"
 	"slices"
@@ -37,6 +36,8 @@ func fileName(name string) string {
 	}
 	return name
 }
+
+var unescapeName = strings.NewReplacer("%25", "%", "%2F", "/", "%2E", ".")
 
 func socketName(name string) string {
 	file := fileName(name)
@@ -158,9 +159,8 @@ func List() []Running {
 			if !ok || err != nil || entry.Type() != fs.ModeSocket || (os.Geteuid() != 0 && owner(info) != os.Geteuid()) {
 				continue
 			}
-			name, err := url.PathUnescape(file)
-			if live, _ := listen.Live(path); live && err == nil {
-				found = append(found, Running{name, path, owner(info)})
+			if live, _ := listen.Live(path); live {
+				found = append(found, Running{unescapeName.Replace(file), path, owner(info)})
 			}
 		}
 	}
