@@ -115,8 +115,8 @@ func New(cfg Config) (*Device, error) {
 		window:    blob.NewWindow(cfg.HostMemory),
 		scanouts:  make([]scanout, cfg.Outputs),
 		cursors:   make([]uint64, cfg.Outputs),
-		screen:    newScreen(cfg),
 	}
+	d.screen = newScreen(cfg, d.copyPixels)
 	if err := d.addPlugins(cfg.Plugins); err != nil {
 		return nil, err
 	}

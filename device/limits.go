@@ -71,7 +71,7 @@ func (d *Device) SetLimits(l Limits) {
 	total := d.usage()
 	for _, c := range d.contexts {
 		if c.link != nil {
-			c.link.watchdog.Reset(d.pingInterval())
+			c.link.watchdog.Reset(d.tick())
 			d.sendLimits(c, total)
 		}
 	}

@@ -16,9 +16,11 @@ const (
 	queueMessages = 4096
 	queueBytes    = 2 * renderer.MaxSubmit
 
-	// pingsPerTimeout is how often in Limits.HangTimeout a link is looked at.
+	// ticksPerTimeout is how often in Limits.HangTimeout a link is looked at.
 	// Looks are counted, not timed, so that a host that slept blames nobody.
-	pingsPerTimeout = 4
+	ticksPerTimeout = 4
+	// ticksPerPing spares an idle renderer every other wake-up.
+	ticksPerPing = 2
 	// startupFactor lengthens the timeout until the plugin has said hello.
 	startupFactor = 3
 
@@ -44,7 +46,7 @@ type link struct {
 	calls    map[uint64]*pluginCall
 	watchdog *time.Timer
 	ping     uint64 // the unanswered one, or 0
-	missed   int
+	ticks    int    // since the last ping
 
 	mu       sync.Mutex
 	contexts map[uint32]*context // by wire id; changed under both locks
@@ -78,7 +80,7 @@ func (d *Device) newLink(p *plugin, role renderer.Role) *link {
 		contexts: map[uint32]*context{}, calls: map[uint64]*pluginCall{},
 	}
 	l.life, l.kill = stdcontext.WithCancel(stdcontext.Background())
-	l.watchdog = time.AfterFunc(d.pingInterval(), l.check)
+	l.watchdog = time.AfterFunc(d.tick(), l.check)
 	l.send(&renderer.Setup{Version: p.Hello.Version, Role: role})
 	d.links.Go(l.run)
 	return l
@@ -255,8 +257,8 @@ func (l *link) fail(state ContextState, why error) {
 	}
 }
 
-func (d *Device) pingInterval() time.Duration {
-	return max(d.limits.HangTimeout/pingsPerTimeout, time.Millisecond)
+func (d *Device) tick() time.Duration {
+	return max(d.limits.HangTimeout/ticksPerTimeout, time.Millisecond)
 }
 
 // check is the watchdog's tick.
@@ -267,20 +269,21 @@ func (l *link) check() {
 	if l.ended {
 		return
 	}
-	patience := pingsPerTimeout
+	patience := ticksPerTimeout
 	if !l.greeted {
 		patience *= startupFactor
 	}
-	if l.ping == 0 {
-		l.ping, l.missed = d.nextSerial(), 0
+	switch l.ticks++; {
+	case l.ping == 0 && l.ticks >= ticksPerPing:
+		l.ping, l.ticks = d.nextSerial(), 0
 		l.send(&renderer.Ping{Seq: l.ping})
-	} else if l.missed++; l.missed >= patience {
-		l.fail(ContextHung, fmt.Errorf("the renderer has shown no sign of life for %v", time.Duration(patience)*d.pingInterval()))
+	case l.ping != 0 && l.ticks >= patience:
+		l.fail(ContextHung, fmt.Errorf("the renderer has shown no sign of life for %v", time.Duration(patience)*d.tick()))
 		return
 	}
 	total := d.usage()
 	for _, c := range l.contexts {
 		d.sendLimits(c, total) // its share of the VM's limits moves with what others hold
 	}
-	l.watchdog.Reset(d.pingInterval())
+	l.watchdog.Reset(d.tick())
 }

@@ -35,7 +35,7 @@ func (l *link) read(conn *renderer.Conn) error {
 		return err
 	}
 	l.d.mu.Lock()
-	l.greeted, l.missed = true, 0
+	l.greeted, l.ticks = true, 0
 	l.d.mu.Unlock()
 
 	allowance := rate.NewLimiter(floodRate, floodBurst)

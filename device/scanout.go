@@ -182,7 +182,7 @@ func (d *Device) refresh(i int, damage image.Rectangle) error {
 }
 
 func (d *Device) passesAsDMABuf(s surface) bool {
-	return d.cfg.DMABuf && s.resource.host != nil && s.resource.host.kind == renderer.MemoryDMABuf && s.offset == 0
+	return d.cfg.DMABuf && s.resource.host != nil && s.resource.host.kind == renderer.MemoryDMABuf && s.offset == 0 && d.screen.takesDMABuf()
 }
 
 // fetchFrame brings an output's damage from the GPU. No command waits for it.

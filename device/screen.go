@@ -22,6 +22,7 @@ type screen struct {
 	log        *slog.Logger
 	interval   time.Duration
 	largeModes bool
+	copyPixels func(dst, src pixel.Plane, size image.Point) error // survives a fault
 
 	mu      sync.Mutex
 	outputs []picture
@@ -59,10 +60,10 @@ type cursorState struct {
 	shape    []byte // never changed in place; nil while hidden
 }
 
-func newScreen(cfg Config) *screen {
+func newScreen(cfg Config, copyPixels func(dst, src pixel.Plane, size image.Point) error) *screen {
 	return &screen{
 		log: cfg.Logger, interval: time.Second / time.Duration(cfg.RefreshRate), largeModes: cfg.LargeModes,
-		outputs: make([]picture, cfg.Outputs),
+		copyPixels: copyPixels, outputs: make([]picture, cfg.Outputs),
 	}
 }
 
@@ -114,19 +115,40 @@ func (s *screen) resize(i int, size image.Point) {
 func (s *screen) draw(i int, r image.Rectangle, fill func(pixel.Plane) error) (err error) {
 	s.change(i, func(p *picture) {
 		p.dropDMABuf()
-		if p.frame.readers > 0 {
-			if p.spare == nil || p.spare.readers > 0 {
-				p.spare = &frame{pix: make([]byte, len(p.frame.pix))}
-			}
-			p.frame, p.spare = p.spare, p.frame
-			if r != p.bounds() {
-				copy(p.frame.pix, p.spare.pix)
-			}
-		}
-		err = fill(p.plane(p.frame).At(r.Min))
-		p.hurt(r)
+		err = fill(p.edit(r))
 	})
 	return err
+}
+
+// edit returns the pixels of r, which the caller is about to replace.
+func (p *picture) edit(r image.Rectangle) pixel.Plane {
+	if p.frame.readers > 0 {
+		if p.spare == nil || p.spare.readers > 0 {
+			p.spare = &frame{pix: make([]byte, len(p.frame.pix))}
+		}
+		p.frame, p.spare = p.spare, p.frame
+		if r != p.bounds() {
+			copy(p.frame.pix, p.spare.pix)
+		}
+	}
+	p.hurt(r)
+	return p.plane(p.frame).At(r.Min)
+}
+
+// readDMABuf copies the part of a dma-buf that is shown.
+func (s *screen) readDMABuf(dst pixel.Plane, buf *dmabufFrame) error {
+	pix, err := buf.memory.Bytes()
+	if err != nil {
+		return fmt.Errorf("the frame is a dma-buf that cannot be read: %w", err)
+	}
+	src := pixel.Plane{Pix: pix, Stride: int(buf.layout.stride), Order: buf.layout.order()}
+	return s.copyPixels(dst, src.At(buf.rect.Min), buf.rect.Size())
+}
+
+func (s *screen) takesDMABuf() bool {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return s.viewer == nil || !s.viewer.pixelsOnly
 }
 
 func (s *screen) drawDMABuf(i int, memory *blob.Memory, l layout, rect, damage image.Rectangle) {
@@ -192,16 +214,10 @@ func (d *Device) Screendump(output int) (*image.RGBA, error) {
 	s.mu.Unlock()
 	defer s.doneReading(p.frame)
 
-	src := p.plane(p.frame)
-	if buf := p.dmabuf; buf != nil {
-		pix, err := buf.memory.Bytes()
-		if err != nil {
-			return nil, fmt.Errorf("output %d is a dma-buf that cannot be read: %w", output, err)
-		}
-		src = pixel.Plane{Pix: pix, Stride: int(buf.layout.stride), Order: buf.layout.order()}.At(buf.rect.Min)
-	}
 	img := image.NewRGBA(p.bounds())
-	if err := d.copyPixels(pixel.Copy, pixel.Packed(img.Pix, p.size.X, pixel.RGBA), src, p.size); err != nil {
+	if dst := pixel.Packed(img.Pix, p.size.X, pixel.RGBA); p.dmabuf == nil {
+		pixel.Copy(dst, p.plane(p.frame), p.size)
+	} else if err := s.readDMABuf(dst, p.dmabuf); err != nil {
 		return nil, err
 	}
 	for i := 3; i < len(img.Pix); i += pixel.Size {

@@ -103,7 +103,7 @@ func (d *Device) readPixels(dst pixel.Plane, s surface, r image.Rectangle) error
 		if err != nil {
 			return err
 		}
-		return d.copyPixels(pixel.Copy, dst, src.At(r.Min), r.Size())
+		return d.copyPixels(dst, src.At(r.Min), r.Size())
 	}
 	if s.resource.backing == nil {
 		return s.resource.errNoBacking()
@@ -120,10 +120,10 @@ func (d *Device) readPixels(dst pixel.Plane, s surface, r image.Rectangle) error
 	})
 }
 
-// copyPixels runs a copy under the guard of guest memory, since a dma-buf can fault too.
-func (d *Device) copyPixels(copier func(dst, src pixel.Plane, size image.Point), dst, src pixel.Plane, size image.Point) error {
+// copyPixels is pixel.Copy under the guard of guest memory, since a dma-buf can fault too.
+func (d *Device) copyPixels(dst, src pixel.Plane, size image.Point) error {
 	return d.memory.Access(func(virtqueue.View) error {
-		copier(dst, src, size)
+		pixel.Copy(dst, src, size)
 		return nil
 	})
 }

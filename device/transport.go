@@ -41,7 +41,8 @@ type Display interface {
 	Scanout(output int, size image.Point) error
 	// Update draws tightly packed XRGB8888 pixels into r. It does not keep them.
 	Update(output int, r image.Rectangle, pixels []byte) error
-	// ScanoutDMABuf makes an output show a dma-buf. It does not keep buf.FD.
+	// ScanoutDMABuf makes an output show a dma-buf. It does not keep buf.FD. If
+	// it returns errors.ErrUnsupported, frames come as pixels from then on.
 	ScanoutDMABuf(output int, buf DMABuf) error
 	// UpdateDMABuf says that r has changed in the output's dma-buf.
 	UpdateDMABuf(output int, r image.Rectangle) error

@@ -30,6 +30,8 @@ type viewer struct {
 	display Display
 	wake    chan struct{}
 
+	pixelsOnly bool // it has refused a dma-buf; guarded by screen.mu
+
 	shown  []shown // by output
 	packed []byte  // small damage, copied out of the frame
 	band   []byte
@@ -164,6 +166,12 @@ func (v *viewer) sendFrame(i int) (bool, error) {
 	}
 	s := v.screen
 	p := &s.outputs[i]
+	if v.pixelsOnly && p.dmabuf != nil {
+		if err := s.readDMABuf(p.edit(p.bounds()), p.dmabuf); err != nil {
+			s.log.Warn("cannot show the frame", "output", i, "error", err)
+		}
+		p.dropDMABuf()
+	}
 	was, now := v.shown[i], shown{p.size, p.dmabuf}
 	if now != was {
 		p.hurt(p.bounds())
@@ -180,7 +188,11 @@ func (v *viewer) sendFrame(i int) (bool, error) {
 
 	if now != was {
 		v.shown[i] = now
-		if err := v.setUp(i, was, now); err != nil {
+		if err := v.setUp(i, was, now); now.dmabuf != nil && errors.Is(err, errors.ErrUnsupported) {
+			s.log.Warn("the viewer takes no dma-buf, so frames go as pixels")
+			s.change(i, func(*picture) { v.pixelsOnly = true })
+			return false, nil
+		} else if err != nil {
 			return true, err
 		}
 	}

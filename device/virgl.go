@@ -153,8 +153,11 @@ func (d *Device) blit(b blit) error {
 	if err != nil {
 		return err
 	}
-	if b.dst.resource == b.src.resource && b.to.Min.Y > b.from.Min.Y && b.dst.layout == b.src.layout {
-		err = d.copyPixels(pixel.CopyUp, dst.At(b.to.Min), dst.At(b.from.Min), b.to.Size())
+	if b.dst == b.src && b.to.Min.Y > b.from.Min.Y {
+		// The rows may overlap, so take them from the last to the first.
+		for y := b.to.Dy() - 1; y >= 0 && err == nil; y-- {
+			err = d.copyPixels(dst.At(b.to.Min.Add(image.Pt(0, y))), dst.At(b.from.Min.Add(image.Pt(0, y))), image.Pt(b.to.Dx(), 1))
+		}
 	} else {
 		err = d.readPixels(dst.At(b.to.Min), b.src, b.from)
 	}
@@ -211,7 +214,7 @@ func (d *Device) blitThroughCopier(b blit, done func(error)) {
 		default:
 			var dst pixel.Plane
 			if dst, err = b.dst.plane(); err == nil {
-				err = d.copyPixels(pixel.Copy, dst.At(b.to.Min), stage.plane, b.to.Size())
+				err = d.copyPixels(dst.At(b.to.Min), stage.plane, b.to.Size())
 			}
 			if err == nil {
 				err = d.present(b.dst.resource, b.to)

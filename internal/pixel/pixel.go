@@ -59,26 +59,19 @@ func (p Plane) At(at image.Point) Plane {
 func (p Plane) Row(y, width int) []byte { return p.Pix[y*p.Stride:][:width*Size] }
 
 // Copy copies a rectangle of the given size, keeping its colours. The planes
-// may overlap only if dst does not start below src; CopyUp serves the other case.
+// may overlap only if dst does not start below src.
 func Copy(dst, src Plane, size image.Point) {
 	if dst.Stride == size.X*Size && src.Stride == dst.Stride {
 		size = image.Pt(size.X*size.Y, 1)
 	}
 	for y := range size.Y {
-		Convert(dst.Row(y, size.X), src.Row(y, size.X), dst.Order, src.Order)
+		convert(dst.Row(y, size.X), src.Row(y, size.X), dst.Order, src.Order)
 	}
 }
 
-// CopyUp is Copy from the last row to the first.
-func CopyUp(dst, src Plane, size image.Point) {
-	for y := size.Y - 1; y >= 0; y-- {
-		Convert(dst.Row(y, size.X), src.Row(y, size.X), dst.Order, src.Order)
-	}
-}
-
-// Convert copies pixels from src to dst, which has the same length and may be
+// convert copies pixels from src to dst, which has the same length and may be
 // the same memory.
-func Convert(dst, src []byte, to, from Order) {
+func convert(dst, src []byte, to, from Order) {
 	switch {
 	case to == from:
 		copy(dst, src)
