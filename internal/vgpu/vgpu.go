@@ -25,7 +25,8 @@ type Context interface {
 	// maps it. The size is a multiple of 4096. The device has answered when it returns.
 	CreateShared(size uint64) (Blob, error)
 	// ClaimExport creates a mappable, shareable HOST3D blob from the memory that the
-	// renderer staged under blobID, and attaches it. Its Bytes may be nil.
+	// renderer staged under blobID, and attaches it. Its Bytes are nil if the device cannot
+	// map it.
 	ClaimExport(blobID, size uint64) (Blob, error)
 	// Import attaches a blob that another context shared. Its Bytes may be nil. The blob
 	// lives until every holder has closed it. The caller still owns the handle.

@@ -23,11 +23,7 @@ func (c *Context) CreateShared(size uint64) (vgpu.Blob, error) {
 		return nil, err
 	}
 	// The kernel does not wait for the device at creation, so a refusal shows here.
-	arg := mapArg{handle: b.handle}
-	if err = ioctl(c.fd, nrMap, &arg); err == nil {
-		b.mem, err = unix.Mmap(c.fd, int64(arg.offset), int(size), unix.PROT_READ|unix.PROT_WRITE, unix.MAP_SHARED)
-	}
-	if err != nil {
+	if err := b.mmap(size); err != nil {
 		return nil, errors.Join(fmt.Errorf("map a blob of %d bytes (the host's log says why): %w", size, err), b.Close())
 	}
 	return b, nil
@@ -39,7 +35,17 @@ func (c *Context) ClaimExport(blobID, size uint64) (vgpu.Blob, error) {
 	if err != nil {
 		return nil, err
 	}
+	// A texture in GPU memory cannot be mapped, and is shared all the same.
+	_ = b.mmap(size)
 	return b, nil
+}
+
+func (b *blob) mmap(size uint64) (err error) {
+	arg := mapArg{handle: b.handle}
+	if err = ioctl(b.ctx.fd, nrMap, &arg); err == nil {
+		b.mem, err = unix.Mmap(b.ctx.fd, int64(arg.offset), int(size), unix.PROT_READ|unix.PROT_WRITE, unix.MAP_SHARED)
+	}
+	return err
 }
 
 func (c *Context) createBlob(flags uint32, blobID, size uint64) (*blob, error) {

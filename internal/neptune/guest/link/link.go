@@ -133,9 +133,9 @@ func (l *Link) Fail(err error) {
 // NewRing adds a small ring, as multi-ring mode has for device contexts and threads.
 func (l *Link) NewRing() (*Ring, error) { return l.createRing(secondaryRing, 10*time.Millisecond) }
 
-// Peers appends the published position of every other ring that still has work to do. A
+// peers appends the published position of every other ring that still has work to do. A
 // release sent on r waits for them.
-func (r *Ring) Peers(waits []transport.Seqno) []transport.Seqno {
+func (r *Ring) peers(waits []transport.Seqno) []transport.Seqno {
 	r.link.ringsMu.Lock()
 	defer r.link.ringsMu.Unlock()
 	for _, peer := range r.link.rings {

@@ -254,6 +254,14 @@ func (r *Ring) After(peer *Ring, position uint32) {
 	}
 }
 
+// AfterPeers makes the ring's later commands wait for all that the other rings hold now.
+func (r *Ring) AfterPeers() {
+	var storage [4]transport.Seqno
+	for _, peer := range r.peers(storage[:0]) {
+		Send(r, 0, transport.WaitPeer(peer))
+	}
+}
+
 // Drain waits until the host has executed every published command.
 func (r *Ring) Drain() error {
 	r.await(r.Position())

@@ -44,7 +44,7 @@ func (r *Ring) Release(object uint64) {
 		waits   [4]transport.Seqno
 		storage [maxFixedCommand]byte
 	)
-	r.Write(transport.AppendRelease(storage[:0], object, r.Peers(waits[:0])...))
+	r.Write(transport.AppendRelease(storage[:0], object, r.peers(waits[:0])...))
 }
 
 // errTooLarge is for a command or slot whose size the wire's 32-bit fields cannot hold.
