@@ -25,10 +25,16 @@ const (
 	exitUsage   = 2
 )
 
+const description = `A virtio-gpu device for QEMU that gives guests Direct3D 11.
+
+	nereid run -- qemu-system-x86_64 ...   start a VM with the device
+	nereid --socket-path=PATH              serve the device alone
+	nereid doctor                          check this host`
+
 type cli struct {
 	Version kong.VersionFlag `help:"Print the version and exit."`
 
-	Serve      serveCmd              `cmd:"" default:"withargs" help:"Serve a device to QEMU. This is the default command; 'nereid serve --help' lists its flags."`
+	Serve      serveCmd              `cmd:"" default:"withargs" help:"Serve a device to QEMU. This is the default command."`
 	Completion completion.Completion `cmd:"" help:"Print the shell code for tab completion."`
 }
 
@@ -65,7 +71,8 @@ func execute(args []string) int {
 
 	parser := kong.Must(&cli{}, append([]kong.Option{
 		kong.Name("nereid"),
-		kong.Description("A virtio-gpu device for QEMU that gives guests Direct3D 11."),
+		kong.Description(description),
+		kong.Help(help),
 		kong.Vars{"version": "nereid " + version.String()},
 		kong.BindTo(ctx, (*context.Context)(nil)),
 		kong.ConfigureHelp(kong.HelpOptions{Compact: true, NoExpandSubcommands: true}),
@@ -77,6 +84,19 @@ func execute(args []string) int {
 		return report(usageError{err})
 	}
 	return report(parsed.Run())
+}
+
+// help adds the default command's flags to the top page, since that is where they are typed.
+func help(options kong.HelpOptions, parsed *kong.Context) error {
+	if err := kong.DefaultHelpPrinter(options, parsed); err != nil || parsed.Selected() != nil {
+		return err
+	}
+	serve, err := kong.Trace(parsed.Kong, []string{"serve"})
+	if err != nil {
+		return err
+	}
+	fmt.Println()
+	return kong.DefaultHelpPrinter(options, serve)
 }
 
 // report prints an error, and returns the exit status for it.

@@ -27,6 +27,7 @@ type Limits struct {
 	ContextFences    *uint64        `json:"context-fences,omitempty"    placeholder:"N"    help:"Pending fences of one context."`
 	CommandSize      *bytesize.Size `json:"command-size,omitempty"      placeholder:"SIZE" help:"Size of one command."`
 	HangTimeout      *Seconds       `json:"hang-timeout,omitempty"      placeholder:"TIME" help:"Time without progress after which a context has hung."`
+	CopyTimeout      *Seconds       `json:"copy-timeout,omitempty"      placeholder:"TIME" help:"Time that a command waits for a copy to or from GPU memory."`
 }
 
 // LimitsOf returns l with every member set.
@@ -45,6 +46,7 @@ func LimitsOf(l device.Limits) Limits {
 		ContextFences:    &l.ContextFences,
 		CommandSize:      new(bytesize.Size(l.CommandSize)),
 		HangTimeout:      new(Seconds(l.HangTimeout)),
+		CopyTimeout:      new(Seconds(l.CopyTimeout)),
 	}
 }
 
@@ -77,6 +79,9 @@ func (l Limits) Apply(base device.Limits) (device.Limits, error) {
 	}
 	if l.HangTimeout != nil {
 		base.HangTimeout = time.Duration(*l.HangTimeout)
+	}
+	if l.CopyTimeout != nil {
+		base.CopyTimeout = time.Duration(*l.CopyTimeout)
 	}
 	return base, nil
 }

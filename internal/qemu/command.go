@@ -18,7 +18,7 @@ type Command []string
 func (c Command) program() Command {
 	i := slices.IndexFunc(c, func(word string) bool {
 		base := filepath.Base(word)
-		return strings.HasPrefix(base, "qemu-system-") || base == "qemu-kvm" || base == "kvm"
+		return strings.HasPrefix(base, "qemu-system-") || slices.Contains([]string{PatchedProgram, "qemu-kvm", "kvm"}, base)
 	})
 	// A match after -accel, say, is a value and not the program.
 	if i < 0 || (i > 0 && c[i-1] == "-accel") {

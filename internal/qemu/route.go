@@ -32,8 +32,11 @@ const (
 	vgaDevice  = "vhost-user-vga"
 
 	probeTimeout = time.Minute
+
+	// PatchedProgram is the name under which the patched QEMU is installed.
+	PatchedProgram = "nereid-qemu"
 	// PatchCure tells how to get the route that does everything.
-	PatchCure = "install the nereid-qemu package, or build that QEMU with 'make qemu'"
+	PatchCure = "use " + PatchedProgram + " (from its package, or 'make qemu')"
 )
 
 // Abilities is what one QEMU program can do.

@@ -65,6 +65,10 @@ func (p plugin) failed(err error, log *slog.Logger) error {
 }
 
 func (r Renderers) plugins(vm string, log *slog.Logger) ([]plugin, error) {
+	// libvirt insists on a render node, so a host without one names /dev/null.
+	if r.RenderNode == os.DevNull {
+		r.RenderNode = ""
+	}
 	if r.RenderNode != "" {
 		if info, err := os.Stat(r.RenderNode); err != nil || info.Mode()&os.ModeCharDevice == 0 {
 			return nil, fmt.Errorf("--render-node: %s is not a device; 'nereid doctor' lists the render nodes", r.RenderNode)
@@ -77,7 +81,7 @@ func (r Renderers) plugins(vm string, log *slog.Logger) ([]plugin, error) {
 	var found []plugin
 	for _, p := range r.wanted(cache) {
 		if p.Socket == "" {
-			if p.Program, err = FindPlugin(p.name); err != nil {
+			if p.Program, err = findPlugin(p.name); err != nil {
 				if err := p.failed(err, log); err != nil {
 					return nil, err
 				}
@@ -103,14 +107,15 @@ func (r Renderers) wanted(cache string) []plugin {
 		if r.D3D11 != "require" && r.GPU == "" && r.DXVK == "" {
 			p.loss = "Direct3D"
 		}
+		library := cmp.Or(r.DXVK, packagedDXVK())
 		p.Args = arguments(
 			"--wire-version", strconv.Itoa(r.WireVersion), "--gpu", cmp.Or(r.GPU, r.RenderNode),
-			"--library", r.DXVK, "--shader-cache", cache,
+			"--library", library, "--shader-cache", cache,
 			"--log-level", r.LogLevel, "--hang-timeout", r.HangTimeout.String())
-		if info, err := os.Stat(r.DXVK); err == nil && info.IsDir() {
-			p.Policy.Read = []string{r.DXVK}
+		if info, err := os.Stat(library); err == nil && info.IsDir() {
+			p.Policy.Read = []string{library}
 		} else if err == nil {
-			p.Policy.Read = []string{filepath.Dir(r.DXVK)}
+			p.Policy.Read = []string{filepath.Dir(library)}
 		}
 		list = append(list, p)
 	}
@@ -120,6 +125,19 @@ func (r Renderers) wanted(cache string) []plugin {
 		list = append(list, p)
 	}
 	return list
+}
+
+// packagedDXVK returns the folder of the libraries that were installed with this program, or "".
+func packagedDXVK() string {
+	self, err := os.Executable()
+	if err != nil {
+		return ""
+	}
+	dir := filepath.Join(filepath.Dir(self), "../lib/nereid")
+	if _, err := os.Stat(filepath.Join(dir, "libdxvk_d3d11.so.0")); err != nil {
+		return ""
+	}
+	return dir
 }
 
 // arguments takes flags and values in turn, and leaves out those that are empty.
@@ -175,10 +193,10 @@ func (r Renderers) shaderCache(vm string, log *slog.Logger) (string, error) {
 	return filepath.Abs(r.ShaderCache)
 }
 
-// FindPlugin returns the path of a plugin's program. A bare name is looked for
+// findPlugin returns the path of a plugin's program. A bare name is looked for
 // beside this program and in its installation's libexec, but not on PATH, where
 // another version may be.
-func FindPlugin(name string) (string, error) {
+func findPlugin(name string) (string, error) {
 	if strings.Contains(name, "/") {
 		path, err := filepath.Abs(name)
 		if err != nil {
