@@ -15,7 +15,7 @@ type VringAddr struct {
 	Desc, Used, Avail, Log uint64
 }
 
-// VringNoFD, beside the ring's index, says that no descriptor comes with
+// VringNoFD says, beside the ring's index, that no descriptor comes with
 // SET_VRING_KICK, SET_VRING_CALL or SET_VRING_ERR.
 const VringNoFD uint64 = 1 << 8
 
