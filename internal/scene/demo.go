@@ -21,7 +21,7 @@ const (
 
 // DemoTimes are the moments, in seconds, at which the demo is checked. Between them they have
 // a moon in front of the planet and one behind it.
-var DemoTimes = []float64{4.5, 9.25, 0}
+var DemoTimes = []float64{4.5, 8.25, 0}
 
 // Demo draws the world of package planet.
 type Demo struct {

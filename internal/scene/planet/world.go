@@ -96,9 +96,9 @@ func (w *World) Bodies(seconds float64) []Body {
 		}
 	}
 	return []Body{
-		moon(2.65, 0.62, 0.17, -1.24, 0.35),
+		moon(2.65, 0.7, 0.135, -1.36, 0.35),
 		moon(2.9, 0.2, 0.11, 2.35, 0.27),
-		moon(2.55, 0.1, 0.06, -2.35, 0.45),
+		moon(2.55, 0.1, 0.06, -2.08, 0.45),
 		{Radius: 1, Spin: 0.4 * seconds, Air: Vector{0.1, 0.36, 0.85}, Gloss: 0.06, Surface: w.Clouds},
 	}
 }
