@@ -42,7 +42,7 @@ func StreamOutput(entries []d3d.D3D11_SO_DECLARATION_ENTRY, n uint32, strides []
 		if i < int(buffers) {
 			stride = strides[i]
 		}
-		if stride > d3d.D3D11_SO_BUFFER_MAX_STRIDE_IN_BYTES || stride%4 != 0 || stride < written[i] {
+		if stride > d3d.D3D11_SO_BUFFER_MAX_STRIDE_IN_BYTES || stride%4 != 0 || stride != 0 && stride < written[i] {
 			return d3d.E_INVALIDARG
 		}
 	}
