@@ -62,3 +62,6 @@ func (i Interface) String() string {
 	}
 	return interfaces[i].name
 }
+
+// Descendants returns how many interfaces derive from i. Their ranks follow its own.
+func (i Interface) Descendants() uint8 { return interfaces[i].descendants }

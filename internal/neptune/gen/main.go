@@ -55,11 +55,16 @@ func generate(root, registryDir string) (map[string][]byte, error) {
 	if err != nil {
 		return nil, err
 	}
+	checks, err := readChecks(root, reg)
+	if err != nil {
+		return nil, err
+	}
 	out := &output{}
 	emitTypes(out, reg)
 	emitInterfaces(out, reg)
 	emitMessages(out, reg, "msg", false)
 	emitMessages(out, reg, "msg12", true)
 	emitProxies(out, reg)
+	emitRoutes(out, reg, checks)
 	return out.finish()
 }

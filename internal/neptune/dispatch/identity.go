@@ -1,0 +1,112 @@
+package dispatch
+
+import (
+	"runtime"
+	"strings"
+	"sync"
+	"weak"
+
+	"github.com/nereid-gpu/nereid/internal/neptune/d3d"
+)
+
+// identity lists the ids of one COM object, from the oldest, which is its primary.
+type identity struct {
+	unknown        uint64 // the object's IUnknown pointer
+	oldest, newest *Object
+}
+
+func (i *identity) add(o *Object) {
+	o.identity, o.older = i, i.newest
+	if i.newest == nil {
+		i.oldest = o
+	} else {
+		i.newest.newer = o
+	}
+	i.newest = o
+}
+
+func (i *identity) remove(o *Object) {
+	if o.older == nil {
+		i.oldest = o.newer
+	} else {
+		o.older.newer = o.newer
+	}
+	if o.newer == nil {
+		i.newest = o.older
+	} else {
+		o.newer.older = o.older
+	}
+	o.older, o.newer = nil, nil
+}
+
+// answer returns the id that wire version 2 gives for a wanted interface, if
+// there is one: the most derived, and among equals the oldest.
+func (i *identity) answer(want d3d.Interface) *Object {
+	if want == d3d.IUnknown {
+		return i.oldest
+	}
+	var best *Object
+	first := firstVersion(want)
+	for o := i.oldest; o != nil; o = o.newer {
+		fits := o.Type.Is(want) || want.Is(o.Type) && o.Type.Is(first)
+		if fits && (best == nil || o.Type != best.Type && o.Type.Is(best.Type)) {
+			best = o
+		}
+	}
+	return best
+}
+
+// firstVersion returns ID3D11Device for ID3D11Device3, and so on.
+func firstVersion(i d3d.Interface) d3d.Interface {
+	family := strings.TrimRight(i.String(), "0123456789")
+	for i.Parent().Valid() && strings.HasPrefix(i.Parent().String(), family) {
+		i = i.Parent()
+	}
+	return i
+}
+
+// Lock serializes the use of one device context, which the library does not.
+type Lock struct {
+	sync.Mutex
+	// A pointer keeps the allocator from packing a lock with other small
+	// objects, which would delay its collection.
+	_ *byte
+}
+
+// usesContext reports whether an interface's methods act on a device context.
+func usesContext(i d3d.Interface) bool {
+	return i.Is(d3d.ID3D11DeviceContext) || i.Is(d3d.ID3D11VideoContext) || i == d3d.ID3DUserDefinedAnnotation
+}
+
+// ContextLock returns the lock of the device context of which ptr is any
+// interface. Never call a stream's Sync or Flush while holding it.
+func (t *Table) ContextLock(ptr uintptr) *Lock {
+	return t.lockOf(t.newLibrary().identify(uint64(ptr)))
+}
+
+// lockOf returns one lock for an IUnknown pointer for as long as anybody keeps
+// it. A context outlives its ids, so the lock cannot go with them.
+func (t *Table) lockOf(unknown uint64) *Lock {
+	t.locksMu.Lock()
+	defer t.locksMu.Unlock()
+	lock := t.locks[unknown].Value()
+	if lock == nil {
+		lock = new(Lock)
+		t.locks[unknown] = weak.Make(lock)
+		table := weak.Make(t) // the table's objects keep the lock alive
+		runtime.AddCleanup(lock, func(unknown uint64) {
+			if t := table.Value(); t != nil {
+				t.forgetLock(unknown)
+			}
+		}, unknown)
+	}
+	return lock
+}
+
+func (t *Table) forgetLock(unknown uint64) {
+	t.locksMu.Lock()
+	defer t.locksMu.Unlock()
+	if t.locks[unknown].Value() == nil {
+		delete(t.locks, unknown)
+	}
+}
