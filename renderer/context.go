@@ -99,7 +99,7 @@ func (m *Submit) code(c *coder) messageType {
 
 // Fence asks for a Retire once the work that it stands for is done. A
 // plugin that announced OwnsResources also gets fences for context 0, timeline
-// 0: those of the guest's global timeline, which follow all that came before.
+// 0, which it retires once it has handled all the messages before them.
 type Fence struct {
 	Context  uint32
 	Timeline uint32
