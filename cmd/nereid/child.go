@@ -23,7 +23,7 @@ type child struct {
 // child prepares a device for the VM that QEMU calls guest, which may be "".
 func (f deviceFlags) child(guest string) (*child, error) {
 	f.VM = cmp.Or(f.VM, guest)
-	s, _, err := f.resolve()
+	s, err := f.resolve()
 	if err != nil {
 		return nil, err
 	}

@@ -58,7 +58,7 @@ func settingFlags() map[string]*kong.Flag {
 }
 
 func parseSettings(args []string) (*settings, error) {
-	var s settings
+	s := settings{args: args}
 	if _, err := kong.Must(&s, kong.NoDefaultHelp()).Parse(args); err != nil {
 		return nil, err
 	}
@@ -66,8 +66,8 @@ func parseSettings(args []string) (*settings, error) {
 }
 
 // resolve returns the settings of the configuration files with the command line
-// on top, and the files that it read.
-func (f *deviceFlags) resolve() (s *settings, read []string, err error) {
+// on top.
+func (f *deviceFlags) resolve() (*settings, error) {
 	files := []string{f.Config}
 	switch f.Config {
 	case "":
@@ -76,26 +76,30 @@ func (f *deviceFlags) resolve() (s *settings, read []string, err error) {
 		files = nil
 	}
 	flags := settingFlags()
-	var args []string
+	var args, read []string
 	for _, file := range files {
 		lines, err := config.Read(file, slices.Sorted(maps.Keys(flags)))
 		if f.Config == "" && errors.Is(err, fs.ErrNotExist) {
 			continue
 		}
 		if err != nil {
-			return nil, nil, err
+			return nil, err
 		}
 		for _, line := range lines {
 			arg := "--" + line.Key + "=" + flagValue(flags[line.Key], line)
 			if _, err := parseSettings([]string{arg}); err != nil {
-				return nil, nil, line.Errorf("%w", err)
+				return nil, line.Errorf("%w", err)
 			}
 			args = append(args, arg)
 		}
 		read = append(read, file)
 	}
-	s, err = parseSettings(append(args, f.given...))
-	return s, read, err
+	s, err := parseSettings(append(args, f.given...))
+	if err != nil {
+		return nil, err
+	}
+	s.files = read
+	return s, nil
 }
 
 // flagValue does for a file's value what a shell, or the current folder, would do for a flag's.

@@ -32,7 +32,7 @@ func (t targetFlags) socket() (string, error) {
 		return running.Socket, nil
 	}
 	// The VM's configuration may have moved its socket.
-	if s, _, configErr := (&deviceFlags{VM: t.VM}).resolve(); configErr == nil && s.QMP != "" && s.QMP != server.Off {
+	if s, configErr := (&deviceFlags{VM: t.VM}).resolve(); configErr == nil && s.QMP != "" && s.QMP != server.Off {
 		return s.QMP, nil
 	}
 	return "", err

@@ -47,6 +47,9 @@ type settings struct {
 	LogLevel  string `group:"Logging" enum:"debug,info,warn,error" default:"info" placeholder:"LEVEL" help:"Log at this level and above: ${enum} (${default})."`
 	LogFormat string `group:"Logging" enum:"text,json" default:"text" placeholder:"text|json" help:"Format of log lines (${default})."`
 	LogTarget string `group:"Logging" enum:"auto,stderr,journal" default:"auto" placeholder:"auto|stderr|journal" help:"Where to log. With auto, the journal if standard error is discarded."`
+
+	// args would set the same again, and files are the files that had a say.
+	args, files []string
 }
 
 // Smaller windows hold no ring; larger ones exceed what CPUs can address.

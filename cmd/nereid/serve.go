@@ -34,7 +34,7 @@ func (c *serveCmd) Run(ctx context.Context) error {
 	}
 
 	// Even a bad configuration must reach the journal, since libvirt shows nothing else.
-	s, files, startErr := c.Device.resolve()
+	s, startErr := c.Device.resolve()
 	if startErr != nil {
 		s = &c.Device.Typed
 	}
@@ -47,7 +47,7 @@ func (c *serveCmd) Run(ctx context.Context) error {
 		return err
 	}
 	defer log.Close()
-	for _, file := range files {
+	for _, file := range s.files {
 		log.Info("configuration read", "file", file)
 	}
 	if startErr == nil {

@@ -26,7 +26,7 @@ type Limits struct {
 	ContextRings     *uint64        `json:"context-rings,omitempty"     placeholder:"N"    help:"Command rings of one context."`
 	ContextFences    *uint64        `json:"context-fences,omitempty"    placeholder:"N"    help:"Pending fences of one context."`
 	CommandSize      *bytesize.Size `json:"command-size,omitempty"      placeholder:"SIZE" help:"Size of one command."`
-	HangTimeout      *Seconds       `json:"hang-timeout,omitempty"      placeholder:"TIME" help:"Time without progress after which a context has hung."`
+	HangTimeout      *Seconds       `json:"hang-timeout,omitempty"      placeholder:"TIME" help:"Time without a sign of life after which a renderer has hung."`
 	CopyTimeout      *Seconds       `json:"copy-timeout,omitempty"      placeholder:"TIME" help:"Time that a command waits for a copy to or from GPU memory."`
 }
 

@@ -183,7 +183,7 @@ func (r Renderers) shaderCache(vm string, log *slog.Logger) (string, error) {
 	case r.ShaderCache == "":
 		dir, err := machine.ShaderCache(vm)
 		if err != nil {
-			log.Warn("this VM has no shader cache; give one with --shader-cache", "error", err)
+			log.Warn(MessageNoCache, "error", err)
 		}
 		return dir, nil
 	}
@@ -250,7 +250,7 @@ func probe(ctx context.Context, helper *launcher.Launcher, wanted []plugin, log 
 		}
 		hello := answers[i].Hello
 		if hello.Flags&renderer.Software != 0 {
-			log.Warn("rendering in software, which is slow; 'nereid doctor' checks for a GPU", "plugin", hello.Name, "renderer", hello.Description)
+			log.Warn(MessageSoftware, "plugin", hello.Name, "renderer", hello.Description)
 		} else {
 			log.Info("plugin found", "plugin", hello.Name, "renderer", hello.Description)
 		}

@@ -24,6 +24,13 @@ import (
 // Off turns off a path that would otherwise have a default.
 const Off = "off"
 
+// Log messages that the doctor recognizes.
+const (
+	MessageGap      = "the sandbox is incomplete"
+	MessageNoCache  = "this VM has no shader cache; give one with --shader-cache"
+	MessageSoftware = "rendering in software, which is slow; 'nereid doctor' checks for a GPU"
+)
+
 // Config describes one device process.
 type Config struct {
 	// VM is the machine's name. With one, QMP and ShaderCache have defaults.
@@ -125,7 +132,7 @@ func checkSandbox(mode sandbox.Mode, log *slog.Logger) error {
 		return err
 	}
 	for _, gap := range support.Gaps() {
-		log.Warn("the sandbox is incomplete", "gap", gap)
+		log.Warn(MessageGap, "gap", gap)
 	}
 	return nil
 }

@@ -1,0 +1,94 @@
+package main
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"os"
+	"os/exec"
+	"os/user"
+	"strings"
+
+	"github.com/nereid-gpu/nereid/internal/doctor"
+	"github.com/nereid-gpu/nereid/internal/sandbox"
+	"github.com/nereid-gpu/nereid/internal/server"
+)
+
+func init() {
+	register("doctor", "Check this host, render a frame, and say how to cure what fails.", &doctorCmd{})
+}
+
+type doctorCmd struct {
+	QEMU   string      `name:"qemu" placeholder:"PROGRAM" help:"The QEMU to check. By default the VM's, or the best on PATH."`
+	JSON   bool        `name:"json" help:"Print one JSON object for each check."`
+	Device deviceFlags `embed:""`
+
+	failed bool
+}
+
+func (c *doctorCmd) Run(ctx context.Context) error {
+	self, err := os.Executable()
+	if err != nil {
+		return err
+	}
+	if c.Device.VM != "" {
+		owner := doctor.OwnerOf(c.Device.VM)
+		c.QEMU = cmp.Or(c.QEMU, owner.QEMU)
+		switch {
+		case owner.User == nil:
+			c.print(doctor.Result{Check: "user", Status: doctor.Warn, Detail: "the VM's user is unknown, so the checks run as you",
+				Cure: "for a VM of libvirt or of another user, run this with sudo"})
+		case os.Geteuid() == 0 && owner.User.Uid != "0":
+			return c.runAs(ctx, self, owner.User)
+		default:
+			c.print(doctor.Result{Check: "user", Status: doctor.OK, Detail: "the checks run as the VM's user, " + owner.User.Username})
+		}
+	}
+	c.check(ctx, self)
+	if c.failed || ctx.Err() != nil {
+		return exitStatus(exitFailure)
+	}
+	return nil
+}
+
+func (c *doctorCmd) check(ctx context.Context, self string) {
+	s, err := c.Device.resolve()
+	if err != nil {
+		c.print(doctor.Result{Check: "settings", Status: doctor.Fail, Detail: err.Error(), Cure: "correct the file; 'nereid serve --help' lists the keys"})
+		return
+	}
+	c.print(doctor.Result{Check: "settings", Status: doctor.OK, Detail: cmp.Or(strings.Join(s.files, ", "), "no configuration file")})
+	for result := range doctor.Run(ctx, doctor.Config{
+		VM: c.Device.VM, QEMU: c.QEMU, Nereid: append([]string{self, "--vm=" + c.Device.VM}, s.args...),
+		Sandbox: sandbox.Mode(s.Sandbox), D3D11: s.D3D11 != server.Off, Venus: s.Venus,
+	}) {
+		c.print(result)
+	}
+}
+
+func (c *doctorCmd) print(r doctor.Result) {
+	c.failed = c.failed || r.Status == doctor.Fail
+	if c.JSON {
+		_ = json.NewEncoder(os.Stdout).Encode(r) // The exit status still tells the outcome.
+	} else {
+		fmt.Print(r)
+	}
+}
+
+func (c *doctorCmd) runAs(ctx context.Context, self string, u *user.User) error {
+	cmd, err := doctor.CommandAs(ctx, u, append([]string{self, "doctor", "--qemu=" + c.QEMU, fmt.Sprint("--json=", c.JSON)}, c.Device.forward()...))
+	if err != nil {
+		return err
+	}
+	cmd.Stdout, cmd.Stderr = os.Stdout, os.Stderr
+	err = cmd.Run()
+	if _, ran := errors.AsType[*exec.ExitError](err); ran {
+		return exitStatus(exitFailure)
+	}
+	if err != nil {
+		return fmt.Errorf("the VM's user, %s, cannot run nereid (%w); install it with 'make install' or the package", u.Username, err)
+	}
+	return nil
+}
