@@ -51,10 +51,10 @@ const (
 )
 
 type versionArg struct {
-	major, minor, patch int32
-	_                   uint32
-	nameLen, name       uint64
-	_                   [4]uint64
+	_             [3]int32
+	_             uint32
+	nameLen, name uint64
+	_             [4]uint64
 }
 
 type gemCloseArg struct{ handle, _ uint32 }
