@@ -10,6 +10,8 @@ import (
 	"os/exec"
 	"os/user"
 	"path/filepath"
+	"regexp"
+	"runtime"
 	"strconv"
 	"strings"
 	"syscall"
@@ -73,20 +75,31 @@ func userName() string {
 	return uid
 }
 
+var (
+	virtualization      = regexp.MustCompile(`\b(vmx|svm)\b`)
+	errNoVirtualization = errors.New("the CPU shows neither vmx nor svm")
+)
+
 func checkKVM(context.Context, Config) []Result {
 	cure, err := tryDevice("/dev/kvm")
+	// Some sandboxes have a /dev/kvm that opens but cannot run a guest.
+	if cpus, _ := os.ReadFile("/proc/cpuinfo"); err == nil && runtime.GOARCH == "amd64" && !virtualization.Match(cpus) {
+		err = errNoVirtualization
+	}
 	if err == nil {
 		return []Result{{"KVM", OK, "/dev/kvm opens", ""}}
 	}
-	if errors.Is(err, fs.ErrNotExist) {
+	if errors.Is(err, fs.ErrNotExist) || errors.Is(err, errNoVirtualization) {
 		cure = "turn on virtualization (VT-x or AMD-V) in the host's firmware"
 	}
 	return []Result{{"KVM", Warn, err.Error() + ", so guests are emulated and slow", cure}}
 }
 
+const renderNodes = "/dev/dri/renderD*"
+
 func checkGPUs(context.Context, Config) []Result {
 	var results []Result
-	for _, pattern := range []string{"/dev/dri/renderD*", "/dev/nvidiactl", "/dev/nvidia[0-9]*"} {
+	for _, pattern := range []string{renderNodes, "/dev/nvidiactl", "/dev/nvidia[0-9]*"} {
 		nodes, _ := filepath.Glob(pattern) // The patterns are well formed.
 		for _, node := range nodes {
 			if cure, err := tryDevice(node); err != nil {

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"image"
 	"os/exec"
+	"path/filepath"
 	"slices"
 	"strings"
 	"syscall"
@@ -142,6 +143,9 @@ func exercise(ctx context.Context, cfg Config, m *frontend.Machine) []Result {
 	if cfg.Venus && !serves(capset.Venus) {
 		results = append(results, Result{"venus", Fail, "Vulkan was asked for, but is not served", "install virglrenderer with Venus and its render server, and a Vulkan driver"})
 	}
+	if serves(capset.Venus) {
+		results = append(results, checkVenusMemory())
+	}
 	if !serves(capset.Neptune) {
 		return results
 	}
@@ -149,6 +153,15 @@ func exercise(ctx context.Context, cfg Config, m *frontend.Machine) []Result {
 		return append(results, Result{"frame", Fail, err.Error(), logCure})
 	}
 	return append(results, Result{"frame", OK, fmt.Sprintf("a Direct3D 11 frame of %dx%d reached the screen with the right pixels", scene.DemoWidth, scene.DemoHeight), ""})
+}
+
+// checkVenusMemory can only rule the matter out: the proof is a guest's mapping.
+func checkVenusMemory() Result {
+	const need = "Vulkan programs can map memory only if the host's driver exports it as a dma-buf, which lavapipe and NVIDIA's do not"
+	if nodes, _ := filepath.Glob(renderNodes); len(nodes) == 0 {
+		return Result{"venus", Warn, need + "; with no render node, this host's cannot", "use a GPU with Mesa's AMD or Intel driver"}
+	}
+	return Result{"venus", OK, "it is served; " + need, ""}
 }
 
 func describe(ctx context.Context, socket string) (qapi.Device, []qapi.Capset, error) {

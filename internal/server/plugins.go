@@ -122,6 +122,10 @@ func (r Renderers) wanted(cache string) []plugin {
 	if r.Virgl || r.Venus {
 		p := plugin{name: virglProgram, loss: "OpenGL or Vulkan"}
 		p.Args = append(arguments("--render-node", r.node()), fmt.Sprint("--virgl=", r.Virgl), fmt.Sprint("--venus=", r.Venus))
+		if r.Venus {
+			// virglrenderer runs Venus in a server program, which forks for each context.
+			p.Policy.Programs = []string{"/usr/libexec/virgl_render_server", "/usr/lib/virgl_render_server", "/usr/local/libexec/virgl_render_server"}
+		}
 		list = append(list, p)
 	}
 	return list
@@ -163,9 +167,10 @@ func (r Renderers) node() string {
 }
 
 func (r Renderers) confine(p *launcher.Plugin, cache string) {
-	own := p.Policy.Read
+	own := p.Policy
 	p.Policy = sandbox.Renderer(r.node())
-	p.Policy.Read = append(p.Policy.Read, own...)
+	p.Policy.Read = append(p.Policy.Read, own.Read...)
+	p.Policy.Programs = own.Programs
 	if cache == "" {
 		p.Env = append(p.Env, "MESA_SHADER_CACHE_DISABLE=true", "__GL_SHADER_DISK_CACHE=0")
 		return
