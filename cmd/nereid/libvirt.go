@@ -1,0 +1,154 @@
+package main
+
+import (
+	"bufio"
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"slices"
+	"strings"
+	"syscall"
+
+	"github.com/nereid-gpu/nereid/internal/libvirt"
+	"github.com/nereid-gpu/nereid/internal/safetext"
+)
+
+func init() {
+	register("libvirt", "Make one libvirt domain use Nereid, or restore it.", &libvirtCmd{})
+}
+
+type libvirtCmd struct {
+	Enable  libvirtEnableCmd  `cmd:"" help:"Set the domain's emulator, shared memory and video device, after showing the change."`
+	Disable libvirtDisableCmd `cmd:"" help:"Restore what enable changed, after showing the change."`
+	Select  libvirtSelectCmd  `cmd:"" hidden:"" passthrough:""`
+}
+
+// Run does nothing: kong calls it after the subcommand's.
+func (*libvirtCmd) Run(context.Context) error { return nil }
+
+type domainFlags struct {
+	Domain  string `arg:"" help:"The domain's name or UUID."`
+	Connect string `short:"c" env:"LIBVIRT_DEFAULT_URI" default:"qemu:///system" placeholder:"URI" help:"Which libvirt: ${default} or qemu:///session."`
+	Yes     bool   `short:"y" xor:"ask" help:"Make the change without asking."`
+	DryRun  bool   `short:"n" xor:"ask" help:"Only show the change."`
+}
+
+// apply shows the change and, if the user agrees, makes it.
+func (f *domainFlags) apply(ctx context.Context, change *libvirt.Change) error {
+	text, err := change.Describe()
+	if err != nil {
+		return err
+	}
+	if text == "" {
+		fmt.Println("Nothing to change.")
+		return nil
+	}
+	for line := range strings.SplitSeq(text, "\n") {
+		fmt.Println(safetext.Escape(line))
+	}
+	if f.DryRun {
+		return nil
+	}
+	if !f.Yes && !agreed(ctx) {
+		return errors.New("nothing was changed; answer y, or give --yes")
+	}
+	if err := change.Apply(ctx); err != nil {
+		return err
+	}
+	fmt.Println("Done. It takes effect when the domain next starts from shut off.")
+	return nil
+}
+
+func agreed(ctx context.Context) bool {
+	fmt.Print("Make this change? [y/N] ")
+	answer := make(chan string, 1)
+	go func() { // ends with the process, if no line comes
+		line, _ := bufio.NewReader(os.Stdin).ReadString('\n')
+		answer <- strings.ToLower(strings.TrimSpace(line))
+	}()
+	select {
+	case line := <-answer:
+		return line == "y" || line == "yes"
+	case <-ctx.Done():
+		return false
+	}
+}
+
+type libvirtEnableCmd struct {
+	Flags    domainFlags `embed:""`
+	Emulator string      `default:"nereid-qemu" placeholder:"PROGRAM" help:"The QEMU that has Nereid's patches (${default})."`
+}
+
+func (c *libvirtEnableCmd) Run(ctx context.Context) error {
+	conn, err := libvirt.Connect(c.Flags.Connect)
+	if err != nil {
+		return usageError{err}
+	}
+	emulator, err := findInstalled(c.Emulator)
+	if err != nil {
+		return fmt.Errorf("%w; install the package nereid-qemu, or run 'make qemu install'", err)
+	}
+	selector, err := findInstalled(libvirt.SelectorProgram)
+	if err != nil {
+		return fmt.Errorf("%w; libvirt needs Nereid installed, from its package or by 'make install'", err)
+	}
+	nodes, _ := filepath.Glob("/dev/dri/renderD*") // The pattern is well formed.
+	change, err := conn.PlanEnable(ctx, c.Flags.Domain, libvirt.Host{Emulator: emulator, Selector: selector, HasRenderNode: len(nodes) > 0})
+	if err != nil {
+		return err
+	}
+	return c.Flags.apply(ctx, change)
+}
+
+// findInstalled returns a program's absolute path. One beside nereid comes before one on PATH.
+func findInstalled(name string) (string, error) {
+	if self, err := os.Executable(); err == nil && !strings.Contains(name, "/") {
+		if path, err := exec.LookPath(filepath.Join(filepath.Dir(self), name)); err == nil {
+			return path, nil
+		}
+	}
+	path, err := exec.LookPath(name)
+	if err != nil {
+		return "", fmt.Errorf("the program %s was not found", name)
+	}
+	return filepath.Abs(path)
+}
+
+type libvirtDisableCmd struct {
+	Flags domainFlags `embed:""`
+}
+
+func (c *libvirtDisableCmd) Run(ctx context.Context) error {
+	conn, err := libvirt.Connect(c.Flags.Connect)
+	if err != nil {
+		return usageError{err}
+	}
+	change, err := conn.PlanDisable(ctx, c.Flags.Domain)
+	if errors.Is(err, libvirt.ErrNotEnabled) {
+		fmt.Println("Nothing to change:", libvirt.ErrNotEnabled)
+		return nil
+	}
+	if err != nil {
+		return err
+	}
+	return c.Flags.apply(ctx, change)
+}
+
+// libvirtSelectCmd is what libvirt.SelectorProgram runs.
+type libvirtSelectCmd struct {
+	Args []string `arg:"" optional:""`
+}
+
+func (c *libvirtSelectCmd) Run(context.Context) error {
+	program, err := os.Executable()
+	if err != nil {
+		return err
+	}
+	if other := libvirt.Backend(libvirt.DescriptorDirs(libvirt.InSession()), "/proc/self/fd"); other != "" {
+		program = other
+	}
+	return fmt.Errorf("starting %s: %w", program, syscall.Exec(program, slices.Concat([]string{program}, c.Args), os.Environ()))
+}

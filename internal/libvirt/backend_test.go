@@ -1,0 +1,50 @@
+package libvirt
+
+import (
+	"os"
+	"path/filepath"
+	"testing"
+)
+
+func TestBackend(t *testing.T) {
+	gpu := func(binary string) string { return `{"type": "gpu", "binary": "` + binary + `"}` }
+	const enabled, plain = "/run/3-win-ua-nereid-vhost-user-gpu.pid", "/run/4-ua-nereid-video0-vhost-user-gpu.pid"
+	both := map[string]string{"usr/50-a.json": gpu("/bin/true"), "usr/90-b.json": gpu("/bin/false")}
+	for name, c := range map[string]struct {
+		files         map[string]string
+		pidFile, want string
+	}{
+		"an enabled domain":   {both, enabled, ""},
+		"another domain":      {both, plain, "/bin/true"},
+		"capabilities":        {both, "/dev/null", "/bin/true"},
+		"no other back end":   {nil, plain, ""},
+		"order across dirs":   {map[string]string{"usr/50-a.json": gpu("/bin/true"), "etc/60-b.json": gpu("/bin/false")}, plain, "/bin/true"},
+		"a hidden descriptor": {map[string]string{"usr/50-a.json": gpu("/bin/true"), "etc/50-a.json": "", "usr/60-b.json": gpu("/bin/false")}, plain, "/bin/false"},
+		"unusable descriptors": {map[string]string{
+			"usr/1.json": `{"type": "fs", "binary": "/bin/true"}`, "usr/2.json": "{", "usr/3.json": gpu("/absent"), "usr/4.json": gpu("/bin/false"),
+		}, plain, "/bin/false"},
+	} {
+		t.Run(name, func(t *testing.T) {
+			root, fds := t.TempDir(), t.TempDir()
+			dirs := []string{filepath.Join(root, "usr"), filepath.Join(root, "etc")}
+			selector, err := selectorEdit(dirs, "/bin/sh")
+			if err == nil {
+				err = setFile(selector.path, selector.after)
+			}
+			if err == nil {
+				err = os.Symlink(c.pidFile, filepath.Join(fds, "7"))
+			}
+			for file, text := range c.files {
+				if err == nil {
+					err = setFile(filepath.Join(root, file), []byte(text))
+				}
+			}
+			if err != nil {
+				t.Fatal(err)
+			}
+			if got := Backend(dirs, fds); got != c.want {
+				t.Errorf("chose %q, want %q", got, c.want)
+			}
+		})
+	}
+}

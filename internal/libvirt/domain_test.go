@@ -1,0 +1,138 @@
+package libvirt
+
+import (
+	"errors"
+	"strings"
+	"testing"
+)
+
+const (
+	qxl     = `<video><model type='qxl' ram='65536' heads='2' primary='yes'><resolution x='800' y='600'/></model><address type='pci' slot='0x01'/></video>`
+	console = `<graphics type='vnc' passwd='s3&amp;cret'/>`
+)
+
+var host = Host{Emulator: "/opt/nereid-qemu", HasRenderNode: true}
+
+func domainXML(top, devices string) string {
+	return `<domain type='kvm'><name>win</name><description>a &lt; b` + "\n" + ` c</description><os><type arch='x86_64'>hvm</type></os>` +
+		top + `<devices><emulator>/usr/bin/kvm</emulator>` + devices + `</devices></domain>`
+}
+
+func enable(t *testing.T, text string, host Host) string {
+	t.Helper()
+	enabled, err := Enable(text, host)
+	if err != nil {
+		t.Fatal(err)
+	}
+	return enabled
+}
+
+func TestEnableThenDisable(t *testing.T) {
+	const shared = `<source type='memfd'/><access mode='shared'/></memoryBacking>`
+	for name, c := range map[string]struct {
+		top, devices string
+		noNode       bool
+		want         []string
+	}{
+		"virt-manager's machine": {devices: console + qxl, want: []string{
+			`<emulator>/opt/nereid-qemu</emulator>` + console + `<video><driver name='vhostuser'/>` +
+				`<model type='virtio' heads='1' primary='yes'><resolution x='800' y='600'/></model>` +
+				`<alias name='ua-nereid'/><address type='pci' slot='0x01'/></video></devices>`,
+			`<memoryBacking>` + shared,
+		}},
+		"no video":       {want: []string{`<alias name='ua-nereid'/></video></devices>`}},
+		"two videos":     {devices: qxl + `<video><model type='qxl'/></video>`, want: []string{`</video><video><model type='qxl'/></video></devices>`}},
+		"other metadata": {top: `<metadata><o:original xmlns:o='urn:o'><![CDATA[<x>]]></o:original></metadata>`, devices: qxl, want: []string{`</o:original><nereid:original`}},
+		"huge pages":     {top: `<memoryBacking><hugepages/></memoryBacking>`, want: []string{`<hugepages/>` + shared}},
+		"private memory": {top: `<memoryBacking><source type='anonymous'/><access mode='private'/></memoryBacking>`, want: []string{shared}},
+		"file memory":    {top: `<memoryBacking><source type='file'/></memoryBacking>`, want: []string{`<source type='file'/><access mode='shared'/>`}},
+		"no render node": {noNode: true, want: []string{`<acceleration rendernode='/dev/null'/>`}},
+		"chosen render node": {
+			devices: `<video><model type='virtio'><acceleration accel3d='yes' rendernode='/dev/dri/renderD129'/></model></video>`,
+			want:    []string{`<acceleration rendernode='/dev/dri/renderD129'/>`},
+		},
+	} {
+		t.Run(name, func(t *testing.T) {
+			original, host := domainXML(c.top, c.devices), Host{Emulator: host.Emulator, HasRenderNode: !c.noNode}
+			enabled := enable(t, original, host)
+			for _, want := range c.want {
+				if !strings.Contains(enabled, want) {
+					t.Errorf("no %s in\n%s", want, enabled)
+				}
+			}
+			if Enabled(original) || !Enabled(enabled) {
+				t.Errorf("Enabled is %v before and %v after", Enabled(original), Enabled(enabled))
+			}
+			if again := enable(t, enabled, host); again != enabled {
+				t.Errorf("enabling again gave\n%s", again)
+			}
+			if restored, err := Disable(enabled); restored != original {
+				t.Errorf("Disable gave %v and\n%s\nwant\n%s", err, restored, original)
+			}
+		})
+	}
+}
+
+func TestDisableKeepsLaterEdits(t *testing.T) {
+	const disk, virtiofs = `<disk type='file'/>`, `<filesystem><driver type='virtiofs'/></filesystem>`
+	for added, top := range map[string]string{
+		disk:     "",
+		virtiofs: `<memoryBacking><source type='memfd'/><access mode='shared'/></memoryBacking>`,
+	} {
+		edited := strings.Replace(enable(t, domainXML("", qxl), host), "</devices>", added+"</devices>", 1)
+		if got, err := Disable(edited); got != domainXML(top, qxl+added) {
+			t.Errorf("after adding %s, Disable gave %v and\n%s", added, err, got)
+		}
+	}
+}
+
+func TestRefusals(t *testing.T) {
+	good := domainXML("", qxl)
+	for want, text := range map[string]string{
+		"reading the domain's XML": good[:40] + "<",
+		"not that of a domain":     "<network/>",
+		"needs QEMU":               strings.Replace(good, "kvm", "xen", 1),
+		"not x86_64":               strings.Replace(good, "x86_64", "aarch64", 1),
+		"NUMA cell":                domainXML(`<cpu><numa><cell memAccess='private'/></numa></cpu>`, ""),
+	} {
+		if _, err := Enable(text, host); err == nil || !strings.Contains(err.Error(), want) {
+			t.Errorf("got %v, want %q", err, want)
+		}
+	}
+	if _, err := Disable(good); !errors.Is(err, ErrNotEnabled) {
+		t.Errorf("disabling a plain domain gave %v", err)
+	}
+	for _, uri := range []string{"qemu+ssh://example.org/system", "qemu://example.org/system", "lxc:///", ""} {
+		if _, err := Connect(uri); err == nil {
+			t.Errorf("%q was accepted", uri)
+		}
+	}
+}
+
+func TestDiffHidesPasswords(t *testing.T) {
+	before := domainXML("", console+qxl)
+	diff, err := diffXML("win", before, enable(t, before, host))
+	if err != nil || strings.Contains(diff, "cret") || !strings.Contains(diff, "(hidden)") ||
+		!strings.Contains(diff, "\n+    <emulator>/opt/nereid-qemu</emulator>\n") {
+		t.Errorf("got %v and\n%s", err, diff)
+	}
+}
+
+func FuzzDomain(f *testing.F) {
+	f.Add(domainXML("", console+qxl))
+	f.Add(domainXML(`<metadata><n:original xmlns:n='`+namespace+`'><video/></n:original></metadata><memoryBacking/>`, ""))
+	f.Fuzz(func(t *testing.T, text string) {
+		_, _ = Disable(text)
+		enabled, err := Enable(text, host)
+		if err != nil {
+			return
+		}
+		// XML that libvirt would not write may not survive being written again.
+		if _, err := parse(enabled); err != nil {
+			return
+		}
+		if _, err := Disable(enabled); err != nil {
+			t.Errorf("Disable refuses what Enable made: %v\n%s", err, enabled)
+		}
+	})
+}

@@ -1,0 +1,74 @@
+package libvirt
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"fmt"
+	"net/url"
+	"os/exec"
+	"strings"
+)
+
+// Connection reaches a libvirt on this host through virsh, which knows how to start and
+// authenticate to it.
+type Connection struct {
+	uri string
+	// Session says that this is a user's own libvirt, not the system's.
+	Session bool
+}
+
+// Connect checks the URI. It does not reach libvirt yet.
+func Connect(uri string) (Connection, error) {
+	u, err := url.Parse(uri)
+	if err != nil || (u.Scheme != "qemu" && u.Scheme != "qemu+unix") || u.Host != "" || (u.Path != "/system" && u.Path != "/session") {
+		return Connection{}, fmt.Errorf("%q is neither qemu:///system nor qemu:///session; run this command on the VM's own host", uri)
+	}
+	return Connection{uri, u.Path == "/session"}, nil
+}
+
+func (c Connection) virsh(ctx context.Context, input string, args ...string) (string, error) {
+	cmd := exec.CommandContext(ctx, "virsh", append([]string{"--quiet", "--connect", c.uri}, args...)...)
+	var stderr bytes.Buffer
+	cmd.Stdin, cmd.Stderr = strings.NewReader(input), &stderr
+	out, err := cmd.Output()
+	switch {
+	case errors.Is(err, exec.ErrNotFound):
+		return "", errors.New("virsh is not installed; install libvirt-clients")
+	case err != nil && stderr.Len() > 0:
+		return "", fmt.Errorf("%s: %s", c.uri, strings.TrimSpace(strings.ReplaceAll(stderr.String(), "error: ", "")))
+	case err != nil:
+		return "", fmt.Errorf("virsh %s: %w", args[0], err)
+	}
+	return string(out), nil
+}
+
+// xml returns the domain's stored definition, passwords included, so that defining it again loses nothing.
+func (c Connection) xml(ctx context.Context, domain string) (string, error) {
+	return c.virsh(ctx, "", "dumpxml", "--inactive", "--security-info", "--domain", domain)
+}
+
+// define stores a domain's definition.
+func (c Connection) define(ctx context.Context, text string) error {
+	_, err := c.virsh(ctx, text, "define", "--file", "/dev/stdin")
+	return err
+}
+
+// countEnabled returns how many domains are set to use Nereid.
+func (c Connection) countEnabled(ctx context.Context) (int, error) {
+	list, err := c.virsh(ctx, "", "list", "--all", "--persistent", "--uuid")
+	if err != nil {
+		return 0, err
+	}
+	count := 0
+	for uuid := range strings.FieldsSeq(list) {
+		text, err := c.xml(ctx, uuid)
+		if err != nil {
+			return 0, err
+		}
+		if Enabled(text) {
+			count++
+		}
+	}
+	return count, nil
+}

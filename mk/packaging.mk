@@ -1,0 +1,46 @@
+PREFIX ?= /usr/local
+DESTDIR ?=
+export PREFIX DESTDIR
+
+QEMU_PATCHES := $(wildcard packaging/qemu/*.patch)
+
+.PHONY: man install uninstall dxvk qemu deb cross test-packages
+
+man:
+	@mkdir -p out
+	GOOS= GOARCH= CGO_ENABLED=0 $(GO) run ./cmd/nereid manual >out/nereid.1
+
+build: man
+
+# Under sudo the go command is often out of reach; then what "make" built is installed.
+install: $(if $(shell command -v $(GO)),build) ## Install, with DXVK and QEMU if they were built (PREFIX, DESTDIR)
+	packaging/install nereid $$([ ! -d out/dxvk ] || echo dxvk) $$([ ! -f out/qemu/nereid-qemu ] || echo qemu)
+	@[ -n "$(DESTDIR)" ] || [ "$$(id -u)" != 0 ] || install -d -m 1777 /run/nereid /var/cache/nereid
+	@[ -d out/dxvk ] || echo "Unless the system has DXVK's native libraries, run 'make dxvk' and install again."
+	@[ -f out/qemu/nereid-qemu ] || echo "For the patched QEMU, run 'make qemu' and install again."
+
+uninstall: ## Remove what install put in place
+	packaging/install --remove nereid dxvk qemu
+
+dxvk: ## Get DXVK's libraries, for a distribution that has none
+	@mkdir -p out
+	dir=$$(bin/rig --path dxvk) && rm -rf out/dxvk && mkdir out/dxvk && cp "$$dir"/lib/*.so.0 "$$dir"/copyright "$$dir"/version out/dxvk/
+
+qemu: out/qemu/nereid-qemu ## Build the patched QEMU for this host (QEMU_SOURCE, QEMU_OPTIONS)
+
+out/qemu/nereid-qemu: $(QEMU_PATCHES) $(QEMU_SOURCE)
+	@[ -n "$(QEMU_SOURCE)" ] || command -v apt-get >/dev/null || \
+		{ echo "Download QEMU 11.1's source, then run: make qemu QEMU_SOURCE=qemu-11.1.N.tar.xz"; exit 1; }
+	packaging/qemu/build $(or $(QEMU_SOURCE),"$$(bin/rig --path qemu-source)"/qemu_*.orig.tar.*) $@ $(QEMU_OPTIONS)
+
+deb: build dxvk out/deb/qemu/nereid-qemu ## Make packages for Debian 13 in out/deb
+	bin/rig --in base packaging/deb/build
+
+out/deb/qemu/nereid-qemu: $(QEMU_PATCHES)
+	bin/rig --in base packaging/deb/build-qemu $(CURDIR)/$(@D)
+
+cross: ## Build the device for arm64, as out/arm64/nereid
+	GOOS=linux GOARCH=arm64 CGO_ENABLED=0 $(GO) build -o out/arm64/ ./cmd/nereid
+
+test-packages: rig deb ## Install in a clean Debian 13 and run a guest under libvirt (as root)
+	$(GO) test -count=1 -timeout=60m -v -tags=packages ./integration/packages
