@@ -1,0 +1,111 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"image"
+	"image/png"
+	"log/slog"
+	"os"
+	"path/filepath"
+	"time"
+
+	"github.com/nereid-gpu/nereid/device"
+	"github.com/nereid-gpu/nereid/internal/neptune/msg"
+	"github.com/nereid-gpu/nereid/internal/neptune/trace"
+	"github.com/nereid-gpu/nereid/internal/neptune/transport"
+	"github.com/nereid-gpu/nereid/internal/sandbox"
+	"github.com/nereid-gpu/nereid/internal/server"
+	"github.com/nereid-gpu/nereid/renderer"
+)
+
+func init() { register("replay", "Render a recorded trace, with no VM.", &replayCmd{}) }
+
+type replayCmd struct {
+	Trace   string `arg:"" type:"path" help:"A file that trace-start wrote."`
+	Frames  string `type:"path" placeholder:"DIR" help:"Write each frame into this folder as PNG."`
+	Partial bool   `help:"Play a cut-off trace, such as that of a crash, as far as it goes."`
+	GPU     string `placeholder:"NAME|UUID|NODE" help:"Host GPU to render on."`
+	DXVK    string `type:"path" placeholder:"DIR" help:"Folder that holds DXVK's libraries."`
+	Sandbox string `enum:"auto,require,off" default:"auto" placeholder:"auto|require|off" help:"Confine the renderer."`
+}
+
+func (c *replayCmd) Run(ctx context.Context) (err error) {
+	file, err := os.Open(c.Trace)
+	if err != nil {
+		return err
+	}
+	defer func() { err = errors.Join(err, file.Close()) }()
+	wireVersion, err := c.verify(file)
+	if err != nil {
+		return fmt.Errorf("%s: %w", c.Trace, err)
+	}
+	defaults := device.DefaultLimits()
+	helper, err := server.StartReplayer(
+		server.Renderers{WireVersion: wireVersion, GPU: c.GPU, DXVK: c.DXVK, HangTimeout: defaults.HangTimeout},
+		sandbox.Mode(c.Sandbox), slog.New(slog.NewTextHandler(os.Stderr, nil)))
+	if err != nil {
+		return err
+	}
+	defer func() { err = errors.Join(err, helper.Close()) }()
+
+	var frames, readBacks int
+	start := time.Now()
+	limits := renderer.Limits{Memory: defaults.ContextMemory, Objects: uint32(defaults.ContextObjects)}
+	calls, err := trace.Play(ctx, helper.Source(0), file, limits, func(kind uint64, picture *image.RGBA) error {
+		if kind == trace.PictureFrame {
+			frames++
+			return c.save(fmt.Sprintf("frame-%06d.png", frames), picture)
+		}
+		readBacks++
+		return c.save(fmt.Sprintf("readback-%06d.png", readBacks), picture)
+	})
+	if crash, ok := errors.AsType[*trace.Crash](err); ok {
+		err = fmt.Errorf("%w in %s", err, callName(transport.Type(crash.LastCall)))
+	}
+	if err != nil {
+		return fmt.Errorf("%s: after %d calls and %d frames: %w", c.Trace, calls, frames, err)
+	}
+	_, err = fmt.Printf("%d calls, %d frames and %d read-backs in %v\n", calls, frames, readBacks, time.Since(start).Round(time.Millisecond))
+	return err
+}
+
+// verify reads the whole trace before anything is started or written.
+func (c *replayCmd) verify(file *os.File) (wireVersion int, err error) {
+	reader, err := trace.OpenFile(file)
+	if err != nil {
+		return 0, err
+	}
+	if err = reader.Verify(); errors.Is(err, trace.ErrCutOff) {
+		if c.Partial {
+			return reader.WireVersion, nil
+		}
+		err = fmt.Errorf("%w; end a recording with trace-stop, or play what there is with --partial", err)
+	}
+	return reader.WireVersion, err
+}
+
+func (c *replayCmd) save(name string, picture *image.RGBA) error {
+	if c.Frames == "" {
+		return nil
+	}
+	if err := os.MkdirAll(c.Frames, 0o777); err != nil {
+		return err
+	}
+	file, err := os.Create(filepath.Join(c.Frames, name))
+	if err != nil {
+		return err
+	}
+	encoder := png.Encoder{CompressionLevel: png.BestSpeed}
+	return errors.Join(encoder.Encode(file, picture), file.Close())
+}
+
+func callName(t transport.Type) string {
+	for _, m := range msg.Methods {
+		if m.Op == t {
+			return m.Name
+		}
+	}
+	return t.String()
+}

@@ -1,0 +1,63 @@
+package host
+
+import (
+	"github.com/nereid-gpu/nereid/internal/neptune/d3d"
+	"github.com/nereid-gpu/nereid/internal/neptune/dispatch"
+	"github.com/nereid-gpu/nereid/internal/neptune/msg"
+)
+
+// hooks lists the calls that do not go straight to the library.
+func (s *session) hooks() *dispatch.Hooks {
+	h := new(dispatch.Hooks)
+	dispatch.Handle(h, func(c *dispatch.Call, a *msg.CreateDXGIFactory) { a.Ret = s.createFactory(c, a.Riid, a.Factory) })
+	dispatch.Handle(h, func(c *dispatch.Call, a *msg.CreateDXGIFactory1) { a.Ret = s.createFactory(c, a.Riid, a.Factory) })
+	dispatch.Handle(h, func(c *dispatch.Call, a *msg.CreateDXGIFactory2) { a.Ret = s.createFactory(c, a.Riid, a.Factory) })
+	dispatch.Handle(h, s.createDevice)
+
+	dispatch.Handle(h, s.createBuffer)
+	dispatch.Handle(h, s.createTexture1D)
+	dispatch.Handle(h, s.createTexture2D)
+	dispatch.Handle(h, s.createTexture2D1)
+	dispatch.Handle(h, s.createTexture3D)
+	dispatch.Handle(h, s.createTexture3D1)
+
+	dispatch.Handle(h, s.endQuery)
+	dispatch.Handle(h, s.getData)
+	dispatch.Handle(h, s.finishCommandList)
+	dispatch.Handle(h, s.executeCommandList)
+	dispatch.Handle(h, func(c *dispatch.Call, _ *msg.ID3D11DeviceContext_Flush) { s.flush(c) })
+
+	dispatch.Handle(h, s.signalFence)
+	dispatch.Handle(h, s.waitFence)
+	dispatch.Handle(h, s.completedValue)
+	dispatch.Handle(h, s.setEventOnCompletion)
+	dispatch.Handle(h, s.flush1)
+	dispatch.Handle(h, s.enqueueSetEvent)
+
+	dispatch.Handle(h, s.acquireSync)
+	dispatch.Handle(h, s.releaseSync)
+	dispatch.Handle(h, func(c *dispatch.Call, a *msg.ID3D11Texture2D_GetDesc) { s.restoreMiscFlags(c, &a.Desc.MiscFlags) })
+	dispatch.Handle(h, func(c *dispatch.Call, a *msg.ID3D11Texture2D1_GetDesc1) { s.restoreMiscFlags(c, &a.Desc.MiscFlags) })
+
+	// A context never outlives its GPU, and sees no change of adapter, budget
+	// or display. So these registrations succeed and their events never fire.
+	dispatch.Handle(h, func(_ *dispatch.Call, a *msg.ID3D11Device4_RegisterDeviceRemovedEvent) { a.Ret = never(a.PdwCookie) })
+	dispatch.Handle(h, func(_ *dispatch.Call, a *msg.IDXGIFactory2_RegisterStereoStatusEvent) { a.Ret = never(a.PdwCookie) })
+	dispatch.Handle(h, func(_ *dispatch.Call, a *msg.IDXGIFactory2_RegisterOcclusionStatusEvent) { a.Ret = never(a.PdwCookie) })
+	dispatch.Handle(h, func(_ *dispatch.Call, a *msg.IDXGIFactory7_RegisterAdaptersChangedEvent) { a.Ret = never(a.PdwCookie) })
+	dispatch.Handle(h, func(_ *dispatch.Call, a *msg.IDXGIAdapter3_RegisterHardwareContentProtectionTeardownStatusEvent) {
+		a.Ret = never(a.PdwCookie)
+	})
+	dispatch.Handle(h, func(_ *dispatch.Call, a *msg.IDXGIAdapter3_RegisterVideoMemoryBudgetChangeNotificationEvent) {
+		a.Ret = never(a.PdwCookie)
+	})
+	return h
+}
+
+func never(cookie *uint32) d3d.HRESULT {
+	if cookie == nil {
+		return d3d.E_INVALIDARG
+	}
+	*cookie = 1
+	return d3d.S_OK
+}
