@@ -111,14 +111,9 @@ func (c *Call) run() error {
 	if c.route, known = routes()[c.method.Op]; !known {
 		c.route = unserved
 	}
-	verdict := d3d.S_OK
-	if c.coder.Missing != "" {
-		verdict = d3d.E_INVALIDARG
-		t.logDrop(c.method.Name, fmt.Errorf("%s is NULL", c.coder.Missing))
-	} else if c.route.check != nil {
-		if verdict = c.route.check(c); verdict.Failed() {
-			t.logDrop(c.method.Name, verdict.Err())
-		}
+	verdict, why := c.judge()
+	if why != nil {
+		t.logDrop(c.method.Name, why)
 	}
 	// A refused call may ask for outputs of any size, and then gets none.
 	if err := c.coder.Prepare(c.message); err != nil && verdict == d3d.S_OK {
@@ -139,6 +134,26 @@ func (c *Call) run() error {
 		c.dropResults()
 	}
 	return c.err
+}
+
+// judge returns S_OK if the call may be made, and otherwise its answer.
+func (c *Call) judge() (d3d.HRESULT, error) {
+	if c.coder.Missing != "" {
+		return d3d.E_INVALIDARG, fmt.Errorf("%s is NULL", c.coder.Missing)
+	}
+	// The library would take another device's object for one of its own.
+	for i, in := range c.inputs {
+		device := in.object.Info.Device
+		if c.Target != nil && c.Target.Info.Device != 0 && device != 0 && device != c.Target.Info.Device &&
+			c.coder.Inputs[i].Type != d3d.IUnknown {
+			return d3d.E_INVALIDARG, fmt.Errorf("id %#x belongs to another device", in.object.ID)
+		}
+	}
+	if c.route.check == nil {
+		return d3d.S_OK, nil
+	}
+	verdict := c.route.check(c)
+	return verdict, verdict.Err()
 }
 
 // Forward makes the call on the library, under the context's lock if the target

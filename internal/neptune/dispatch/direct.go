@@ -90,12 +90,13 @@ func (s *Stream) retarget(id d3d.ID) bool {
 }
 
 // object returns the view of id whose rank is from first to first+span, or nil.
+// The object must be of the target's device.
 func (s *Stream) object(id uint64, first, span uint8) *view {
 	if id == 0 {
 		return &nullView
 	}
 	o := s.buckets.find(d3d.ID(id))
-	if o == nil {
+	if o == nil || o.own.device != s.target.device {
 		return nil
 	}
 	return o.own.find(first, span)
@@ -107,7 +108,7 @@ func (s *Stream) objects(pointers []uint64, ids []byte, first, span uint8) bool 
 		var ptr uint64
 		if id != 0 {
 			o := s.buckets.find(d3d.ID(id))
-			if o == nil {
+			if o == nil || o.own.device != s.target.device {
 				return false
 			}
 			v := o.own.find(first, span)

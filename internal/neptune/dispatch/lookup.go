@@ -61,7 +61,7 @@ func (s *Stream) derive(o *Object, want d3d.Interface) *view {
 	if ptr == 0 {
 		return nil
 	}
-	v := &view{ptr: ptr, rank: want.Rank(), info: &o.Info}
+	v := &view{ptr: ptr, rank: want.Rank(), info: &o.Info, device: o.Info.Device}
 	for last := &o.own; !last.next.CompareAndSwap(nil, v); {
 		last = last.next.Load()
 	}

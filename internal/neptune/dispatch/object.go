@@ -13,6 +13,8 @@ type view struct {
 	ptr  uint64
 	rank uint8 // of its interface
 	info *check.Info
+	// device repeats info.Device, which every draw call compares.
+	device uintptr
 	// next leads to the derived interfaces that have been queried for.
 	next atomic.Pointer[view]
 }

@@ -60,6 +60,7 @@ func (s *Stream) file(r result) (wire.Ref, error) {
 	if t.cfg.Describe != nil {
 		t.cfg.Describe(o)
 	}
+	o.own.device = o.Info.Device
 	ref, wanted, err := t.insert(o, unknown)
 	if err != nil {
 		t.released(o)

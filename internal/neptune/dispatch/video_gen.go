@@ -4,6 +4,7 @@ package dispatch
 
 import (
 	"github.com/nereid-gpu/nereid/internal/neptune/batch"
+	"github.com/nereid-gpu/nereid/internal/neptune/check"
 	"github.com/nereid-gpu/nereid/internal/neptune/d3d"
 	"github.com/nereid-gpu/nereid/internal/neptune/msg"
 	"github.com/nereid-gpu/nereid/internal/neptune/transport"
@@ -120,6 +121,10 @@ func videoRoutes() map[transport.Type]route {
 			},
 		},
 		0xff005506: { // ID3D11VideoContext.VideoProcessorSetOutputTargetRect
+			check: func(c *Call) d3d.HRESULT {
+				m := c.message.(*msg.ID3D11VideoContext_VideoProcessorSetOutputTargetRect)
+				return check.VideoRect(m.Enable, m.Rect)
+			},
 			forward: func(c *Call) {
 				m := c.message.(*msg.ID3D11VideoContext_VideoProcessorSetOutputTargetRect)
 				c.invoke(batch.Short, 13, uint64(m.VideoProcessor), uint64(m.Enable), address(m.Rect))
@@ -216,12 +221,20 @@ func videoRoutes() map[transport.Type]route {
 			},
 		},
 		0xff005517: { // ID3D11VideoContext.VideoProcessorSetStreamSourceRect
+			check: func(c *Call) d3d.HRESULT {
+				m := c.message.(*msg.ID3D11VideoContext_VideoProcessorSetStreamSourceRect)
+				return check.VideoRect(m.Enable, m.Rect)
+			},
 			forward: func(c *Call) {
 				m := c.message.(*msg.ID3D11VideoContext_VideoProcessorSetStreamSourceRect)
 				c.invoke(batch.Short, 30, uint64(m.VideoProcessor), uint64(m.StreamIndex), uint64(m.Enable), address(m.Rect))
 			},
 		},
 		0xff005518: { // ID3D11VideoContext.VideoProcessorSetStreamDestRect
+			check: func(c *Call) d3d.HRESULT {
+				m := c.message.(*msg.ID3D11VideoContext_VideoProcessorSetStreamDestRect)
+				return check.VideoRect(m.Enable, m.Rect)
+			},
 			forward: func(c *Call) {
 				m := c.message.(*msg.ID3D11VideoContext_VideoProcessorSetStreamDestRect)
 				c.invoke(batch.Short, 31, uint64(m.VideoProcessor), uint64(m.StreamIndex), uint64(m.Enable), address(m.Rect))
@@ -348,6 +361,10 @@ func videoRoutes() map[transport.Type]route {
 			},
 		},
 		0xff00552e: { // ID3D11VideoContext.VideoProcessorBlt
+			check: func(c *Call) d3d.HRESULT {
+				m := c.message.(*msg.ID3D11VideoContext_VideoProcessorBlt)
+				return check.VideoStreams(m.Streams)
+			},
 			forward: func(c *Call) {
 				m := c.message.(*msg.ID3D11VideoContext_VideoProcessorBlt)
 				m.Ret = d3d.HRESULT(c.invoke(batch.Short, 53, uint64(m.VideoProcessor), uint64(m.View), uint64(m.OutputFrame), uint64(m.StreamCount), first(m.Streams)))
@@ -450,12 +467,20 @@ func videoRoutes() map[transport.Type]route {
 			},
 		},
 		0xff005605: { // ID3D11VideoDevice.CreateVideoProcessorInputView
+			check: func(c *Call) d3d.HRESULT {
+				m := c.message.(*msg.ID3D11VideoDevice_CreateVideoProcessorInputView)
+				return check.VideoInputView(c.info(m.Resource), m.Desc)
+			},
 			forward: func(c *Call) {
 				m := c.message.(*msg.ID3D11VideoDevice_CreateVideoProcessorInputView)
 				m.Ret = d3d.HRESULT(c.invoke(batch.Short, 8, uint64(m.Resource), uint64(m.Enum), address(m.Desc), address(m.VPIView)))
 			},
 		},
 		0xff005606: { // ID3D11VideoDevice.CreateVideoProcessorOutputView
+			check: func(c *Call) d3d.HRESULT {
+				m := c.message.(*msg.ID3D11VideoDevice_CreateVideoProcessorOutputView)
+				return check.VideoOutputView(c.info(m.Resource), m.Desc)
+			},
 			forward: func(c *Call) {
 				m := c.message.(*msg.ID3D11VideoDevice_CreateVideoProcessorOutputView)
 				m.Ret = d3d.HRESULT(c.invoke(batch.Short, 9, uint64(m.Resource), uint64(m.Enum), address(m.Desc), address(m.VPOView)))

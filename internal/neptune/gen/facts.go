@@ -38,10 +38,20 @@ var nullable = patterns{
 	"D3D11_VIDEO_PROCESSOR_STREAM.ppPastSurfacesRight",
 }
 
+// followed are the optional output objects that DXVK 3.1 writes through even if
+// they are NULL.
+var followed = patterns{
+	"*.CreateDeferredContext*.*", "*.?SGetShaderResources.*", "*.?SGetSamplers.*", "*.SOGetTargets.*",
+}
+
 // nullMeaning returns the wire.Null of a field.
 func nullMeaning(owner string, f *registry.Field) string {
-	switch {
-	case nullable.has(owner+"."+f.Name) || f.Optional && f.Out:
+	switch name := owner + "." + f.Name; {
+	case followed.has(name) && f.Shape == registry.OutObject:
+		return "wire.Required"
+	case followed.has(name):
+		return "wire.Optional"
+	case nullable.has(name) || f.Optional && f.Out:
 		return "wire.Nullable"
 	case f.Optional:
 		return "wire.Optional"

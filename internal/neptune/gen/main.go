@@ -66,5 +66,6 @@ func generate(root, registryDir string) (map[string][]byte, error) {
 	emitMessages(out, reg, "msg12", true)
 	emitProxies(out, reg)
 	emitRoutes(out, reg, checks)
+	emitMethodsPage(out, reg, checks)
 	return out.finish()
 }

@@ -1212,7 +1212,7 @@ func (m *ID3D11DeviceContext_PSGetShaderResources) Command(c *wire.Coder) {
 	wire.Int(c, "StartSlot", &m.StartSlot)
 	wire.Int(c, "NumViews", &m.NumViews)
 	wire.OutObjects(c, "ppShaderResourceViews", &m.ShaderResourceViews, uint64(m.NumViews), d3d.ID3D11ShaderResourceView)
-	wire.CoversOutputs(c, "ppShaderResourceViews", m.ShaderResourceViews, uint64(m.NumViews), wire.Nullable)
+	wire.CoversOutputs(c, "ppShaderResourceViews", m.ShaderResourceViews, uint64(m.NumViews), wire.Optional)
 }
 
 func (m *ID3D11DeviceContext_PSGetShaderResources) Reply(c *wire.Coder) {
@@ -1254,7 +1254,7 @@ func (m *ID3D11DeviceContext_PSGetSamplers) Command(c *wire.Coder) {
 	wire.Int(c, "StartSlot", &m.StartSlot)
 	wire.Int(c, "NumSamplers", &m.NumSamplers)
 	wire.OutObjects(c, "ppSamplers", &m.Samplers, uint64(m.NumSamplers), d3d.ID3D11SamplerState)
-	wire.CoversOutputs(c, "ppSamplers", m.Samplers, uint64(m.NumSamplers), wire.Nullable)
+	wire.CoversOutputs(c, "ppSamplers", m.Samplers, uint64(m.NumSamplers), wire.Optional)
 }
 
 func (m *ID3D11DeviceContext_PSGetSamplers) Reply(c *wire.Coder) {
@@ -1430,7 +1430,7 @@ func (m *ID3D11DeviceContext_VSGetShaderResources) Command(c *wire.Coder) {
 	wire.Int(c, "StartSlot", &m.StartSlot)
 	wire.Int(c, "NumViews", &m.NumViews)
 	wire.OutObjects(c, "ppShaderResourceViews", &m.ShaderResourceViews, uint64(m.NumViews), d3d.ID3D11ShaderResourceView)
-	wire.CoversOutputs(c, "ppShaderResourceViews", m.ShaderResourceViews, uint64(m.NumViews), wire.Nullable)
+	wire.CoversOutputs(c, "ppShaderResourceViews", m.ShaderResourceViews, uint64(m.NumViews), wire.Optional)
 }
 
 func (m *ID3D11DeviceContext_VSGetShaderResources) Reply(c *wire.Coder) {
@@ -1450,7 +1450,7 @@ func (m *ID3D11DeviceContext_VSGetSamplers) Command(c *wire.Coder) {
 	wire.Int(c, "StartSlot", &m.StartSlot)
 	wire.Int(c, "NumSamplers", &m.NumSamplers)
 	wire.OutObjects(c, "ppSamplers", &m.Samplers, uint64(m.NumSamplers), d3d.ID3D11SamplerState)
-	wire.CoversOutputs(c, "ppSamplers", m.Samplers, uint64(m.NumSamplers), wire.Nullable)
+	wire.CoversOutputs(c, "ppSamplers", m.Samplers, uint64(m.NumSamplers), wire.Optional)
 }
 
 func (m *ID3D11DeviceContext_VSGetSamplers) Reply(c *wire.Coder) {
@@ -1487,7 +1487,7 @@ func (m *ID3D11DeviceContext_GSGetShaderResources) Command(c *wire.Coder) {
 	wire.Int(c, "StartSlot", &m.StartSlot)
 	wire.Int(c, "NumViews", &m.NumViews)
 	wire.OutObjects(c, "ppShaderResourceViews", &m.ShaderResourceViews, uint64(m.NumViews), d3d.ID3D11ShaderResourceView)
-	wire.CoversOutputs(c, "ppShaderResourceViews", m.ShaderResourceViews, uint64(m.NumViews), wire.Nullable)
+	wire.CoversOutputs(c, "ppShaderResourceViews", m.ShaderResourceViews, uint64(m.NumViews), wire.Optional)
 }
 
 func (m *ID3D11DeviceContext_GSGetShaderResources) Reply(c *wire.Coder) {
@@ -1507,7 +1507,7 @@ func (m *ID3D11DeviceContext_GSGetSamplers) Command(c *wire.Coder) {
 	wire.Int(c, "StartSlot", &m.StartSlot)
 	wire.Int(c, "NumSamplers", &m.NumSamplers)
 	wire.OutObjects(c, "ppSamplers", &m.Samplers, uint64(m.NumSamplers), d3d.ID3D11SamplerState)
-	wire.CoversOutputs(c, "ppSamplers", m.Samplers, uint64(m.NumSamplers), wire.Nullable)
+	wire.CoversOutputs(c, "ppSamplers", m.Samplers, uint64(m.NumSamplers), wire.Optional)
 }
 
 func (m *ID3D11DeviceContext_GSGetSamplers) Reply(c *wire.Coder) {
@@ -1613,7 +1613,7 @@ func (*ID3D11DeviceContext_SOGetTargets) Op() transport.Type { return 0xff004c56
 func (m *ID3D11DeviceContext_SOGetTargets) Command(c *wire.Coder) {
 	wire.Int(c, "NumBuffers", &m.NumBuffers)
 	wire.OutObjects(c, "ppSOTargets", &m.SOTargets, uint64(m.NumBuffers), d3d.ID3D11Buffer)
-	wire.CoversOutputs(c, "ppSOTargets", m.SOTargets, uint64(m.NumBuffers), wire.Nullable)
+	wire.CoversOutputs(c, "ppSOTargets", m.SOTargets, uint64(m.NumBuffers), wire.Optional)
 }
 
 func (m *ID3D11DeviceContext_SOGetTargets) Reply(c *wire.Coder) {
@@ -1682,7 +1682,7 @@ func (m *ID3D11DeviceContext_HSGetShaderResources) Command(c *wire.Coder) {
 	wire.Int(c, "StartSlot", &m.StartSlot)
 	wire.Int(c, "NumViews", &m.NumViews)
 	wire.OutObjects(c, "ppShaderResourceViews", &m.ShaderResourceViews, uint64(m.NumViews), d3d.ID3D11ShaderResourceView)
-	wire.CoversOutputs(c, "ppShaderResourceViews", m.ShaderResourceViews, uint64(m.NumViews), wire.Nullable)
+	wire.CoversOutputs(c, "ppShaderResourceViews", m.ShaderResourceViews, uint64(m.NumViews), wire.Optional)
 }
 
 func (m *ID3D11DeviceContext_HSGetShaderResources) Reply(c *wire.Coder) {
@@ -1724,7 +1724,7 @@ func (m *ID3D11DeviceContext_HSGetSamplers) Command(c *wire.Coder) {
 	wire.Int(c, "StartSlot", &m.StartSlot)
 	wire.Int(c, "NumSamplers", &m.NumSamplers)
 	wire.OutObjects(c, "ppSamplers", &m.Samplers, uint64(m.NumSamplers), d3d.ID3D11SamplerState)
-	wire.CoversOutputs(c, "ppSamplers", m.Samplers, uint64(m.NumSamplers), wire.Nullable)
+	wire.CoversOutputs(c, "ppSamplers", m.Samplers, uint64(m.NumSamplers), wire.Optional)
 }
 
 func (m *ID3D11DeviceContext_HSGetSamplers) Reply(c *wire.Coder) {
@@ -1764,7 +1764,7 @@ func (m *ID3D11DeviceContext_DSGetShaderResources) Command(c *wire.Coder) {
 	wire.Int(c, "StartSlot", &m.StartSlot)
 	wire.Int(c, "NumViews", &m.NumViews)
 	wire.OutObjects(c, "ppShaderResourceViews", &m.ShaderResourceViews, uint64(m.NumViews), d3d.ID3D11ShaderResourceView)
-	wire.CoversOutputs(c, "ppShaderResourceViews", m.ShaderResourceViews, uint64(m.NumViews), wire.Nullable)
+	wire.CoversOutputs(c, "ppShaderResourceViews", m.ShaderResourceViews, uint64(m.NumViews), wire.Optional)
 }
 
 func (m *ID3D11DeviceContext_DSGetShaderResources) Reply(c *wire.Coder) {
@@ -1806,7 +1806,7 @@ func (m *ID3D11DeviceContext_DSGetSamplers) Command(c *wire.Coder) {
 	wire.Int(c, "StartSlot", &m.StartSlot)
 	wire.Int(c, "NumSamplers", &m.NumSamplers)
 	wire.OutObjects(c, "ppSamplers", &m.Samplers, uint64(m.NumSamplers), d3d.ID3D11SamplerState)
-	wire.CoversOutputs(c, "ppSamplers", m.Samplers, uint64(m.NumSamplers), wire.Nullable)
+	wire.CoversOutputs(c, "ppSamplers", m.Samplers, uint64(m.NumSamplers), wire.Optional)
 }
 
 func (m *ID3D11DeviceContext_DSGetSamplers) Reply(c *wire.Coder) {
@@ -1846,7 +1846,7 @@ func (m *ID3D11DeviceContext_CSGetShaderResources) Command(c *wire.Coder) {
 	wire.Int(c, "StartSlot", &m.StartSlot)
 	wire.Int(c, "NumViews", &m.NumViews)
 	wire.OutObjects(c, "ppShaderResourceViews", &m.ShaderResourceViews, uint64(m.NumViews), d3d.ID3D11ShaderResourceView)
-	wire.CoversOutputs(c, "ppShaderResourceViews", m.ShaderResourceViews, uint64(m.NumViews), wire.Nullable)
+	wire.CoversOutputs(c, "ppShaderResourceViews", m.ShaderResourceViews, uint64(m.NumViews), wire.Optional)
 }
 
 func (m *ID3D11DeviceContext_CSGetShaderResources) Reply(c *wire.Coder) {
@@ -1908,7 +1908,7 @@ func (m *ID3D11DeviceContext_CSGetSamplers) Command(c *wire.Coder) {
 	wire.Int(c, "StartSlot", &m.StartSlot)
 	wire.Int(c, "NumSamplers", &m.NumSamplers)
 	wire.OutObjects(c, "ppSamplers", &m.Samplers, uint64(m.NumSamplers), d3d.ID3D11SamplerState)
-	wire.CoversOutputs(c, "ppSamplers", m.Samplers, uint64(m.NumSamplers), wire.Nullable)
+	wire.CoversOutputs(c, "ppSamplers", m.Samplers, uint64(m.NumSamplers), wire.Optional)
 }
 
 func (m *ID3D11DeviceContext_CSGetSamplers) Reply(c *wire.Coder) {

@@ -498,7 +498,7 @@ func (*ID3D11Device_CreateDeferredContext) Op() transport.Type { return 0xff0057
 
 func (m *ID3D11Device_CreateDeferredContext) Command(c *wire.Coder) {
 	wire.Int(c, "ContextFlags", &m.ContextFlags)
-	wire.OutObject(c, "ppDeferredContext", &m.DeferredContext, d3d.ID3D11DeviceContext, wire.Nullable)
+	wire.OutObject(c, "ppDeferredContext", &m.DeferredContext, d3d.ID3D11DeviceContext, wire.Required)
 }
 
 func (m *ID3D11Device_CreateDeferredContext) Reply(c *wire.Coder) {
@@ -793,7 +793,7 @@ func (*ID3D11Device1_CreateDeferredContext1) Op() transport.Type { return 0xff00
 
 func (m *ID3D11Device1_CreateDeferredContext1) Command(c *wire.Coder) {
 	wire.Int(c, "ContextFlags", &m.ContextFlags)
-	wire.OutObject(c, "ppDeferredContext", &m.DeferredContext, d3d.ID3D11DeviceContext1, wire.Nullable)
+	wire.OutObject(c, "ppDeferredContext", &m.DeferredContext, d3d.ID3D11DeviceContext1, wire.Required)
 }
 
 func (m *ID3D11Device1_CreateDeferredContext1) Reply(c *wire.Coder) {
@@ -927,7 +927,7 @@ func (*ID3D11Device2_CreateDeferredContext2) Op() transport.Type { return 0xff00
 
 func (m *ID3D11Device2_CreateDeferredContext2) Command(c *wire.Coder) {
 	wire.Int(c, "ContextFlags", &m.ContextFlags)
-	wire.OutObject(c, "ppDeferredContext", &m.DeferredContext, d3d.ID3D11DeviceContext2, wire.Nullable)
+	wire.OutObject(c, "ppDeferredContext", &m.DeferredContext, d3d.ID3D11DeviceContext2, wire.Required)
 }
 
 func (m *ID3D11Device2_CreateDeferredContext2) Reply(c *wire.Coder) {
@@ -1138,7 +1138,7 @@ func (*ID3D11Device3_CreateDeferredContext3) Op() transport.Type { return 0xff00
 
 func (m *ID3D11Device3_CreateDeferredContext3) Command(c *wire.Coder) {
 	wire.Int(c, "ContextFlags", &m.ContextFlags)
-	wire.OutObject(c, "ppDeferredContext", &m.DeferredContext, d3d.ID3D11DeviceContext3, wire.Nullable)
+	wire.OutObject(c, "ppDeferredContext", &m.DeferredContext, d3d.ID3D11DeviceContext3, wire.Required)
 }
 
 func (m *ID3D11Device3_CreateDeferredContext3) Reply(c *wire.Coder) {

@@ -30,6 +30,10 @@ func presence(present bool) uint64 {
 
 // Pointer walks a presence word and the one value that may follow.
 func Pointer[T any](c *Coder, name string, p **T, null Null, walk Walker[T]) {
+	if c.mode == reserving {
+		Out(c, name, p, walk)
+		return
+	}
 	if c.word(name, 8, presence(*p != nil)) == 0 {
 		if null == Required && !c.replying {
 			c.failf(name, "is NULL but is not optional")

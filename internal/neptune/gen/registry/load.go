@@ -63,7 +63,7 @@ func (l *loader) failf(format string, args ...any) {
 func builtins() map[string]*Type {
 	types := map[string]*Type{
 		"float": {Name: "float32", Kind: Float, Size: 4}, "double": {Name: "float64", Kind: Float, Size: 8},
-		"HRESULT": {Name: "HRESULT", Size: 4}, "GUID": {Name: "GUID", Kind: GUID, Size: 16},
+		"HRESULT": {Name: "HRESULT", Kind: Enum, Size: 4}, "GUID": {Name: "GUID", Kind: GUID, Size: 16},
 	}
 	for _, bits := range []int{8, 16, 32, 64} {
 		for _, sign := range []string{"int", "uint"} {
@@ -123,7 +123,7 @@ func (l *loader) declare(e entry) {
 			l.method(e, nil, e.Group<<24|e.ID).D3D12 = isD3D12(e)
 		}
 	default:
-		if t := l.typeNamed(e.Name); t.Name != e.Name && (t.Kind == Struct || t.Kind == Enum) {
+		if t := l.typeNamed(e.Name); t.Name != e.Name && (t.Kind == Struct || t.Values != nil) {
 			l.Aliases = append(l.Aliases, Alias{e.Name, t})
 		}
 	}
