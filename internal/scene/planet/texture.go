@@ -52,6 +52,9 @@ func noise(u, v float64, across, down int) float64 {
 	return (corner(0, 0)*(1-fx)+corner(1, 0)*fx)*(1-fy) + (corner(0, 1)*(1-fx)+corner(1, 1)*fx)*fy
 }
 
+// offPoles fades detail out towards the poles, where a sphere would pinch it to a point.
+func offPoles(v float64) float64 { return smoothstep(0.02, 0.16, min(v, 1-v)) }
+
 func paintClouds() *Texture {
 	return paint(512, 384, func(u, v float64) (Vector, float64) {
 		du, dv := (u-0.71)/0.042, (v-0.405)/0.03
@@ -62,13 +65,13 @@ func paintClouds() *Texture {
 		colour := mix(Vector{0.1, 0.26, 0.72}, Vector{0.42, 0.74, 0.98}, band)
 		colour = mix(Vector{0.06, 0.15, 0.52}, colour, 0.25+0.75*smoothstep(0.2, 1.3, storm))
 		cirrus := smoothstep(0.35, 1.25, 0.75*noise(u, stirred, 9, 70)+0.45*noise(u, v, 5, 11))
-		return mix(colour, Vector{0.93, 0.97, 1}, cirrus*0.85), 1
+		return mix(Vector{0.24, 0.48, 0.85}, mix(colour, Vector{0.93, 0.97, 1}, cirrus*0.85), offPoles(v)), 1
 	})
 }
 
 func paintRock() *Texture {
 	return paint(128, 64, func(u, v float64) (Vector, float64) {
-		relief := 0.55 + 0.3*noise(u, v, 8, 4) + 0.2*noise(u, v, 20, 10) + 0.12*noise(u, v, 44, 22)
+		relief := 0.55 + offPoles(v)*(0.3*noise(u, v, 8, 4)+0.2*noise(u, v, 20, 10)+0.12*noise(u, v, 44, 22))
 		return mix(Vector{0.5, 0.43, 0.44}, Vector{0.93, 0.87, 0.8}, relief), 1
 	})
 }
