@@ -961,7 +961,7 @@ func walkD3D11_AUTHENTICATED_CONFIGURE_OUTPUT(c *wire.Coder, name string, v *d3d
 	wire.GUID(c, "ConfigureType", &v.ConfigureType)
 	wire.Handle(c, "hChannel", &v.HChannel)
 	wire.Int(c, "SequenceNumber", &v.SequenceNumber)
-	wire.Int(c, "ReturnCode", &v.ReturnCode)
+	wire.Enum(c, "ReturnCode", &v.ReturnCode)
 	c.Close()
 }
 
