@@ -1,6 +1,7 @@
 package main
 
 import (
+	"context"
 	"fmt"
 	"os"
 	"os/signal"
@@ -20,7 +21,7 @@ type decodeCmd struct {
 }
 
 // Run prints the commands.
-func (c *decodeCmd) Run() error {
+func (c *decodeCmd) Run(context.Context) error {
 	// There is nothing to clean up, and a read cannot be cancelled.
 	signal.Reset(syscall.SIGINT, syscall.SIGTERM)
 	in, name := os.Stdin, "standard input"
