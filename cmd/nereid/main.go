@@ -13,6 +13,7 @@ import (
 
 	"github.com/alecthomas/kong"
 	completion "github.com/jotaen/kong-completion"
+	"github.com/posener/complete"
 
 	"github.com/nereid-gpu/nereid/internal/launcher"
 	"github.com/nereid-gpu/nereid/internal/safetext"
@@ -77,13 +78,26 @@ func execute(args []string) int {
 		kong.BindTo(ctx, (*context.Context)(nil)),
 		kong.ConfigureHelp(kong.HelpOptions{Compact: true, NoExpandSubcommands: true}),
 	}, subcommands...)...)
-	completion.Register(parser)
+	if done, err := completeWord(parser); done || err != nil {
+		return report(err)
+	}
 
 	parsed, err := parser.Parse(args)
 	if err != nil {
 		return report(usageError{err})
 	}
 	return report(parsed.Run())
+}
+
+// completeWord answers the shell, if it is the shell that asks. Unlike
+// completion.Register, it offers the default command's flags at the top.
+func completeWord(parser *kong.Kong) (done bool, err error) {
+	tree, err := completion.Command(parser)
+	if err != nil {
+		return false, err
+	}
+	tree.Flags = tree.Sub["serve"].GlobalFlags
+	return complete.New(parser.Model.Name, tree).Complete(), nil
 }
 
 // help adds the default command's flags to the top page, since that is where they are typed.

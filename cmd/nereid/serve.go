@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -29,8 +30,8 @@ func (c *serveCmd) Run(ctx context.Context) error {
 	}
 	// The reader of the log going away must not end the device.
 	signal.Ignore(syscall.SIGPIPE)
-	if c.Device.VM == "" && c.FD != nil {
-		c.Device.VM = machine.LibvirtName(ctx, *c.FD)
+	if c.FD != nil {
+		c.Device.VM = cmp.Or(c.Device.VM, machine.AwaitLibvirt(ctx, *c.FD))
 	}
 
 	// Even a bad configuration must reach the journal, since libvirt shows nothing else.

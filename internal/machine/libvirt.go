@@ -21,16 +21,19 @@ var pidFile = regexp.MustCompile(`^(\d+)-(.+?)-(?:video\d+|ua-[\w-]+)-vhost-user
 const (
 	// libvirtShortName is how many characters of the name libvirt keeps there.
 	libvirtShortName = 20
-	qemuStartTimeout = 30 * time.Second
+	qemuStartTimeout = 2 * time.Minute
 )
 
-// LibvirtName returns the name of the domain for which libvirt started this
-// process, or "" if it did not. For a long name it waits until QEMU has spoken
-// on the vhost-user socket fd, and reads the name from QEMU's command line.
-func LibvirtName(ctx context.Context, fd int) string {
+// AwaitLibvirt returns the name of the domain for which libvirt started this
+// process, or at once "" if it did not.
+//
+// It waits until QEMU has spoken on the vhost-user socket fd. libvirt moves this
+// one process into the VM's cgroup just before QEMU runs, so children started
+// any earlier would stay outside. A long name is then on QEMU's command line.
+func AwaitLibvirt(ctx context.Context, fd int) string {
 	id, name := fromPidFile("/proc/self/fd")
-	if utf8.RuneCountInString(name) < libvirtShortName {
-		return name
+	if name == "" {
+		return ""
 	}
 	ctx, cancel := context.WithTimeout(ctx, qemuStartTimeout)
 	defer cancel()
@@ -38,6 +41,9 @@ func LibvirtName(ctx context.Context, fd int) string {
 		if n, _ := unix.Poll([]unix.PollFd{{Fd: int32(fd), Events: unix.POLLIN}}, 100); n > 0 {
 			break
 		}
+	}
+	if utf8.RuneCountInString(name) < libvirtShortName {
+		return name
 	}
 	return fullName("/proc", id, name)
 }

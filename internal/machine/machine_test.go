@@ -78,6 +78,11 @@ func TestConfigFilesGoFromGeneralToSpecific(t *testing.T) {
 }
 
 func TestLibvirtName(t *testing.T) {
+	spoken, err := os.Open(os.DevNull)
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer func() { _ = spoken.Close() }()
 	for file, want := range map[string]string{
 		"12-win11-video0-vhost-user-gpu.pid":          "win11",
 		"3-my-video1-box-video0-vhost-user-gpu.pid":   "my-video1-box",
@@ -88,7 +93,7 @@ func TestLibvirtName(t *testing.T) {
 		if err != nil {
 			t.Fatal(err)
 		}
-		if got := LibvirtName(t.Context(), -1); got != want {
+		if got := AwaitLibvirt(t.Context(), int(spoken.Fd())); got != want {
 			t.Errorf("%s: got %q, want %q", file, got, want)
 		}
 		if err := f.Close(); err != nil {
