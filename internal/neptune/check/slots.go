@@ -17,13 +17,9 @@ import (
 //nereid:check ID3D11DeviceContext.CSSetUnorderedAccessViews(StartSlot, NumUAVs, d3d.D3D11_1_UAV_SLOT_COUNT)
 //nereid:check ID3D11DeviceContext.OMSetRenderTargets(0, NumViews, d3d.D3D11_SIMULTANEOUS_RENDER_TARGET_COUNT)
 //nereid:check ID3D11DeviceContext.SOSetTargets(0, NumBuffers, d3d.D3D11_SO_BUFFER_SLOT_COUNT)
-//nereid:check ID3D11DeviceContext1.ClearView(0, NumRects, check.MaxClearRects)
 func Slots(start, n, limit uint32) d3d.HRESULT {
 	return valid(uint64(start)+uint64(n) <= uint64(limit))
 }
-
-// MaxClearRects is how many rectangles fit in one of DXVK's command chunks.
-const MaxClearRects = 1000
 
 // OutputMerger checks the slots of render targets and unordered access views,
 // either of which a call may leave as they are.
@@ -72,4 +68,14 @@ func BufferWords(buffer *Info, offset, size uint32) d3d.HRESULT {
 		return d3d.E_INVALIDARG
 	}
 	return Slots(offset, size, buffer.Resource.Width)
+}
+
+// Output checks the number of an adapter's output, which DXVK takes for signed.
+//
+//nereid:check IDXGIAdapter.EnumOutputs(Output)
+func Output(index uint32) d3d.HRESULT {
+	if int32(index) < 0 {
+		return d3d.DXGI_ERROR_NOT_FOUND
+	}
+	return d3d.S_OK
 }

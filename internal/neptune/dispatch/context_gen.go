@@ -1011,10 +1011,6 @@ func contextRoutes() map[transport.Type]route {
 			},
 		},
 		0xff005b11: { // ID3D11DeviceContext1.ClearView
-			check: func(c *Call) d3d.HRESULT {
-				m := c.message.(*msg.ID3D11DeviceContext1_ClearView)
-				return check.Slots(0, m.NumRects, check.MaxClearRects)
-			},
 			forward: func(c *Call) {
 				m := c.message.(*msg.ID3D11DeviceContext1_ClearView)
 				c.invoke(batch.Short, 132, uint64(m.View), address(m.Color), first(m.Rect), uint64(m.NumRects))

@@ -2171,9 +2171,6 @@ func directID3D11DeviceContext1_ClearView(s *Stream, r *[maxRecord]uint64, b []b
 	if rectLen != uint64(numRects) {
 		return 0
 	}
-	if check.Slots(0, numRects, check.MaxClearRects) != d3d.S_OK {
-		return 0
-	}
 	r[2] = view.ptr
 	r[3] = firstOrNull(color)
 	r[4] = firstOrNull(rect)

@@ -4,6 +4,7 @@ package dispatch
 
 import (
 	"github.com/nereid-gpu/nereid/internal/neptune/batch"
+	"github.com/nereid-gpu/nereid/internal/neptune/check"
 	"github.com/nereid-gpu/nereid/internal/neptune/d3d"
 	"github.com/nereid-gpu/nereid/internal/neptune/msg"
 	"github.com/nereid-gpu/nereid/internal/neptune/transport"
@@ -93,6 +94,10 @@ func dxgiRoutes() map[transport.Type]route {
 			status: d3d.E_NOTIMPL,
 		},
 		0xff000800: { // IDXGIAdapter.EnumOutputs
+			check: func(c *Call) d3d.HRESULT {
+				m := c.message.(*msg.IDXGIAdapter_EnumOutputs)
+				return check.Output(m.Output)
+			},
 			forward: func(c *Call) {
 				m := c.message.(*msg.IDXGIAdapter_EnumOutputs)
 				m.Ret = d3d.HRESULT(c.invoke(batch.Short, 7, uint64(m.Output), address(m.PpOutput)))

@@ -125,3 +125,8 @@ func tagOf(o com.Object, key *d3d.GUID) (tag uint64) {
 	o.Call(d3d.SlotID3D11DeviceChild_GetPrivateData, uintptr(unsafe.Pointer(key)), uintptr(unsafe.Pointer(&size)), uintptr(unsafe.Pointer(&tag)))
 	return tag
 }
+
+// keepAlive makes an ID3D11DeviceChild hold a reference to another object.
+func keepAlive(holder, o com.Object) d3d.HRESULT {
+	return holder.Try(d3d.SlotID3D11DeviceChild_SetPrivateDataInterface, uintptr(unsafe.Pointer(keepKey)), uintptr(o))
+}

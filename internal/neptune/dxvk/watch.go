@@ -63,7 +63,7 @@ import (
 
 // The keys of our private data are secret, or a guest could replace what they
 // name.
-var tagKey, endKey, chargeKey = secretKey(), secretKey(), secretKey()
+var tagKey, endKey, chargeKey, keepKey = secretKey(), secretKey(), secretKey(), secretKey()
 
 func secretKey() *d3d.GUID {
 	words := [2]uint64{rand.Uint64(), rand.Uint64()}

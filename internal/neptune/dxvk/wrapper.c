@@ -220,7 +220,20 @@ static void free_memory(VkHandle device, VkHandle memory, const void *allocator)
 	nereid_vk.FreeMemory(device, memory, allocator);
 }
 
+#define DRAW_BYTE_COUNT "vkCmdDrawIndirectByteCountEXT"
+static void (*_Atomic next_draw_byte_count)(VkHandle, uint32_t, uint32_t, VkHandle, uint64_t, uint32_t, uint32_t);
+
+// For DrawAuto from a buffer that was never streamed to, DXVK 3.1 passes a stride
+// of zero, by which drivers divide.
+static void draw_byte_count(VkHandle commands, uint32_t instances, uint32_t first, VkHandle counter, uint64_t offset,
+		uint32_t bias, uint32_t stride) {
+	if (stride)
+		next_draw_byte_count(commands, instances, first, counter, offset, bias, stride);
+}
+
 static void *get_device_proc_addr(VkHandle device, const char *name) {
+	if (!strcmp(name, DRAW_BYTE_COUNT) && next_draw_byte_count)
+		return draw_byte_count;
 	if (!strcmp(name, "vkAllocateMemory"))
 		return allocate_memory;
 	if (!strcmp(name, "vkFreeMemory"))
@@ -237,7 +250,9 @@ void *vkGetInstanceProcAddr(VkHandle instance, const char *name) {
 		return enumerate_physical_devices;
 	if (!strcmp(name, "vkCreateDevice"))
 		return create_device;
-	if (!strcmp(name, "vkGetDeviceProcAddr"))
+	if (!strcmp(name, "vkGetDeviceProcAddr")) {
+		next_draw_byte_count = nereid_vk.GetInstanceProcAddr(instance, DRAW_BYTE_COUNT);
 		return get_device_proc_addr;
+	}
 	return nereid_vk.GetInstanceProcAddr(instance, name);
 }

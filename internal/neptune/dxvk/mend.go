@@ -1,0 +1,33 @@
+package dxvk
+
+import (
+	"slices"
+
+	"github.com/nereid-gpu/nereid/internal/neptune/com"
+	"github.com/nereid-gpu/nereid/internal/neptune/dispatch"
+	"github.com/nereid-gpu/nereid/internal/neptune/msg"
+)
+
+// maxClearRects is how many rectangles fit in one of DXVK's command chunks.
+const maxClearRects = 1000
+
+// Mend hooks the valid calls that would crash DXVK 3.1.
+func Mend(hooks *dispatch.Hooks) {
+	// A video processor keeps a pointer to its enumerator, but no reference.
+	dispatch.Handle(hooks, func(c *dispatch.Call, a *msg.ID3D11VideoDevice_CreateVideoProcessor) {
+		c.Forward()
+		if processor := c.Result(a.VideoProcessor); processor != 0 {
+			a.Ret = keepAlive(com.Object(processor), com.Object(c.Ptr(a.Enum)))
+		}
+	})
+	dispatch.Handle(hooks, func(c *dispatch.Call, a *msg.ID3D11DeviceContext1_ClearView) {
+		if a.NumRects <= maxClearRects {
+			c.Forward()
+			return
+		}
+		for rects := range slices.Chunk(a.Rect[:min(len(a.Rect), int(a.NumRects))], maxClearRects) {
+			a.Rect, a.NumRects = rects, uint32(len(rects))
+			c.Forward()
+		}
+	})
+}
