@@ -8,11 +8,10 @@ import (
 	"log/slog"
 	"maps"
 	"slices"
-	"strings"
 	"time"
-	"unicode"
 
 	"github.com/nereid-gpu/nereid/capset"
+	"github.com/nereid-gpu/nereid/internal/safetext"
 	"github.com/nereid-gpu/nereid/internal/unixfd"
 	"github.com/nereid-gpu/nereid/internal/virtiogpu"
 	"github.com/nereid-gpu/nereid/renderer"
@@ -64,16 +63,6 @@ func (c *context) errFailed() error {
 	return &refusal{code: virtiogpu.ErrUnspec, reason: c.cause, reported: true}
 }
 
-// printable makes a guest's or a plugin's text harmless to logs and terminals.
-func printable(s string) string {
-	return strings.Map(func(r rune) rune {
-		if !unicode.IsPrint(r) {
-			return unicode.ReplacementChar
-		}
-		return r
-	}, s)
-}
-
 func (d *Device) context(id uint32) (*context, error) {
 	if c := d.contexts[id]; c != nil {
 		return c, nil
@@ -97,7 +86,7 @@ func (d *Device) ctxCreate(r *request, m virtiogpu.CtxCreate) error {
 	}
 	name, _, _ := bytes.Cut(m.Name[:m.NameLen], []byte{0})
 	c := &context{
-		id: id, name: printable(string(name)), set: set, created: time.Now(), state: ContextIdle,
+		id: id, name: safetext.Escape(string(name)), set: set, created: time.Now(), state: ContextIdle,
 		attached: map[uint32]*resource{}, exports: map[uint64]*hostMemory{}, marks: map[mark]uint32{},
 	}
 	c.log = d.log.With("context", id, "name", c.name)
@@ -179,7 +168,7 @@ func (d *Device) failContext(c *context, state ContextState, why error) {
 	if c.failed() {
 		return
 	}
-	c.state, c.cause = state, printable(why.Error())
+	c.state, c.cause = state, safetext.Escape(why.Error())
 	// The marks come before the fences, so that a guest woken by one sees why.
 	for m, bits := range c.marks {
 		if err := c.attached[m.resource].host.Or(m.offset, bits); err != nil {

@@ -7,6 +7,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/nereid-gpu/nereid/internal/safetext"
 	"github.com/nereid-gpu/nereid/renderer"
 )
 
@@ -240,7 +241,7 @@ func (l *link) fail(state ContextState, why error) {
 	}
 	if l == l.plugin.copier || l == l.plugin.shared {
 		if state != ContextKilled {
-			l.d.log.Error("renderer "+string(state)+"; it will be started again when needed", "plugin", l.plugin.name, "cause", printable(why.Error()))
+			l.d.log.Error("renderer "+string(state)+"; it will be started again when needed", "plugin", l.plugin.name, "cause", safetext.Escape(why.Error()))
 		}
 		if l.role == renderer.RoleCopier {
 			l.plugin.copier = nil

@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"github.com/nereid-gpu/nereid/capset"
+	"github.com/nereid-gpu/nereid/internal/safetext"
 	"github.com/nereid-gpu/nereid/internal/virtiogpu"
 	"github.com/nereid-gpu/nereid/renderer"
 )
@@ -36,7 +37,7 @@ func (p *plugin) stop(why error) {
 // callName explains a number from a status page.
 func (p *plugin) callName(call uint32) string {
 	if i := slices.IndexFunc(p.Hello.CallNames, func(n renderer.CallName) bool { return n.Call == call }); i >= 0 && call != 0 {
-		return printable(p.Hello.CallNames[i].Name)
+		return safetext.Escape(p.Hello.CallNames[i].Name)
 	}
 	if call == 0 {
 		return ""
@@ -54,7 +55,7 @@ type served struct {
 
 func (d *Device) addPlugins(plugins []renderer.Plugin) error {
 	for _, given := range plugins {
-		p := &plugin{Plugin: given, name: printable(given.Hello.Name)}
+		p := &plugin{Plugin: given, name: safetext.Escape(given.Hello.Name)}
 		d.plugins = append(d.plugins, p)
 		for _, set := range p.Hello.Capsets {
 			id := capset.ID(set.ID)

@@ -6,6 +6,7 @@ import (
 
 	"golang.org/x/time/rate"
 
+	"github.com/nereid-gpu/nereid/internal/safetext"
 	"github.com/nereid-gpu/nereid/internal/virtiogpu"
 	"github.com/nereid-gpu/nereid/renderer"
 )
@@ -125,7 +126,7 @@ func pluginError(text string) error {
 	if text == "" {
 		return nil
 	}
-	return errors.New(printable(text))
+	return errors.New(safetext.Escape(text))
 }
 
 // setMark ignores a mark that does not fit its resource: the guest may have

@@ -47,7 +47,7 @@ const (
 // ContextInfo describes one context.
 type ContextInfo struct {
 	ID            uint32
-	Name          string // the guest's, with unprintable characters replaced
+	Name          string // the guest's, with unprintable characters escaped
 	Capset        capset.ID
 	State         ContextState
 	Cause         string // why it reached a final state

@@ -84,7 +84,7 @@ func (d *Device) needsOf(r *request) needs {
 	case virtiogpu.CmdResourceMapBlob, virtiogpu.CmdResourceUnmapBlob:
 		n.add(claimWindow, 0)
 	case virtiogpu.CmdResourceUnref:
-		if res := d.resources[id]; res == nil || res.mappable {
+		if res := d.resources[id]; res == nil || res.mappable && !res.opaque() {
 			n.add(claimWindow, 0)
 		}
 	case virtiogpu.CmdSubmit3D:

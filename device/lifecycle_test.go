@@ -1,0 +1,93 @@
+package device_test
+
+import (
+	"slices"
+	"testing"
+
+	"github.com/nereid-gpu/nereid/device"
+	gpu "github.com/nereid-gpu/nereid/internal/virtiogpu"
+	"github.com/nereid-gpu/nereid/renderer"
+)
+
+func TestOffsetOfAFreedBlobIsReusedAtOnce(t *testing.T) {
+	g, _ := withMock(t, device.Limits{})
+	g.do(createContext(1, neptune, ""), hostBlob(1, 1, 0, page), mapBlob(1, windowSize/2))
+	copy(g.window.at(windowSize/2), "old")
+
+	open := g.window.gate.shut(t)
+	freed, created, mapped := g.send(fenced(unref(1), -1, 2)), g.send(hostBlob(1, 1, 0, 2*page)), g.send(mapBlob(1, windowSize/2))
+	g.do(create2D(2, 1, 1, 1)) // a slow monitor delays nothing else
+	open()
+	freed.expect(t, gpu.OKNoData)
+	created.expect(t, gpu.OKNoData)
+	if info := mapped.expect(t, gpu.OKMapInfo); info[0] != byte(gpu.MapCacheCached) {
+		t.Errorf("map info %v", info)
+	}
+	if now := g.window.at(windowSize / 2); len(now) != 2*page || slices.Max(now) != 0 {
+		t.Error("the window does not show the new blob")
+	}
+}
+
+func TestMapThatTheMonitorRefuses(t *testing.T) {
+	g, _ := withMock(t, device.Limits{})
+	g.do(createContext(1, neptune, ""), hostBlob(1, 1, 0, page))
+	g.window.refuse = true
+	g.send(mapBlob(1, 0)).expect(t, gpu.ErrUnspec)
+	g.window.refuse = false
+	g.do(mapBlob(1, 0))
+}
+
+func TestPauseLosesNothing(t *testing.T) {
+	g, _, copier := desktop(t)
+	blit := g.send(copyRegion(virglCtx, primary, 0, 0, opaque, whole))
+	readBack := g.send(transfer3D(gpu.CmdTransferFromHost3D, primary, whole, 0, 128))
+	g.Pause()
+	g.SetDisplay(nil)
+	copier.copy(receive[*renderer.Copy](copier))
+	blit.expect(t, gpu.OKNoData)
+	if !g.Info().Paused || readBack.answered() {
+		t.Fatal("guest memory was written during the pause")
+	}
+
+	g.viewer = newViewer()
+	g.SetDisplay(g.viewer)
+	g.Resume()
+	readBack.expect(t, gpu.OKNoData)
+	g.shows(0, 32, 32, pattern(opaque))
+}
+
+func TestResetLeavesNothing(t *testing.T) {
+	g, m, copier := desktop(t)
+	g.shows(0, 32, 32, pattern(primary))
+	g.do(hostBlob(neptuneCtx, 8, 0, page), hostBlob(neptuneCtx, 9, 0, page))
+	openWindow, openViewer := g.window.gate.shut(t), g.viewer.gate.shut(t)
+	unanswered := []*command{
+		g.send(fenced(submit(neptuneCtx), 32, 1)),
+		g.send(mapBlob(8, 0)),
+		g.send(mapBlob(9, page)),
+		g.send(copyRegion(virglCtx, primary, 0, 0, opaque, whole)),
+		g.send(unref(primary)),
+	}
+	eventually(t, "a map is under way", g.window.gate.holding)
+
+	g.Reset()
+	g.Reset()
+	openWindow()
+	openViewer()
+	copier.wantKilled()
+	g.shows(0, 0, 0, nil)
+	m.close()
+	eventually(t, "no memory is left", func() bool { return blobsHeld(t) == 0 })
+	if info := g.Info(); info.Contexts+info.Resources != 0 || info.Memory+info.Mapped != 0 || len(g.Fences()) != 0 || g.Stats().Resets != 1 {
+		t.Errorf("after the reset: %+v, %+v", info, g.Stats())
+	}
+	g.event(device.EventReset)
+
+	furnish(g)
+	g.shows(0, 32, 32, pattern(1))
+	for i, c := range unanswered {
+		if c.answered() {
+			t.Errorf("command %d was answered into the old ring", i)
+		}
+	}
+}
