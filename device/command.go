@@ -108,6 +108,11 @@ func (d *Device) control(r *request) error {
 }
 
 func (d *Device) execute(r *request) error {
+	if d.keeper != nil {
+		if kept, err := d.executeKept(r); kept {
+			return err
+		}
+	}
 	switch r.header.Type {
 	case virtiogpu.CmdGetDisplayInfo:
 		return d.getDisplayInfo(r)

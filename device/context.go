@@ -234,7 +234,7 @@ func (d *Device) roomInContext(c *context) error {
 
 func (d *Device) attach(c *context, res *resource) {
 	c.attached[res.id], res.contexts[c] = res, struct{}{}
-	if c.set.plugin == nil && res.opaque() {
+	if c.set.plugin == nil && res.opaque() && !res.kept.owned {
 		d.copierLink(res.host.plugin) // a copy is about to follow, and a start takes time
 	}
 	d.announce(c, res)
@@ -242,7 +242,9 @@ func (d *Device) attach(c *context, res *resource) {
 
 // announce tells c's renderer, if it has one, of an attached resource.
 func (d *Device) announce(c *context, res *resource) {
-	if c.link != nil && res.host != nil {
+	if c.link != nil && c.set.plugin.keeps() {
+		d.bind(c, res)
+	} else if c.link != nil && res.host != nil {
 		c.link.sendWith(&renderer.Attach{Context: c.wireID, Resource: res.id, Memory: res.host.describe()}, res.host.Retain().Release)
 		c.status.Changes.Add(1)
 	}
@@ -260,7 +262,7 @@ func (d *Device) detach(c *context, res *resource) {
 	delete(c.attached, res.id)
 	delete(res.contexts, c)
 	maps.DeleteFunc(c.marks, func(m mark, _ uint32) bool { return m.resource == res.id })
-	if c.link != nil && res.host != nil {
+	if c.link != nil && (res.host != nil || res.kept.link == c.link) {
 		c.link.send(&renderer.Detach{Context: c.wireID, Resource: res.id})
 		c.status.Changes.Add(1)
 	}

@@ -93,6 +93,10 @@ func (d *Device) unstage(s *stage, failure error) {
 
 // callCopier moves r between an opaque surface and a stage.
 func (d *Device) callCopier(s surface, r image.Rectangle, stage *stage, toTexture bool, done func(error)) {
+	if s.resource.kept.owned {
+		d.callKeeper(s, r, stage, toTexture, done)
+		return
+	}
 	host := s.resource.host
 	l := d.copierLink(host.plugin)
 	if l == nil {

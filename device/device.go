@@ -68,6 +68,7 @@ type Device struct {
 	cfg     Config
 	log     *slog.Logger
 	plugins []*plugin
+	keeper  *plugin   // that owns resources, or nil
 	capsets []*served // by id
 
 	// These have their own locks, which are taken after mu, so that a long copy

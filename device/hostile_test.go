@@ -60,7 +60,7 @@ func TestHostilePlugins(t *testing.T) {
 			f := sealed(p.t, nil, page)
 			defer unixfd.Close(f)
 			p.send(&renderer.StartTrace{File: f})
-		}, "not for a plugin"},
+		}, "plugin to send"},
 		"fence from the future": {func(p *process) { p.send(&renderer.Retire{Context: p.context, Timeline: 32, Seq: 1 << 60}) }, "never given"},
 		"unaligned mark":        {func(p *process) { p.send(&renderer.Mark{Context: p.context, Resource: 1, Offset: 1, Bits: 1}) }, "not aligned"},
 		"unknown limit":         {func(p *process) { p.send(&renderer.LimitReached{Context: p.context, Limit: 77}) }, "limit 77"},

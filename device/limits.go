@@ -105,7 +105,9 @@ func (d *Device) usage() usage {
 	for _, c := range d.contexts {
 		if c.status != nil {
 			u := d.usageOf(c)
-			total.memory += u.memory - c.account.bytes
+			if !c.set.plugin.keeps() { // the keeper's resources are in the VM's account already
+				total.memory += u.memory - c.account.bytes
+			}
 			total.objects += u.objects
 			total.rings += u.rings
 		}

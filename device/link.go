@@ -43,6 +43,7 @@ type link struct {
 	ended    bool
 	greeted  bool
 	pid      int
+	keeper   keeperState
 	lastID   uint32
 	calls    map[uint64]*pluginCall
 	watchdog *time.Timer
@@ -253,6 +254,7 @@ func (l *link) fail(state ContextState, why error) {
 	for _, c := range l.contexts {
 		l.d.failContext(c, state, why)
 	}
+	l.d.replies.retireAll(&l.keeper.handled)
 	for seq := range l.calls {
 		l.answer(seq, why)
 	}

@@ -74,7 +74,7 @@ func (d *Device) addPlugins(plugins []renderer.Plugin) error {
 		d.capsets = append(d.capsets, &served{Set: capset.NoOpenGL(), eager: ^uint64(0)})
 	}
 	slices.SortFunc(d.capsets, func(a, b *served) int { return cmp.Compare(a.ID, b.ID) })
-	return nil
+	return d.findKeeper()
 }
 
 func (d *Device) capset(id capset.ID) *served {

@@ -65,10 +65,13 @@ func (l *link) retire(m *renderer.Retire) (asked bool, err error) {
 	l.mu.Lock()
 	c := l.contexts[m.Context]
 	l.mu.Unlock()
-	if c == nil {
+	fences := &l.keeper.handled
+	if c != nil {
+		fences = &c.fences
+	} else if m.Context != 0 {
 		return false, nil
 	}
-	n, ok := l.d.replies.retire(&c.fences, m.Timeline, m.Seq)
+	n, ok := l.d.replies.retire(fences, m.Timeline, m.Seq)
 	if !ok || m.Timeline >= virtiogpu.MaxTimelines {
 		return false, breach(fmt.Sprintf("it retired fence %d of timeline %d, which it was never given", m.Seq, m.Timeline))
 	}
@@ -116,8 +119,7 @@ func (l *link) handle(m renderer.Message) (asked bool, err error) {
 			_ = d.overLimit(c, b.name, b.value) // the plugin has told the guest
 		}
 	default:
-		renderer.CloseFiles(m)
-		err = breach(fmt.Sprintf("%T is not for a plugin to send", m))
+		return l.handleKept(m)
 	}
 	return asked, err
 }

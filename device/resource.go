@@ -38,6 +38,7 @@ type resource struct {
 	pixels  []byte
 	host    *hostMemory
 	backing *backing
+	kept    keptState
 
 	mappable bool
 	mapping  *mapping
@@ -47,8 +48,13 @@ type resource struct {
 	contexts map[*context]struct{}
 }
 
-// opaque reports whether only a copier can reach the resource's pixels.
-func (res *resource) opaque() bool { return res.host != nil && !res.host.Mappable() }
+// opaque reports whether only a plugin can reach the resource's pixels.
+func (res *resource) opaque() bool {
+	if res.host != nil {
+		return !res.host.Mappable()
+	}
+	return res.kept.owned
+}
 
 func (res *resource) isBlob() bool { return res.kind != kind2D && res.kind != kind3D }
 
@@ -120,13 +126,21 @@ func (d *Device) createSurface(id uint32, kind string, width, height, format uin
 	return nil
 }
 
-func (d *Device) createBlob(r *request, m virtiogpu.ResourceCreateBlob) error {
+// checkBlob checks what holds for a blob of any kind, made for c or for nobody.
+func (d *Device) checkBlob(c *context, m virtiogpu.ResourceCreateBlob) error {
 	const knownFlags = virtiogpu.BlobFlagMappable | virtiogpu.BlobFlagShareable | virtiogpu.BlobFlagCrossDevice
-	if err := d.roomForResource(m.ResourceID, d.contexts[r.header.CtxID]); err != nil {
+	if err := d.roomForResource(m.ResourceID, c); err != nil {
 		return err
 	}
 	if m.Size == 0 || blob.PageAlign(m.Size) == 0 || m.BlobFlags&^knownFlags != 0 {
 		return invalid(fmt.Sprintf("a blob of %d bytes with flags %#x cannot exist", m.Size, m.BlobFlags))
+	}
+	return nil
+}
+
+func (d *Device) createBlob(r *request, m virtiogpu.ResourceCreateBlob) error {
+	if err := d.checkBlob(d.contexts[r.header.CtxID], m); err != nil {
+		return err
 	}
 	res := &resource{id: m.ResourceID, size: m.Size}
 	switch m.BlobMem {
@@ -223,6 +237,7 @@ func (d *Device) freeResource(res *resource) {
 		d.detach(c, res)
 	}
 	delete(d.resources, res.id)
+	res.forgetKept()
 	d.dropBacking(res)
 	d.refund(res.creator, res.charged)
 	if res.host != nil {

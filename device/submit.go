@@ -47,6 +47,9 @@ func (d *Device) submit(r *request, m virtiogpu.Submit3D) error {
 	}
 	if len(payload) > 0 {
 		c.link.send(&renderer.Submit{Context: c.wireID, Data: slices.Clone(payload)})
+		if c.set.plugin.keeps() {
+			d.presentCopies(c, payload)
+		}
 	}
 	if wait {
 		d.fence(r, c, ring)

@@ -152,15 +152,21 @@ func (d *Device) transfer3D(r *request, m virtiogpu.TransferHost3D) error {
 	if m.Level != 0 || m.Box.Z != 0 || m.Box.D > 1 {
 		return invalid(fmt.Sprintf("resource %d has one level and one layer", res.id))
 	}
-	stride := uint64(m.Stride)
-	if stride == 0 {
-		stride = uint64(res.layout.stride)
-		if m.Offset == 0 { // older Triton drivers leave both out, and mean the box's own place
-			m.Offset = uint64(m.Box.Y)*stride + uint64(m.Box.X)*pixel.Size
+	rows := res.transferRows(m)
+	rect := virtiogpu.Rect{X: m.Box.X, Y: m.Box.Y, Width: m.Box.W, Height: m.Box.H * m.Box.D}
+	return d.transfer(res, rect, rows.offset, rows.stride, r.header.Type == virtiogpu.CmdTransferToHost3D)
+}
+
+// transferRows returns where in its backing a 3D transfer puts a surface's rows.
+func (res *resource) transferRows(m virtiogpu.TransferHost3D) guestRows {
+	rows := guestRows{res.backing, m.Offset, uint64(m.Stride)}
+	if rows.stride == 0 {
+		rows.stride = uint64(res.layout.stride)
+		if rows.offset == 0 { // older Triton drivers leave both out, and mean the box's own place
+			rows.offset = uint64(m.Box.Y)*rows.stride + uint64(m.Box.X)*pixel.Size
 		}
 	}
-	rect := virtiogpu.Rect{X: m.Box.X, Y: m.Box.Y, Width: m.Box.W, Height: m.Box.H * m.Box.D}
-	return d.transfer(res, rect, m.Offset, stride, r.header.Type == virtiogpu.CmdTransferToHost3D)
+	return rows
 }
 
 func (d *Device) transfer(res *resource, rect virtiogpu.Rect, offset, stride uint64, toHost bool) error {

@@ -1,6 +1,7 @@
 package device
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"sync"
@@ -39,7 +40,7 @@ func (d *Device) mapBlob(r *request, m virtiogpu.ResourceMapBlob) error {
 	}
 	res.mapping = place
 	r.answer(virtiogpu.OKMapInfo)
-	r.reply = virtiogpu.Append(r.reply, virtiogpu.MapInfo{MapInfo: virtiogpu.MapCacheCached})
+	r.reply = virtiogpu.Append(r.reply, virtiogpu.MapInfo{MapInfo: cmp.Or(res.kept.mapInfo, virtiogpu.MapCacheCached)})
 	reply := d.hold(r)
 	d.mapper.add(change{place, res.host.Retain(), func(err error) {
 		if err == nil {

@@ -1,0 +1,82 @@
+package device
+
+import (
+	"fmt"
+	"image"
+
+	"github.com/nereid-gpu/nereid/blob"
+	"github.com/nereid-gpu/nereid/internal/pixel"
+	"github.com/nereid-gpu/nereid/internal/virtiogpu"
+	"github.com/nereid-gpu/nereid/renderer"
+)
+
+// callKeeper moves r between one of the keeper's surfaces and a stage.
+func (d *Device) callKeeper(s surface, r image.Rectangle, stage *stage, toImage bool, done func(error)) {
+	l, pixels := d.introduce(s.resource), stage.memory.Retain()
+	l.sendWith(&renderer.Access{
+		Seq: l.expectFromKeeper(done), Resource: s.resource.id, ToImage: toImage,
+		X: uint32(r.Min.X), Y: uint32(r.Min.Y), Width: uint32(r.Dx()), Height: uint32(r.Dy()), Pixels: pixels.File(),
+	}, pixels.Release)
+}
+
+// access serves the keeper's read or write of a resource that it was lent.
+func (l *link) access(m *renderer.Access) error {
+	if l.keeper.accessing {
+		return breach("it sent an Access before the last was answered")
+	}
+	l.keeper.accessing = true
+	answer := func(err error) {
+		l.keeper.accessing = false
+		reply := &renderer.Copied{Seq: m.Seq}
+		if err != nil {
+			reply.Error = err.Error()
+		}
+		l.send(reply)
+	}
+	// The guest may have freed the resource while the message was on its way.
+	res := l.d.resources[m.Resource]
+	if res == nil || res.kept.owned || res.kept.link != l {
+		answer(fmt.Errorf("resource %d is not lent", m.Resource))
+		return nil
+	}
+	s := surface{res, res.layout}
+	r, err := s.rect(virtiogpu.Rect{X: m.X, Y: m.Y, Width: m.Width, Height: m.Height})
+	if err != nil || r.Empty() {
+		answer(err)
+		return nil
+	}
+	if bytesIn(r.Size()) > maxSurface {
+		answer(fmt.Errorf("%v pixels are too many to copy", r.Size()))
+		return nil
+	}
+	memory, err := blob.Shared(m.Pixels, bytesIn(r.Size()))
+	if err != nil {
+		return breach("it sent bad memory for pixels: " + err.Error())
+	}
+	m.Pixels = nil
+	pix, _ := memory.Bytes() // mapped by blob.Shared
+	l.d.accessLent(s, r, &stage{memory, pixel.Packed(pix, r.Dx(), s.order())}, m.ToImage, func(err error) {
+		memory.Release()
+		if err == nil && m.ToImage && l.d.resources[res.id] == res {
+			err = l.d.present(res, r)
+		}
+		answer(err)
+	})
+	return nil
+}
+
+// accessLent moves r between a surface that the keeper does not own and a stage.
+func (d *Device) accessLent(s surface, r image.Rectangle, stage *stage, toImage bool, done func(error)) {
+	switch {
+	case s.resource.opaque():
+		d.callCopier(s, r, stage, toImage, done)
+	case !toImage:
+		done(d.readPixels(stage.plane, s, r))
+	default:
+		dst, err := s.plane()
+		if err == nil {
+			err = d.copyPixels(dst.At(r.Min), stage.plane, r.Size())
+		}
+		done(err)
+	}
+}

@@ -1,0 +1,102 @@
+package device
+
+import (
+	"fmt"
+	"os"
+	"slices"
+
+	"github.com/nereid-gpu/nereid/internal/unixfd"
+	"github.com/nereid-gpu/nereid/internal/virtiogpu"
+	"github.com/nereid-gpu/nereid/renderer"
+	"github.com/nereid-gpu/nereid/virtqueue"
+)
+
+// maxRange keeps a range's length within its 32 bits.
+const maxRange = 1 << 31
+
+// A sentRegion is guest RAM that the keeper has.
+type sentRegion struct {
+	addr, size, offset uint64
+	file               os.FileInfo
+}
+
+func (d *Device) attachKeptBacking(r *request, m virtiogpu.ResourceAttachBacking) error {
+	res := d.resources[m.ResourceID]
+	if res.isBlob() {
+		return invalid(fmt.Sprintf("resource %d is a host blob", res.id))
+	}
+	l := d.introduce(res)
+	if err := d.attachBacking(r, m); err != nil {
+		return err
+	}
+	err := d.sendBacking(l, res)
+	if err != nil {
+		d.dropBacking(res)
+	}
+	return err
+}
+
+func (d *Device) detachKeptBacking(r *request, m virtiogpu.Resource) error {
+	err := d.detachBacking(r, m)
+	if l := d.resources[m.ResourceID].kept.link; err == nil && l != nil {
+		l.send(&renderer.SetBacking{Resource: m.ResourceID})
+	}
+	return err
+}
+
+// sendBacking gives the keeper a resource's backing, and first those regions of
+// guest RAM that it lies in. The keeper gets no others: stock QEMU lists every
+// mapped blob as a region too.
+func (d *Device) sendBacking(l *link, res *resource) error {
+	regions, err := d.memory.Regions()
+	if err != nil {
+		return err
+	}
+	needed := make([]bool, len(regions))
+	defer func() {
+		for _, region := range regions {
+			unixfd.Close(region.File)
+		}
+	}()
+	m := &renderer.SetBacking{Resource: res.id}
+	for _, e := range res.backing.extents {
+		for addr, left := e.addr, e.size; left > 0; {
+			i := slices.IndexFunc(regions, func(r virtqueue.Region) bool { return addr-r.Addr < r.Size })
+			if i < 0 || len(m.Ranges) == renderer.MaxRanges {
+				return invalid(fmt.Sprintf("the memory at %#x is outside guest RAM, or in too many pieces", addr))
+			}
+			n := min(left, regions[i].Addr+regions[i].Size-addr, maxRange)
+			m.Ranges = append(m.Ranges, renderer.Range{Address: addr, Length: uint32(n)})
+			addr, left, needed[i] = addr+n, left-n, true
+		}
+	}
+	for i := range regions {
+		if needed[i] {
+			if err := l.sendRegion(&regions[i]); err != nil {
+				return err
+			}
+		}
+	}
+	l.send(m)
+	return nil
+}
+
+// sendRegion takes the region's file, unless the keeper has that region already.
+func (l *link) sendRegion(r *virtqueue.Region) error {
+	info, err := r.File.Stat()
+	if err != nil {
+		return err
+	}
+	if slices.ContainsFunc(l.keeper.ram, func(s sentRegion) bool {
+		return s.addr == r.Addr && s.size == r.Size && s.offset == r.Offset && os.SameFile(s.file, info)
+	}) {
+		return nil
+	}
+	l.keeper.ram = append(
+		slices.DeleteFunc(l.keeper.ram, func(s sentRegion) bool { return s.addr < r.Addr+r.Size && r.Addr < s.addr+s.size }),
+		sentRegion{r.Addr, r.Size, r.Offset, info})
+	m := &renderer.AddRAM{Address: r.Addr, Size: r.Size, Offset: r.Offset, File: r.File}
+	r.File = nil
+	l.sendWith(m, func() { unixfd.Close(m.File) })
+	return nil
+}
