@@ -183,23 +183,43 @@ func (c *Context) CreateShared(size uint64) (vgpu.Blob, error) {
 	if !ok {
 		return nil, fmt.Errorf("the host-visible window has no room for %d bytes", size)
 	}
-	return c.create(virtiogpu.ResourceCreateBlob{BlobFlags: virtiogpu.BlobFlagMappable, Size: size}, mapped)
+	b, err := c.create(virtiogpu.ResourceCreateBlob{BlobFlags: virtiogpu.BlobFlagMappable, Size: size}, mapped)
+	if err != nil {
+		return nil, err
+	}
+	return b, nil
 }
 
 // ClaimExport implements vgpu.Context.
 func (c *Context) ClaimExport(blobID, size uint64) (vgpu.Blob, error) {
+	size = roundUp(size, PageSize)
 	flags := virtiogpu.BlobFlagMappable | virtiogpu.BlobFlagShareable
-	return c.create(virtiogpu.ResourceCreateBlob{BlobFlags: flags, BlobID: blobID, Size: roundUp(size, PageSize)}, span{})
+	b, err := c.create(virtiogpu.ResourceCreateBlob{BlobFlags: flags, BlobID: blobID, Size: size}, span{})
+	if err != nil {
+		return nil, err
+	}
+	// A texture in GPU memory cannot be mapped, and is of use even so.
+	if mapped, ok := c.epoch.window.take(size); ok {
+		if c.do(mapRequest(b.resource.id, mapped)) == nil {
+			b.resource.mapped = mapped
+		} else {
+			c.epoch.window.give(mapped)
+		}
+	}
+	return b, nil
+}
+
+func mapRequest(id uint32, at span) []byte {
+	return Request(virtiogpu.Header{Type: virtiogpu.CmdResourceMapBlob}, virtiogpu.ResourceMapBlob{ResourceID: id, Offset: at.offset})
 }
 
 // create sends the commands in Linux's order: create, map, attach.
-func (c *Context) create(create virtiogpu.ResourceCreateBlob, mapped span) (vgpu.Blob, error) {
+func (c *Context) create(create virtiogpu.ResourceCreateBlob, mapped span) (*blob, error) {
 	r := &resource{id: c.epoch.resourceID.Add(1), mapped: mapped, holders: map[uint32]int{c.id: 1}}
 	create.ResourceID, create.BlobMem = r.id, virtiogpu.BlobMemHost3D
 	requests := [][]byte{Request(c.header(virtiogpu.CmdResourceCreateBlob), create)}
 	if mapped.size > 0 {
-		requests = append(requests, Request(virtiogpu.Header{Type: virtiogpu.CmdResourceMapBlob},
-			virtiogpu.ResourceMapBlob{ResourceID: r.id, Offset: mapped.offset}))
+		requests = append(requests, mapRequest(r.id, mapped))
 	}
 	if err := c.do(append(requests, c.about(virtiogpu.CmdCtxAttachResource, r.id))...); err != nil {
 		_ = c.do(c.about(virtiogpu.CmdResourceUnref, r.id)) // fails if it was never made

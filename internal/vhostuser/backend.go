@@ -102,6 +102,7 @@ func (s *session) serveOne() error {
 	if m.Flags&3 != message.FlagVersion {
 		return fmt.Errorf("message %d has version %d instead of 1", m.Request, m.Flags&3)
 	}
+	s.log.Debug("vhost-user request", "request", m.Request, "bytes", len(m.Payload), "files", len(m.Files))
 	reply, err := s.query(m)
 	if !errors.Is(err, errNotQuery) {
 		if err != nil {
