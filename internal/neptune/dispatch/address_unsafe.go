@@ -1,6 +1,10 @@
 package dispatch
 
-import "unsafe"
+import (
+	"unsafe"
+
+	"github.com/nereid-gpu/nereid/internal/neptune/d3d"
+)
 
 // Addresses go to the library as numbers. That is sound because each is of heap
 // or mapped memory, which does not move, and which the stream keeps reachable
@@ -29,6 +33,17 @@ func elements[T any](b []byte) []T {
 
 // element returns b as one such value, or nil.
 func element[T any](b []byte) *T { return unsafe.SliceData(elements[T](b)) }
+
+// unchecked returns &s[i] for an index that is in range by construction.
+func unchecked[T any](s []T, i uint64) *T {
+	return (*T)(unsafe.Add(unsafe.Pointer(unsafe.SliceData(s)), uintptr(i)*unsafe.Sizeof(s[0])))
+}
+
+// idsIn returns b as ids. They may be aligned to only four bytes, which the
+// processors that DXVK runs on allow.
+func idsIn(b []byte) []d3d.ID {
+	return unsafe.Slice((*d3d.ID)(unsafe.Pointer(unsafe.SliceData(b))), len(b)/8)
+}
 
 // packed returns a struct of two 32-bit integers as C passes it by value.
 func packed[T any](p *T) uint64 {

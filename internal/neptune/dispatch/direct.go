@@ -38,51 +38,49 @@ func newDirectRoutes(hooks *Hooks) (d directRoutes) {
 	return d
 }
 
-// queueDirect queues the draw calls at the start of b, and returns the rest.
-func (s *Stream) queueDirect(b []byte) []byte {
+// queueDirect queues the draw calls at the start of b, and returns their size.
+func (s *Stream) queueDirect(b []byte) (n int) {
 	const methodWithoutFlags = 0xFF00
-	for len(b) >= transport.HeaderSize {
-		typeAndFlags, id := le.Uint64(b), d3d.ID(le.Uint64(b[8:]))
-		if typeAndFlags>>16 != methodWithoutFlags || id == 0 {
+	for n <= len(b)-transport.HeaderSize {
+		header := (*[transport.HeaderSize]byte)(b[n : n+transport.HeaderSize])
+		typeAndFlags, id := le.Uint64(header[:]), d3d.ID(le.Uint64(header[8:]))
+		direct := s.direct[uint8(typeAndFlags>>8)][uint8(typeAndFlags)]
+		size := int(le.Uint32(header[16:]))
+		start, end := n+transport.HeaderSize, n+size
+		if typeAndFlags>>16 != methodWithoutFlags || direct == nil || size%4 != 0 || end < start || end > len(b) {
 			break
 		}
-		direct := s.table.direct[uint8(typeAndFlags>>8)][uint8(typeAndFlags)]
-		if direct == nil || id != s.targetID && !s.retarget(id) {
-			break
+		// Starting over keeps these rare calls from costing the loop its registers.
+		if id != s.targetID || id == 0 || s.used >= batchWords {
+			if !s.retarget(id) {
+				break
+			}
+			continue
 		}
-		if s.used >= batchWords {
-			s.Sync()
-		}
-		size := int(le.Uint32(b[16:]))
-		if size < transport.HeaderSize || size > len(b) || size%4 != 0 {
-			break
-		}
-		r := s.record()
-		r[1] = s.target.ptr
-		words := direct(s, r, b[transport.HeaderSize:size])
+		words := direct(s, s.record(), b[start:end])
 		if words == 0 {
 			break
 		}
 		s.used += words
 		s.calls++
-		b = b[size:]
+		n = end
 	}
-	return b
+	return n
 }
 
 // retarget sends draw calls to the context id, as the latest version of its
-// interface that it is known to have.
+// interface that it is known to have, and makes room in the batch.
 func (s *Stream) retarget(id d3d.ID) bool {
 	o := s.buckets.find(id)
 	if o == nil || !o.Type.Is(d3d.ID3D11DeviceContext) {
 		return false
 	}
-	if o.lock != s.lock {
+	if o.lock != s.lock || s.used >= batchWords {
 		s.switchTo(o.lock)
 	}
-	s.targetID, s.target = id, &o.own
+	s.targetID, s.target, s.device = id, &o.own, kindOf(o, d3d.IUnknown)
 	for v := s.target; v != nil; v = v.next.Load() {
-		if v.rank > s.target.rank {
+		if v.kind > s.target.kind {
 			s.target = v
 		}
 	}
@@ -91,33 +89,36 @@ func (s *Stream) retarget(id d3d.ID) bool {
 
 // object returns the view of id whose rank is from first to first+span, or nil.
 // The object must be of the target's device.
-func (s *Stream) object(id uint64, first, span uint8) *view {
+func (s *Stream) object(id uint64, first, span kind) *view {
 	if id == 0 {
 		return &nullView
 	}
 	o := s.buckets.find(d3d.ID(id))
-	if o == nil || o.own.device != s.target.device {
+	if o == nil {
 		return nil
 	}
-	return o.own.find(first, span)
+	return o.own.find(s.device+first, span)
 }
 
-// objects resolves an array of ids, as object does, into pointers.
-func (s *Stream) objects(pointers []uint64, ids []byte, first, span uint8) bool {
-	for i, id := range elements[uint64](ids)[:len(pointers)] {
-		var ptr uint64
+type slots = [wire.MaxSlots]uint64
+
+// objects resolves up to MaxSlots ids, as object does, into pointers.
+func (s *Stream) objects(pointers *slots, ids []byte, first, span kind) bool {
+	first += s.device
+	for i, id := range idsIn(ids) {
+		v := &nullView
 		if id != 0 {
-			o := s.buckets.find(d3d.ID(id))
-			if o == nil || o.own.device != s.target.device {
+			o := s.buckets.find(id)
+			if o == nil {
 				return false
 			}
-			v := o.own.find(first, span)
-			if v == nil {
-				return false
+			if v = &o.own; v.kind-first > span {
+				if v = v.find(first, span); v == nil {
+					return false
+				}
 			}
-			ptr = v.ptr
 		}
-		pointers[i] = ptr
+		pointers[i&(wire.MaxSlots-1)] = v.ptr
 	}
 	return true
 }

@@ -29,14 +29,14 @@ func directID3D11DeviceContext_VSSetConstantBuffers(s *Stream, r *[maxRecord]uin
 		return 0
 	}
 	constantBuffersPtrs := r[5:][:constantBuffersLen] // ID3D11Buffer
-	if !s.objects(constantBuffersPtrs, constantBuffers, 54, 0) {
+	if !s.objects((*slots)(r[5:]), constantBuffers, 54, 0) {
 		return 0
 	}
 	r[2] = uint64(startSlot)
 	r[3] = uint64(numBuffers)
 	r[4] = firstOrNull(constantBuffersPtrs)
 	words := 5 + len(constantBuffersPtrs)
-	r[0] = batch.Header(0xff004c00, batch.Short, 7, words)
+	r[0], r[1] = batch.Header(0xff004c00, batch.Short, 7, words), s.target.ptr
 	return words
 }
 
@@ -59,14 +59,14 @@ func directID3D11DeviceContext_PSSetShaderResources(s *Stream, r *[maxRecord]uin
 		return 0
 	}
 	shaderResourceViewsPtrs := r[5:][:shaderResourceViewsLen] // ID3D11ShaderResourceView
-	if !s.objects(shaderResourceViewsPtrs, shaderResourceViews, 61, 1) {
+	if !s.objects((*slots)(r[5:]), shaderResourceViews, 61, 1) {
 		return 0
 	}
 	r[2] = uint64(startSlot)
 	r[3] = uint64(numViews)
 	r[4] = firstOrNull(shaderResourceViewsPtrs)
 	words := 5 + len(shaderResourceViewsPtrs)
-	r[0] = batch.Header(0xff004c01, batch.Short, 8, words)
+	r[0], r[1] = batch.Header(0xff004c01, batch.Short, 8, words), s.target.ptr
 	return words
 }
 
@@ -97,14 +97,14 @@ func directID3D11DeviceContext_PSSetShader(s *Stream, r *[maxRecord]uint64, b []
 		return 0
 	}
 	classInstancesPtrs := r[5:][:classInstancesLen] // ID3D11ClassInstance
-	if !s.objects(classInstancesPtrs, classInstances, 84, 0) {
+	if !s.objects((*slots)(r[5:]), classInstances, 84, 0) {
 		return 0
 	}
 	r[2] = pixelShader.ptr
 	r[3] = firstOrNull(classInstancesPtrs)
 	r[4] = uint64(numClassInstances)
 	words := 5 + len(classInstancesPtrs)
-	r[0] = batch.Header(0xff004c02, batch.Short, 9, words)
+	r[0], r[1] = batch.Header(0xff004c02, batch.Short, 9, words), s.target.ptr
 	return words
 }
 
@@ -127,14 +127,14 @@ func directID3D11DeviceContext_PSSetSamplers(s *Stream, r *[maxRecord]uint64, b 
 		return 0
 	}
 	samplersPtrs := r[5:][:samplersLen] // ID3D11SamplerState
-	if !s.objects(samplersPtrs, samplers, 78, 0) {
+	if !s.objects((*slots)(r[5:]), samplers, 78, 0) {
 		return 0
 	}
 	r[2] = uint64(startSlot)
 	r[3] = uint64(numSamplers)
 	r[4] = firstOrNull(samplersPtrs)
 	words := 5 + len(samplersPtrs)
-	r[0] = batch.Header(0xff004c03, batch.Short, 10, words)
+	r[0], r[1] = batch.Header(0xff004c03, batch.Short, 10, words), s.target.ptr
 	return words
 }
 
@@ -165,14 +165,14 @@ func directID3D11DeviceContext_VSSetShader(s *Stream, r *[maxRecord]uint64, b []
 		return 0
 	}
 	classInstancesPtrs := r[5:][:classInstancesLen] // ID3D11ClassInstance
-	if !s.objects(classInstancesPtrs, classInstances, 84, 0) {
+	if !s.objects((*slots)(r[5:]), classInstances, 84, 0) {
 		return 0
 	}
 	r[2] = vertexShader.ptr
 	r[3] = firstOrNull(classInstancesPtrs)
 	r[4] = uint64(numClassInstances)
 	words := 5 + len(classInstancesPtrs)
-	r[0] = batch.Header(0xff004c04, batch.Short, 11, words)
+	r[0], r[1] = batch.Header(0xff004c04, batch.Short, 11, words), s.target.ptr
 	return words
 }
 
@@ -187,7 +187,7 @@ func directID3D11DeviceContext_DrawIndexed(s *Stream, r *[maxRecord]uint64, b []
 	r[3] = uint64(startIndexLocation)
 	r[4] = uint64(baseVertexLocation)
 	words := 5
-	r[0] = batch.Header(0xff004c05, batch.Short, 12, words)
+	r[0], r[1] = batch.Header(0xff004c05, batch.Short, 12, words), s.target.ptr
 	return words
 }
 
@@ -200,7 +200,7 @@ func directID3D11DeviceContext_Draw(s *Stream, r *[maxRecord]uint64, b []byte) i
 	r[2] = uint64(vertexCount)
 	r[3] = uint64(startVertexLocation)
 	words := 4
-	r[0] = batch.Header(0xff004c06, batch.Short, 13, words)
+	r[0], r[1] = batch.Header(0xff004c06, batch.Short, 13, words), s.target.ptr
 	return words
 }
 
@@ -223,14 +223,14 @@ func directID3D11DeviceContext_PSSetConstantBuffers(s *Stream, r *[maxRecord]uin
 		return 0
 	}
 	constantBuffersPtrs := r[5:][:constantBuffersLen] // ID3D11Buffer
-	if !s.objects(constantBuffersPtrs, constantBuffers, 54, 0) {
+	if !s.objects((*slots)(r[5:]), constantBuffers, 54, 0) {
 		return 0
 	}
 	r[2] = uint64(startSlot)
 	r[3] = uint64(numBuffers)
 	r[4] = firstOrNull(constantBuffersPtrs)
 	words := 5 + len(constantBuffersPtrs)
-	r[0] = batch.Header(0xff004c09, batch.Short, 16, words)
+	r[0], r[1] = batch.Header(0xff004c09, batch.Short, 16, words), s.target.ptr
 	return words
 }
 
@@ -245,7 +245,7 @@ func directID3D11DeviceContext_IASetInputLayout(s *Stream, r *[maxRecord]uint64,
 	}
 	r[2] = inputLayout.ptr
 	words := 3
-	r[0] = batch.Header(0xff004c0a, batch.Short, 17, words)
+	r[0], r[1] = batch.Header(0xff004c0a, batch.Short, 17, words), s.target.ptr
 	return words
 }
 
@@ -294,7 +294,7 @@ func directID3D11DeviceContext_IASetVertexBuffers(s *Stream, r *[maxRecord]uint6
 		return 0
 	}
 	vertexBuffersPtrs := r[7:][:vertexBuffersLen] // ID3D11Buffer
-	if !s.objects(vertexBuffersPtrs, vertexBuffers, 54, 0) {
+	if !s.objects((*slots)(r[7:]), vertexBuffers, 54, 0) {
 		return 0
 	}
 	r[2] = uint64(startSlot)
@@ -303,7 +303,7 @@ func directID3D11DeviceContext_IASetVertexBuffers(s *Stream, r *[maxRecord]uint6
 	r[5] = firstOrNull(strides)
 	r[6] = firstOrNull(offsets)
 	words := 7 + len(vertexBuffersPtrs)
-	r[0] = batch.Header(0xff004c0b, batch.Short, 18, words)
+	r[0], r[1] = batch.Header(0xff004c0b, batch.Short, 18, words), s.target.ptr
 	return words
 }
 
@@ -322,7 +322,7 @@ func directID3D11DeviceContext_IASetIndexBuffer(s *Stream, r *[maxRecord]uint64,
 	r[3] = uint64(format)
 	r[4] = uint64(offset)
 	words := 5
-	r[0] = batch.Header(0xff004c0c, batch.Short, 19, words)
+	r[0], r[1] = batch.Header(0xff004c0c, batch.Short, 19, words), s.target.ptr
 	return words
 }
 
@@ -341,7 +341,7 @@ func directID3D11DeviceContext_DrawIndexedInstanced(s *Stream, r *[maxRecord]uin
 	r[5] = uint64(baseVertexLocation)
 	r[6] = uint64(startInstanceLocation)
 	words := 7
-	r[0] = batch.Header(0xff004c0d, batch.Short, 20, words)
+	r[0], r[1] = batch.Header(0xff004c0d, batch.Short, 20, words), s.target.ptr
 	return words
 }
 
@@ -358,7 +358,7 @@ func directID3D11DeviceContext_DrawInstanced(s *Stream, r *[maxRecord]uint64, b 
 	r[4] = uint64(startVertexLocation)
 	r[5] = uint64(startInstanceLocation)
 	words := 6
-	r[0] = batch.Header(0xff004c0e, batch.Short, 21, words)
+	r[0], r[1] = batch.Header(0xff004c0e, batch.Short, 21, words), s.target.ptr
 	return words
 }
 
@@ -381,14 +381,14 @@ func directID3D11DeviceContext_GSSetConstantBuffers(s *Stream, r *[maxRecord]uin
 		return 0
 	}
 	constantBuffersPtrs := r[5:][:constantBuffersLen] // ID3D11Buffer
-	if !s.objects(constantBuffersPtrs, constantBuffers, 54, 0) {
+	if !s.objects((*slots)(r[5:]), constantBuffers, 54, 0) {
 		return 0
 	}
 	r[2] = uint64(startSlot)
 	r[3] = uint64(numBuffers)
 	r[4] = firstOrNull(constantBuffersPtrs)
 	words := 5 + len(constantBuffersPtrs)
-	r[0] = batch.Header(0xff004c0f, batch.Short, 22, words)
+	r[0], r[1] = batch.Header(0xff004c0f, batch.Short, 22, words), s.target.ptr
 	return words
 }
 
@@ -419,14 +419,14 @@ func directID3D11DeviceContext_GSSetShader(s *Stream, r *[maxRecord]uint64, b []
 		return 0
 	}
 	classInstancesPtrs := r[5:][:classInstancesLen] // ID3D11ClassInstance
-	if !s.objects(classInstancesPtrs, classInstances, 84, 0) {
+	if !s.objects((*slots)(r[5:]), classInstances, 84, 0) {
 		return 0
 	}
 	r[2] = shader.ptr
 	r[3] = firstOrNull(classInstancesPtrs)
 	r[4] = uint64(numClassInstances)
 	words := 5 + len(classInstancesPtrs)
-	r[0] = batch.Header(0xff004c10, batch.Short, 23, words)
+	r[0], r[1] = batch.Header(0xff004c10, batch.Short, 23, words), s.target.ptr
 	return words
 }
 
@@ -440,7 +440,7 @@ func directID3D11DeviceContext_IASetPrimitiveTopology(s *Stream, r *[maxRecord]u
 	}
 	r[2] = uint64(topology)
 	words := 3
-	r[0] = batch.Header(0xff004c11, batch.Short, 24, words)
+	r[0], r[1] = batch.Header(0xff004c11, batch.Short, 24, words), s.target.ptr
 	return words
 }
 
@@ -463,14 +463,14 @@ func directID3D11DeviceContext_VSSetShaderResources(s *Stream, r *[maxRecord]uin
 		return 0
 	}
 	shaderResourceViewsPtrs := r[5:][:shaderResourceViewsLen] // ID3D11ShaderResourceView
-	if !s.objects(shaderResourceViewsPtrs, shaderResourceViews, 61, 1) {
+	if !s.objects((*slots)(r[5:]), shaderResourceViews, 61, 1) {
 		return 0
 	}
 	r[2] = uint64(startSlot)
 	r[3] = uint64(numViews)
 	r[4] = firstOrNull(shaderResourceViewsPtrs)
 	words := 5 + len(shaderResourceViewsPtrs)
-	r[0] = batch.Header(0xff004c12, batch.Short, 25, words)
+	r[0], r[1] = batch.Header(0xff004c12, batch.Short, 25, words), s.target.ptr
 	return words
 }
 
@@ -493,14 +493,14 @@ func directID3D11DeviceContext_VSSetSamplers(s *Stream, r *[maxRecord]uint64, b 
 		return 0
 	}
 	samplersPtrs := r[5:][:samplersLen] // ID3D11SamplerState
-	if !s.objects(samplersPtrs, samplers, 78, 0) {
+	if !s.objects((*slots)(r[5:]), samplers, 78, 0) {
 		return 0
 	}
 	r[2] = uint64(startSlot)
 	r[3] = uint64(numSamplers)
 	r[4] = firstOrNull(samplersPtrs)
 	words := 5 + len(samplersPtrs)
-	r[0] = batch.Header(0xff004c13, batch.Short, 26, words)
+	r[0], r[1] = batch.Header(0xff004c13, batch.Short, 26, words), s.target.ptr
 	return words
 }
 
@@ -515,7 +515,7 @@ func directID3D11DeviceContext_Begin(s *Stream, r *[maxRecord]uint64, b []byte) 
 	}
 	r[2] = async.ptr
 	words := 3
-	r[0] = batch.Header(0xff004c14, batch.Short, 27, words)
+	r[0], r[1] = batch.Header(0xff004c14, batch.Short, 27, words), s.target.ptr
 	return words
 }
 
@@ -530,7 +530,7 @@ func directID3D11DeviceContext_End(s *Stream, r *[maxRecord]uint64, b []byte) in
 	}
 	r[2] = async.ptr
 	words := 3
-	r[0] = batch.Header(0xff004c15, batch.Short, 28, words)
+	r[0], r[1] = batch.Header(0xff004c15, batch.Short, 28, words), s.target.ptr
 	return words
 }
 
@@ -547,7 +547,7 @@ func directID3D11DeviceContext_SetPredication(s *Stream, r *[maxRecord]uint64, b
 	r[2] = predicate.ptr
 	r[3] = uint64(predicateValue)
 	words := 4
-	r[0] = batch.Header(0xff004c17, batch.Short, 30, words)
+	r[0], r[1] = batch.Header(0xff004c17, batch.Short, 30, words), s.target.ptr
 	return words
 }
 
@@ -570,14 +570,14 @@ func directID3D11DeviceContext_GSSetShaderResources(s *Stream, r *[maxRecord]uin
 		return 0
 	}
 	shaderResourceViewsPtrs := r[5:][:shaderResourceViewsLen] // ID3D11ShaderResourceView
-	if !s.objects(shaderResourceViewsPtrs, shaderResourceViews, 61, 1) {
+	if !s.objects((*slots)(r[5:]), shaderResourceViews, 61, 1) {
 		return 0
 	}
 	r[2] = uint64(startSlot)
 	r[3] = uint64(numViews)
 	r[4] = firstOrNull(shaderResourceViewsPtrs)
 	words := 5 + len(shaderResourceViewsPtrs)
-	r[0] = batch.Header(0xff004c18, batch.Short, 31, words)
+	r[0], r[1] = batch.Header(0xff004c18, batch.Short, 31, words), s.target.ptr
 	return words
 }
 
@@ -600,14 +600,14 @@ func directID3D11DeviceContext_GSSetSamplers(s *Stream, r *[maxRecord]uint64, b 
 		return 0
 	}
 	samplersPtrs := r[5:][:samplersLen] // ID3D11SamplerState
-	if !s.objects(samplersPtrs, samplers, 78, 0) {
+	if !s.objects((*slots)(r[5:]), samplers, 78, 0) {
 		return 0
 	}
 	r[2] = uint64(startSlot)
 	r[3] = uint64(numSamplers)
 	r[4] = firstOrNull(samplersPtrs)
 	words := 5 + len(samplersPtrs)
-	r[0] = batch.Header(0xff004c19, batch.Short, 32, words)
+	r[0], r[1] = batch.Header(0xff004c19, batch.Short, 32, words), s.target.ptr
 	return words
 }
 
@@ -638,14 +638,14 @@ func directID3D11DeviceContext_OMSetRenderTargets(s *Stream, r *[maxRecord]uint6
 		return 0
 	}
 	renderTargetViewsPtrs := r[5:][:renderTargetViewsLen] // ID3D11RenderTargetView
-	if !s.objects(renderTargetViewsPtrs, renderTargetViews, 63, 1) {
+	if !s.objects((*slots)(r[5:]), renderTargetViews, 63, 1) {
 		return 0
 	}
 	r[2] = uint64(numViews)
 	r[3] = firstOrNull(renderTargetViewsPtrs)
 	r[4] = depthStencilView.ptr
 	words := 5 + len(renderTargetViewsPtrs)
-	r[0] = batch.Header(0xff004c1a, batch.Short, 33, words)
+	r[0], r[1] = batch.Header(0xff004c1a, batch.Short, 33, words), s.target.ptr
 	return words
 }
 
@@ -700,11 +700,11 @@ func directID3D11DeviceContext_OMSetRenderTargetsAndUnorderedAccessViews(s *Stre
 		return 0
 	}
 	renderTargetViewsPtrs := r[9:][:renderTargetViewsLen] // ID3D11RenderTargetView
-	if !s.objects(renderTargetViewsPtrs, renderTargetViews, 63, 1) {
+	if !s.objects((*slots)(r[9:]), renderTargetViews, 63, 1) {
 		return 0
 	}
 	unorderedAccessViewsPtrs := r[9+len(renderTargetViewsPtrs):][:unorderedAccessViewsLen] // ID3D11UnorderedAccessView
-	if !s.objects(unorderedAccessViewsPtrs, unorderedAccessViews, 66, 1) {
+	if !s.objects((*slots)(r[9+len(renderTargetViewsPtrs):]), unorderedAccessViews, 66, 1) {
 		return 0
 	}
 	r[2] = uint64(numRTVs)
@@ -715,7 +715,7 @@ func directID3D11DeviceContext_OMSetRenderTargetsAndUnorderedAccessViews(s *Stre
 	r[7] = firstOrNull(unorderedAccessViewsPtrs)
 	r[8] = firstOrNull(uAVInitialCounts)
 	words := 9 + len(renderTargetViewsPtrs) + len(unorderedAccessViewsPtrs)
-	r[0] = batch.Header(0xff004c1b, batch.Long, 34, words)
+	r[0], r[1] = batch.Header(0xff004c1b, batch.Long, 34, words), s.target.ptr
 	return words
 }
 
@@ -746,7 +746,7 @@ func directID3D11DeviceContext_OMSetBlendState(s *Stream, r *[maxRecord]uint64, 
 	r[3] = firstOrNull(blendFactor)
 	r[4] = uint64(sampleMask)
 	words := 5
-	r[0] = batch.Header(0xff004c1c, batch.Short, 35, words)
+	r[0], r[1] = batch.Header(0xff004c1c, batch.Short, 35, words), s.target.ptr
 	return words
 }
 
@@ -763,7 +763,7 @@ func directID3D11DeviceContext_OMSetDepthStencilState(s *Stream, r *[maxRecord]u
 	r[2] = depthStencilState.ptr
 	r[3] = uint64(stencilRef)
 	words := 4
-	r[0] = batch.Header(0xff004c1d, batch.Short, 36, words)
+	r[0], r[1] = batch.Header(0xff004c1d, batch.Short, 36, words), s.target.ptr
 	return words
 }
 
@@ -798,20 +798,20 @@ func directID3D11DeviceContext_SOSetTargets(s *Stream, r *[maxRecord]uint64, b [
 		return 0
 	}
 	sOTargetsPtrs := r[5:][:sOTargetsLen] // ID3D11Buffer
-	if !s.objects(sOTargetsPtrs, sOTargets, 54, 0) {
+	if !s.objects((*slots)(r[5:]), sOTargets, 54, 0) {
 		return 0
 	}
 	r[2] = uint64(numBuffers)
 	r[3] = firstOrNull(sOTargetsPtrs)
 	r[4] = firstOrNull(offsets)
 	words := 5 + len(sOTargetsPtrs)
-	r[0] = batch.Header(0xff004c1e, batch.Short, 37, words)
+	r[0], r[1] = batch.Header(0xff004c1e, batch.Short, 37, words), s.target.ptr
 	return words
 }
 
 func directID3D11DeviceContext_DrawAuto(s *Stream, r *[maxRecord]uint64, b []byte) int {
 	words := 2
-	r[0] = batch.Header(0xff004c1f, batch.Short, 38, words)
+	r[0], r[1] = batch.Header(0xff004c1f, batch.Short, 38, words), s.target.ptr
 	return words
 }
 
@@ -831,7 +831,7 @@ func directID3D11DeviceContext_DrawIndexedInstancedIndirect(s *Stream, r *[maxRe
 	r[2] = bufferForArgs.ptr
 	r[3] = uint64(alignedByteOffsetForArgs)
 	words := 4
-	r[0] = batch.Header(0xff004c20, batch.Short, 39, words)
+	r[0], r[1] = batch.Header(0xff004c20, batch.Short, 39, words), s.target.ptr
 	return words
 }
 
@@ -851,7 +851,7 @@ func directID3D11DeviceContext_DrawInstancedIndirect(s *Stream, r *[maxRecord]ui
 	r[2] = bufferForArgs.ptr
 	r[3] = uint64(alignedByteOffsetForArgs)
 	words := 4
-	r[0] = batch.Header(0xff004c21, batch.Short, 40, words)
+	r[0], r[1] = batch.Header(0xff004c21, batch.Short, 40, words), s.target.ptr
 	return words
 }
 
@@ -869,7 +869,7 @@ func directID3D11DeviceContext_Dispatch(s *Stream, r *[maxRecord]uint64, b []byt
 	r[3] = uint64(threadGroupCountY)
 	r[4] = uint64(threadGroupCountZ)
 	words := 5
-	r[0] = batch.Header(0xff004c22, batch.Short, 41, words)
+	r[0], r[1] = batch.Header(0xff004c22, batch.Short, 41, words), s.target.ptr
 	return words
 }
 
@@ -889,7 +889,7 @@ func directID3D11DeviceContext_DispatchIndirect(s *Stream, r *[maxRecord]uint64,
 	r[2] = bufferForArgs.ptr
 	r[3] = uint64(alignedByteOffsetForArgs)
 	words := 4
-	r[0] = batch.Header(0xff004c23, batch.Short, 42, words)
+	r[0], r[1] = batch.Header(0xff004c23, batch.Short, 42, words), s.target.ptr
 	return words
 }
 
@@ -904,7 +904,7 @@ func directID3D11DeviceContext_RSSetState(s *Stream, r *[maxRecord]uint64, b []b
 	}
 	r[2] = rasterizerState.ptr
 	words := 3
-	r[0] = batch.Header(0xff004c24, batch.Short, 43, words)
+	r[0], r[1] = batch.Header(0xff004c24, batch.Short, 43, words), s.target.ptr
 	return words
 }
 
@@ -925,7 +925,7 @@ func directID3D11DeviceContext_RSSetViewports(s *Stream, r *[maxRecord]uint64, b
 	r[2] = uint64(numViewports)
 	r[3] = firstOrNull(viewports)
 	words := 4
-	r[0] = batch.Header(0xff004c25, batch.Short, 44, words)
+	r[0], r[1] = batch.Header(0xff004c25, batch.Short, 44, words), s.target.ptr
 	return words
 }
 
@@ -946,7 +946,7 @@ func directID3D11DeviceContext_RSSetScissorRects(s *Stream, r *[maxRecord]uint64
 	r[2] = uint64(numRects)
 	r[3] = firstOrNull(rects)
 	words := 4
-	r[0] = batch.Header(0xff004c26, batch.Short, 45, words)
+	r[0], r[1] = batch.Header(0xff004c26, batch.Short, 45, words), s.target.ptr
 	return words
 }
 
@@ -990,7 +990,7 @@ func directID3D11DeviceContext_CopySubresourceRegion(s *Stream, r *[maxRecord]ui
 	r[8] = uint64(srcSubresource)
 	r[9] = firstOrNull(srcBox)
 	words := 10
-	r[0] = batch.Header(0xff004c27, batch.Long, 46, words)
+	r[0], r[1] = batch.Header(0xff004c27, batch.Long, 46, words), s.target.ptr
 	return words
 }
 
@@ -1014,7 +1014,7 @@ func directID3D11DeviceContext_CopyResource(s *Stream, r *[maxRecord]uint64, b [
 	r[2] = dstResource.ptr
 	r[3] = srcResource.ptr
 	words := 4
-	r[0] = batch.Header(0xff004c28, batch.Short, 47, words)
+	r[0], r[1] = batch.Header(0xff004c28, batch.Short, 47, words), s.target.ptr
 	return words
 }
 
@@ -1040,7 +1040,7 @@ func directID3D11DeviceContext_CopyStructureCount(s *Stream, r *[maxRecord]uint6
 	r[3] = uint64(dstAlignedByteOffset)
 	r[4] = srcView.ptr
 	words := 5
-	r[0] = batch.Header(0xff004c2a, batch.Short, 49, words)
+	r[0], r[1] = batch.Header(0xff004c2a, batch.Short, 49, words), s.target.ptr
 	return words
 }
 
@@ -1065,7 +1065,7 @@ func directID3D11DeviceContext_ClearRenderTargetView(s *Stream, r *[maxRecord]ui
 	r[2] = renderTargetView.ptr
 	r[3] = firstOrNull(colorRGBA)
 	words := 4
-	r[0] = batch.Header(0xff004c2b, batch.Short, 50, words)
+	r[0], r[1] = batch.Header(0xff004c2b, batch.Short, 50, words), s.target.ptr
 	return words
 }
 
@@ -1090,7 +1090,7 @@ func directID3D11DeviceContext_ClearUnorderedAccessViewUint(s *Stream, r *[maxRe
 	r[2] = unorderedAccessView.ptr
 	r[3] = firstOrNull(values)
 	words := 4
-	r[0] = batch.Header(0xff004c2c, batch.Short, 51, words)
+	r[0], r[1] = batch.Header(0xff004c2c, batch.Short, 51, words), s.target.ptr
 	return words
 }
 
@@ -1115,7 +1115,7 @@ func directID3D11DeviceContext_ClearUnorderedAccessViewFloat(s *Stream, r *[maxR
 	r[2] = unorderedAccessView.ptr
 	r[3] = firstOrNull(values)
 	words := 4
-	r[0] = batch.Header(0xff004c2d, batch.Short, 52, words)
+	r[0], r[1] = batch.Header(0xff004c2d, batch.Short, 52, words), s.target.ptr
 	return words
 }
 
@@ -1136,7 +1136,7 @@ func directID3D11DeviceContext_ClearDepthStencilView(s *Stream, r *[maxRecord]ui
 	r[4] = uint64(clearFlags)
 	r[5] = uint64(stencil)
 	words := 6
-	r[0] = batch.Header(0xff004c2e, batch.Floats, 53, words)
+	r[0], r[1] = batch.Header(0xff004c2e, batch.Floats, 53, words), s.target.ptr
 	return words
 }
 
@@ -1151,7 +1151,7 @@ func directID3D11DeviceContext_GenerateMips(s *Stream, r *[maxRecord]uint64, b [
 	}
 	r[2] = shaderResourceView.ptr
 	words := 3
-	r[0] = batch.Header(0xff004c2f, batch.Short, 54, words)
+	r[0], r[1] = batch.Header(0xff004c2f, batch.Short, 54, words), s.target.ptr
 	return words
 }
 
@@ -1168,7 +1168,7 @@ func directID3D11DeviceContext_SetResourceMinLOD(s *Stream, r *[maxRecord]uint64
 	r[2] = floats(minLOD, 0)
 	r[3] = resource.ptr
 	words := 4
-	r[0] = batch.Header(0xff004c30, batch.Floats, 55, words)
+	r[0], r[1] = batch.Header(0xff004c30, batch.Floats, 55, words), s.target.ptr
 	return words
 }
 
@@ -1198,7 +1198,7 @@ func directID3D11DeviceContext_ResolveSubresource(s *Stream, r *[maxRecord]uint6
 	r[5] = uint64(srcSubresource)
 	r[6] = uint64(format)
 	words := 7
-	r[0] = batch.Header(0xff004c32, batch.Short, 57, words)
+	r[0], r[1] = batch.Header(0xff004c32, batch.Short, 57, words), s.target.ptr
 	return words
 }
 
@@ -1215,7 +1215,7 @@ func directID3D11DeviceContext_ExecuteCommandList(s *Stream, r *[maxRecord]uint6
 	r[2] = commandList.ptr
 	r[3] = uint64(restoreContextState)
 	words := 4
-	r[0] = batch.Header(0xff004c33, batch.Short, 58, words)
+	r[0], r[1] = batch.Header(0xff004c33, batch.Short, 58, words), s.target.ptr
 	return words
 }
 
@@ -1238,14 +1238,14 @@ func directID3D11DeviceContext_HSSetShaderResources(s *Stream, r *[maxRecord]uin
 		return 0
 	}
 	shaderResourceViewsPtrs := r[5:][:shaderResourceViewsLen] // ID3D11ShaderResourceView
-	if !s.objects(shaderResourceViewsPtrs, shaderResourceViews, 61, 1) {
+	if !s.objects((*slots)(r[5:]), shaderResourceViews, 61, 1) {
 		return 0
 	}
 	r[2] = uint64(startSlot)
 	r[3] = uint64(numViews)
 	r[4] = firstOrNull(shaderResourceViewsPtrs)
 	words := 5 + len(shaderResourceViewsPtrs)
-	r[0] = batch.Header(0xff004c34, batch.Short, 59, words)
+	r[0], r[1] = batch.Header(0xff004c34, batch.Short, 59, words), s.target.ptr
 	return words
 }
 
@@ -1276,14 +1276,14 @@ func directID3D11DeviceContext_HSSetShader(s *Stream, r *[maxRecord]uint64, b []
 		return 0
 	}
 	classInstancesPtrs := r[5:][:classInstancesLen] // ID3D11ClassInstance
-	if !s.objects(classInstancesPtrs, classInstances, 84, 0) {
+	if !s.objects((*slots)(r[5:]), classInstances, 84, 0) {
 		return 0
 	}
 	r[2] = hullShader.ptr
 	r[3] = firstOrNull(classInstancesPtrs)
 	r[4] = uint64(numClassInstances)
 	words := 5 + len(classInstancesPtrs)
-	r[0] = batch.Header(0xff004c35, batch.Short, 60, words)
+	r[0], r[1] = batch.Header(0xff004c35, batch.Short, 60, words), s.target.ptr
 	return words
 }
 
@@ -1306,14 +1306,14 @@ func directID3D11DeviceContext_HSSetSamplers(s *Stream, r *[maxRecord]uint64, b 
 		return 0
 	}
 	samplersPtrs := r[5:][:samplersLen] // ID3D11SamplerState
-	if !s.objects(samplersPtrs, samplers, 78, 0) {
+	if !s.objects((*slots)(r[5:]), samplers, 78, 0) {
 		return 0
 	}
 	r[2] = uint64(startSlot)
 	r[3] = uint64(numSamplers)
 	r[4] = firstOrNull(samplersPtrs)
 	words := 5 + len(samplersPtrs)
-	r[0] = batch.Header(0xff004c36, batch.Short, 61, words)
+	r[0], r[1] = batch.Header(0xff004c36, batch.Short, 61, words), s.target.ptr
 	return words
 }
 
@@ -1336,14 +1336,14 @@ func directID3D11DeviceContext_HSSetConstantBuffers(s *Stream, r *[maxRecord]uin
 		return 0
 	}
 	constantBuffersPtrs := r[5:][:constantBuffersLen] // ID3D11Buffer
-	if !s.objects(constantBuffersPtrs, constantBuffers, 54, 0) {
+	if !s.objects((*slots)(r[5:]), constantBuffers, 54, 0) {
 		return 0
 	}
 	r[2] = uint64(startSlot)
 	r[3] = uint64(numBuffers)
 	r[4] = firstOrNull(constantBuffersPtrs)
 	words := 5 + len(constantBuffersPtrs)
-	r[0] = batch.Header(0xff004c37, batch.Short, 62, words)
+	r[0], r[1] = batch.Header(0xff004c37, batch.Short, 62, words), s.target.ptr
 	return words
 }
 
@@ -1366,14 +1366,14 @@ func directID3D11DeviceContext_DSSetShaderResources(s *Stream, r *[maxRecord]uin
 		return 0
 	}
 	shaderResourceViewsPtrs := r[5:][:shaderResourceViewsLen] // ID3D11ShaderResourceView
-	if !s.objects(shaderResourceViewsPtrs, shaderResourceViews, 61, 1) {
+	if !s.objects((*slots)(r[5:]), shaderResourceViews, 61, 1) {
 		return 0
 	}
 	r[2] = uint64(startSlot)
 	r[3] = uint64(numViews)
 	r[4] = firstOrNull(shaderResourceViewsPtrs)
 	words := 5 + len(shaderResourceViewsPtrs)
-	r[0] = batch.Header(0xff004c38, batch.Short, 63, words)
+	r[0], r[1] = batch.Header(0xff004c38, batch.Short, 63, words), s.target.ptr
 	return words
 }
 
@@ -1404,14 +1404,14 @@ func directID3D11DeviceContext_DSSetShader(s *Stream, r *[maxRecord]uint64, b []
 		return 0
 	}
 	classInstancesPtrs := r[5:][:classInstancesLen] // ID3D11ClassInstance
-	if !s.objects(classInstancesPtrs, classInstances, 84, 0) {
+	if !s.objects((*slots)(r[5:]), classInstances, 84, 0) {
 		return 0
 	}
 	r[2] = domainShader.ptr
 	r[3] = firstOrNull(classInstancesPtrs)
 	r[4] = uint64(numClassInstances)
 	words := 5 + len(classInstancesPtrs)
-	r[0] = batch.Header(0xff004c39, batch.Short, 64, words)
+	r[0], r[1] = batch.Header(0xff004c39, batch.Short, 64, words), s.target.ptr
 	return words
 }
 
@@ -1434,14 +1434,14 @@ func directID3D11DeviceContext_DSSetSamplers(s *Stream, r *[maxRecord]uint64, b 
 		return 0
 	}
 	samplersPtrs := r[5:][:samplersLen] // ID3D11SamplerState
-	if !s.objects(samplersPtrs, samplers, 78, 0) {
+	if !s.objects((*slots)(r[5:]), samplers, 78, 0) {
 		return 0
 	}
 	r[2] = uint64(startSlot)
 	r[3] = uint64(numSamplers)
 	r[4] = firstOrNull(samplersPtrs)
 	words := 5 + len(samplersPtrs)
-	r[0] = batch.Header(0xff004c3a, batch.Short, 65, words)
+	r[0], r[1] = batch.Header(0xff004c3a, batch.Short, 65, words), s.target.ptr
 	return words
 }
 
@@ -1464,14 +1464,14 @@ func directID3D11DeviceContext_DSSetConstantBuffers(s *Stream, r *[maxRecord]uin
 		return 0
 	}
 	constantBuffersPtrs := r[5:][:constantBuffersLen] // ID3D11Buffer
-	if !s.objects(constantBuffersPtrs, constantBuffers, 54, 0) {
+	if !s.objects((*slots)(r[5:]), constantBuffers, 54, 0) {
 		return 0
 	}
 	r[2] = uint64(startSlot)
 	r[3] = uint64(numBuffers)
 	r[4] = firstOrNull(constantBuffersPtrs)
 	words := 5 + len(constantBuffersPtrs)
-	r[0] = batch.Header(0xff004c3b, batch.Short, 66, words)
+	r[0], r[1] = batch.Header(0xff004c3b, batch.Short, 66, words), s.target.ptr
 	return words
 }
 
@@ -1494,14 +1494,14 @@ func directID3D11DeviceContext_CSSetShaderResources(s *Stream, r *[maxRecord]uin
 		return 0
 	}
 	shaderResourceViewsPtrs := r[5:][:shaderResourceViewsLen] // ID3D11ShaderResourceView
-	if !s.objects(shaderResourceViewsPtrs, shaderResourceViews, 61, 1) {
+	if !s.objects((*slots)(r[5:]), shaderResourceViews, 61, 1) {
 		return 0
 	}
 	r[2] = uint64(startSlot)
 	r[3] = uint64(numViews)
 	r[4] = firstOrNull(shaderResourceViewsPtrs)
 	words := 5 + len(shaderResourceViewsPtrs)
-	r[0] = batch.Header(0xff004c3c, batch.Short, 67, words)
+	r[0], r[1] = batch.Header(0xff004c3c, batch.Short, 67, words), s.target.ptr
 	return words
 }
 
@@ -1537,7 +1537,7 @@ func directID3D11DeviceContext_CSSetUnorderedAccessViews(s *Stream, r *[maxRecor
 		return 0
 	}
 	unorderedAccessViewsPtrs := r[6:][:unorderedAccessViewsLen] // ID3D11UnorderedAccessView
-	if !s.objects(unorderedAccessViewsPtrs, unorderedAccessViews, 66, 1) {
+	if !s.objects((*slots)(r[6:]), unorderedAccessViews, 66, 1) {
 		return 0
 	}
 	r[2] = uint64(startSlot)
@@ -1545,7 +1545,7 @@ func directID3D11DeviceContext_CSSetUnorderedAccessViews(s *Stream, r *[maxRecor
 	r[4] = firstOrNull(unorderedAccessViewsPtrs)
 	r[5] = firstOrNull(uAVInitialCounts)
 	words := 6 + len(unorderedAccessViewsPtrs)
-	r[0] = batch.Header(0xff004c3d, batch.Short, 68, words)
+	r[0], r[1] = batch.Header(0xff004c3d, batch.Short, 68, words), s.target.ptr
 	return words
 }
 
@@ -1576,14 +1576,14 @@ func directID3D11DeviceContext_CSSetShader(s *Stream, r *[maxRecord]uint64, b []
 		return 0
 	}
 	classInstancesPtrs := r[5:][:classInstancesLen] // ID3D11ClassInstance
-	if !s.objects(classInstancesPtrs, classInstances, 84, 0) {
+	if !s.objects((*slots)(r[5:]), classInstances, 84, 0) {
 		return 0
 	}
 	r[2] = computeShader.ptr
 	r[3] = firstOrNull(classInstancesPtrs)
 	r[4] = uint64(numClassInstances)
 	words := 5 + len(classInstancesPtrs)
-	r[0] = batch.Header(0xff004c3e, batch.Short, 69, words)
+	r[0], r[1] = batch.Header(0xff004c3e, batch.Short, 69, words), s.target.ptr
 	return words
 }
 
@@ -1606,14 +1606,14 @@ func directID3D11DeviceContext_CSSetSamplers(s *Stream, r *[maxRecord]uint64, b 
 		return 0
 	}
 	samplersPtrs := r[5:][:samplersLen] // ID3D11SamplerState
-	if !s.objects(samplersPtrs, samplers, 78, 0) {
+	if !s.objects((*slots)(r[5:]), samplers, 78, 0) {
 		return 0
 	}
 	r[2] = uint64(startSlot)
 	r[3] = uint64(numSamplers)
 	r[4] = firstOrNull(samplersPtrs)
 	words := 5 + len(samplersPtrs)
-	r[0] = batch.Header(0xff004c3f, batch.Short, 70, words)
+	r[0], r[1] = batch.Header(0xff004c3f, batch.Short, 70, words), s.target.ptr
 	return words
 }
 
@@ -1636,31 +1636,31 @@ func directID3D11DeviceContext_CSSetConstantBuffers(s *Stream, r *[maxRecord]uin
 		return 0
 	}
 	constantBuffersPtrs := r[5:][:constantBuffersLen] // ID3D11Buffer
-	if !s.objects(constantBuffersPtrs, constantBuffers, 54, 0) {
+	if !s.objects((*slots)(r[5:]), constantBuffers, 54, 0) {
 		return 0
 	}
 	r[2] = uint64(startSlot)
 	r[3] = uint64(numBuffers)
 	r[4] = firstOrNull(constantBuffersPtrs)
 	words := 5 + len(constantBuffersPtrs)
-	r[0] = batch.Header(0xff004c40, batch.Short, 71, words)
+	r[0], r[1] = batch.Header(0xff004c40, batch.Short, 71, words), s.target.ptr
 	return words
 }
 
 func directID3D11DeviceContext_ClearState(s *Stream, r *[maxRecord]uint64, b []byte) int {
 	words := 2
-	r[0] = batch.Header(0xff004c67, batch.Short, 110, words)
+	r[0], r[1] = batch.Header(0xff004c67, batch.Short, 110, words), s.target.ptr
 	return words
 }
 
 func directID3D11DeviceContext_Flush(s *Stream, r *[maxRecord]uint64, b []byte) int {
 	words := 2
-	r[0] = batch.Header(0xff004c68, batch.Short, 111, words)
+	r[0], r[1] = batch.Header(0xff004c68, batch.Short, 111, words), s.target.ptr
 	return words
 }
 
 func directID3D11DeviceContext1_CopySubresourceRegion1(s *Stream, r *[maxRecord]uint64, b []byte) int {
-	if s.target.rank < 88 {
+	if s.target.kind.rank() < 88 {
 		return 0
 	}
 	if len(b) < 44 {
@@ -1708,12 +1708,12 @@ func directID3D11DeviceContext1_CopySubresourceRegion1(s *Stream, r *[maxRecord]
 	r[9] = firstOrNull(srcBox)
 	r[10] = uint64(copyFlags)
 	words := 11
-	r[0] = batch.Header(0xff005b00, batch.Long, 115, words)
+	r[0], r[1] = batch.Header(0xff005b00, batch.Long, 115, words), s.target.ptr
 	return words
 }
 
 func directID3D11DeviceContext1_DiscardResource(s *Stream, r *[maxRecord]uint64, b []byte) int {
-	if s.target.rank < 88 {
+	if s.target.kind.rank() < 88 {
 		return 0
 	}
 	if len(b) < 8 {
@@ -1726,12 +1726,12 @@ func directID3D11DeviceContext1_DiscardResource(s *Stream, r *[maxRecord]uint64,
 	}
 	r[2] = resource.ptr
 	words := 3
-	r[0] = batch.Header(0xff005b02, batch.Short, 117, words)
+	r[0], r[1] = batch.Header(0xff005b02, batch.Short, 117, words), s.target.ptr
 	return words
 }
 
 func directID3D11DeviceContext1_DiscardView(s *Stream, r *[maxRecord]uint64, b []byte) int {
-	if s.target.rank < 88 {
+	if s.target.kind.rank() < 88 {
 		return 0
 	}
 	if len(b) < 8 {
@@ -1744,12 +1744,12 @@ func directID3D11DeviceContext1_DiscardView(s *Stream, r *[maxRecord]uint64, b [
 	}
 	r[2] = resourceView.ptr
 	words := 3
-	r[0] = batch.Header(0xff005b03, batch.Short, 118, words)
+	r[0], r[1] = batch.Header(0xff005b03, batch.Short, 118, words), s.target.ptr
 	return words
 }
 
 func directID3D11DeviceContext1_VSSetConstantBuffers1(s *Stream, r *[maxRecord]uint64, b []byte) int {
-	if s.target.rank < 88 {
+	if s.target.kind.rank() < 88 {
 		return 0
 	}
 	if len(b) < 16 {
@@ -1799,7 +1799,7 @@ func directID3D11DeviceContext1_VSSetConstantBuffers1(s *Stream, r *[maxRecord]u
 		return 0
 	}
 	constantBuffersPtrs := r[7:][:constantBuffersLen] // ID3D11Buffer
-	if !s.objects(constantBuffersPtrs, constantBuffers, 54, 0) {
+	if !s.objects((*slots)(r[7:]), constantBuffers, 54, 0) {
 		return 0
 	}
 	r[2] = uint64(startSlot)
@@ -1808,12 +1808,12 @@ func directID3D11DeviceContext1_VSSetConstantBuffers1(s *Stream, r *[maxRecord]u
 	r[5] = firstOrNull(firstConstant)
 	r[6] = firstOrNull(numConstants)
 	words := 7 + len(constantBuffersPtrs)
-	r[0] = batch.Header(0xff005b04, batch.Short, 119, words)
+	r[0], r[1] = batch.Header(0xff005b04, batch.Short, 119, words), s.target.ptr
 	return words
 }
 
 func directID3D11DeviceContext1_HSSetConstantBuffers1(s *Stream, r *[maxRecord]uint64, b []byte) int {
-	if s.target.rank < 88 {
+	if s.target.kind.rank() < 88 {
 		return 0
 	}
 	if len(b) < 16 {
@@ -1863,7 +1863,7 @@ func directID3D11DeviceContext1_HSSetConstantBuffers1(s *Stream, r *[maxRecord]u
 		return 0
 	}
 	constantBuffersPtrs := r[7:][:constantBuffersLen] // ID3D11Buffer
-	if !s.objects(constantBuffersPtrs, constantBuffers, 54, 0) {
+	if !s.objects((*slots)(r[7:]), constantBuffers, 54, 0) {
 		return 0
 	}
 	r[2] = uint64(startSlot)
@@ -1872,12 +1872,12 @@ func directID3D11DeviceContext1_HSSetConstantBuffers1(s *Stream, r *[maxRecord]u
 	r[5] = firstOrNull(firstConstant)
 	r[6] = firstOrNull(numConstants)
 	words := 7 + len(constantBuffersPtrs)
-	r[0] = batch.Header(0xff005b05, batch.Short, 120, words)
+	r[0], r[1] = batch.Header(0xff005b05, batch.Short, 120, words), s.target.ptr
 	return words
 }
 
 func directID3D11DeviceContext1_DSSetConstantBuffers1(s *Stream, r *[maxRecord]uint64, b []byte) int {
-	if s.target.rank < 88 {
+	if s.target.kind.rank() < 88 {
 		return 0
 	}
 	if len(b) < 16 {
@@ -1927,7 +1927,7 @@ func directID3D11DeviceContext1_DSSetConstantBuffers1(s *Stream, r *[maxRecord]u
 		return 0
 	}
 	constantBuffersPtrs := r[7:][:constantBuffersLen] // ID3D11Buffer
-	if !s.objects(constantBuffersPtrs, constantBuffers, 54, 0) {
+	if !s.objects((*slots)(r[7:]), constantBuffers, 54, 0) {
 		return 0
 	}
 	r[2] = uint64(startSlot)
@@ -1936,12 +1936,12 @@ func directID3D11DeviceContext1_DSSetConstantBuffers1(s *Stream, r *[maxRecord]u
 	r[5] = firstOrNull(firstConstant)
 	r[6] = firstOrNull(numConstants)
 	words := 7 + len(constantBuffersPtrs)
-	r[0] = batch.Header(0xff005b06, batch.Short, 121, words)
+	r[0], r[1] = batch.Header(0xff005b06, batch.Short, 121, words), s.target.ptr
 	return words
 }
 
 func directID3D11DeviceContext1_GSSetConstantBuffers1(s *Stream, r *[maxRecord]uint64, b []byte) int {
-	if s.target.rank < 88 {
+	if s.target.kind.rank() < 88 {
 		return 0
 	}
 	if len(b) < 16 {
@@ -1991,7 +1991,7 @@ func directID3D11DeviceContext1_GSSetConstantBuffers1(s *Stream, r *[maxRecord]u
 		return 0
 	}
 	constantBuffersPtrs := r[7:][:constantBuffersLen] // ID3D11Buffer
-	if !s.objects(constantBuffersPtrs, constantBuffers, 54, 0) {
+	if !s.objects((*slots)(r[7:]), constantBuffers, 54, 0) {
 		return 0
 	}
 	r[2] = uint64(startSlot)
@@ -2000,12 +2000,12 @@ func directID3D11DeviceContext1_GSSetConstantBuffers1(s *Stream, r *[maxRecord]u
 	r[5] = firstOrNull(firstConstant)
 	r[6] = firstOrNull(numConstants)
 	words := 7 + len(constantBuffersPtrs)
-	r[0] = batch.Header(0xff005b07, batch.Short, 122, words)
+	r[0], r[1] = batch.Header(0xff005b07, batch.Short, 122, words), s.target.ptr
 	return words
 }
 
 func directID3D11DeviceContext1_PSSetConstantBuffers1(s *Stream, r *[maxRecord]uint64, b []byte) int {
-	if s.target.rank < 88 {
+	if s.target.kind.rank() < 88 {
 		return 0
 	}
 	if len(b) < 16 {
@@ -2055,7 +2055,7 @@ func directID3D11DeviceContext1_PSSetConstantBuffers1(s *Stream, r *[maxRecord]u
 		return 0
 	}
 	constantBuffersPtrs := r[7:][:constantBuffersLen] // ID3D11Buffer
-	if !s.objects(constantBuffersPtrs, constantBuffers, 54, 0) {
+	if !s.objects((*slots)(r[7:]), constantBuffers, 54, 0) {
 		return 0
 	}
 	r[2] = uint64(startSlot)
@@ -2064,12 +2064,12 @@ func directID3D11DeviceContext1_PSSetConstantBuffers1(s *Stream, r *[maxRecord]u
 	r[5] = firstOrNull(firstConstant)
 	r[6] = firstOrNull(numConstants)
 	words := 7 + len(constantBuffersPtrs)
-	r[0] = batch.Header(0xff005b08, batch.Short, 123, words)
+	r[0], r[1] = batch.Header(0xff005b08, batch.Short, 123, words), s.target.ptr
 	return words
 }
 
 func directID3D11DeviceContext1_CSSetConstantBuffers1(s *Stream, r *[maxRecord]uint64, b []byte) int {
-	if s.target.rank < 88 {
+	if s.target.kind.rank() < 88 {
 		return 0
 	}
 	if len(b) < 16 {
@@ -2119,7 +2119,7 @@ func directID3D11DeviceContext1_CSSetConstantBuffers1(s *Stream, r *[maxRecord]u
 		return 0
 	}
 	constantBuffersPtrs := r[7:][:constantBuffersLen] // ID3D11Buffer
-	if !s.objects(constantBuffersPtrs, constantBuffers, 54, 0) {
+	if !s.objects((*slots)(r[7:]), constantBuffers, 54, 0) {
 		return 0
 	}
 	r[2] = uint64(startSlot)
@@ -2128,12 +2128,12 @@ func directID3D11DeviceContext1_CSSetConstantBuffers1(s *Stream, r *[maxRecord]u
 	r[5] = firstOrNull(firstConstant)
 	r[6] = firstOrNull(numConstants)
 	words := 7 + len(constantBuffersPtrs)
-	r[0] = batch.Header(0xff005b09, batch.Short, 124, words)
+	r[0], r[1] = batch.Header(0xff005b09, batch.Short, 124, words), s.target.ptr
 	return words
 }
 
 func directID3D11DeviceContext1_ClearView(s *Stream, r *[maxRecord]uint64, b []byte) int {
-	if s.target.rank < 88 {
+	if s.target.kind.rank() < 88 {
 		return 0
 	}
 	if len(b) < 16 {
@@ -2176,12 +2176,12 @@ func directID3D11DeviceContext1_ClearView(s *Stream, r *[maxRecord]uint64, b []b
 	r[4] = firstOrNull(rect)
 	r[5] = uint64(numRects)
 	words := 6
-	r[0] = batch.Header(0xff005b11, batch.Short, 132, words)
+	r[0], r[1] = batch.Header(0xff005b11, batch.Short, 132, words), s.target.ptr
 	return words
 }
 
 func directID3D11DeviceContext1_DiscardView1(s *Stream, r *[maxRecord]uint64, b []byte) int {
-	if s.target.rank < 88 {
+	if s.target.kind.rank() < 88 {
 		return 0
 	}
 	if len(b) < 16 {
@@ -2210,12 +2210,12 @@ func directID3D11DeviceContext1_DiscardView1(s *Stream, r *[maxRecord]uint64, b 
 	r[3] = firstOrNull(rects)
 	r[4] = uint64(numRects)
 	words := 5
-	r[0] = batch.Header(0xff005b12, batch.Short, 133, words)
+	r[0], r[1] = batch.Header(0xff005b12, batch.Short, 133, words), s.target.ptr
 	return words
 }
 
 func directID3D11DeviceContext2_TiledResourceBarrier(s *Stream, r *[maxRecord]uint64, b []byte) int {
-	if s.target.rank < 89 {
+	if s.target.kind.rank() < 89 {
 		return 0
 	}
 	if len(b) < 16 {
@@ -2234,21 +2234,21 @@ func directID3D11DeviceContext2_TiledResourceBarrier(s *Stream, r *[maxRecord]ui
 	r[2] = tiledResourceOrViewAccessBeforeBarrier.ptr
 	r[3] = tiledResourceOrViewAccessAfterBarrier.ptr
 	words := 4
-	r[0] = batch.Header(0xff006105, batch.Short, 139, words)
+	r[0], r[1] = batch.Header(0xff006105, batch.Short, 139, words), s.target.ptr
 	return words
 }
 
 func directID3D11DeviceContext2_EndEvent(s *Stream, r *[maxRecord]uint64, b []byte) int {
-	if s.target.rank < 89 {
+	if s.target.kind.rank() < 89 {
 		return 0
 	}
 	words := 2
-	r[0] = batch.Header(0xff006109, batch.Short, 143, words)
+	r[0], r[1] = batch.Header(0xff006109, batch.Short, 143, words), s.target.ptr
 	return words
 }
 
 func directID3D11DeviceContext3_SetHardwareProtectionState(s *Stream, r *[maxRecord]uint64, b []byte) int {
-	if s.target.rank < 90 {
+	if s.target.kind.rank() < 90 {
 		return 0
 	}
 	if len(b) < 4 {
@@ -2257,7 +2257,7 @@ func directID3D11DeviceContext3_SetHardwareProtectionState(s *Stream, r *[maxRec
 	hwProtectionEnable := int32(le.Uint32(b[0:4]))
 	r[2] = uint64(hwProtectionEnable)
 	words := 3
-	r[0] = batch.Header(0xff006a01, batch.Short, 145, words)
+	r[0], r[1] = batch.Header(0xff006a01, batch.Short, 145, words), s.target.ptr
 	return words
 }
 

@@ -54,14 +54,14 @@ func (t *Table) confirm(id d3d.ID) (*Object, error) {
 
 // derive returns o's view as an interface more derived than its type, or nil.
 func (s *Stream) derive(o *Object, want d3d.Interface) *view {
-	if v := o.own.find(want.Rank(), want.Descendants()); v != nil {
+	if v := o.own.find(kindOf(o, want), kind(want.Descendants())); v != nil {
 		return v
 	}
 	ptr, _ := s.lib.query(o.own.ptr, want.IID())
 	if ptr == 0 {
 		return nil
 	}
-	v := &view{ptr: ptr, rank: want.Rank(), info: &o.Info, device: o.Info.Device}
+	v := &view{ptr: ptr, kind: kindOf(o, want), info: &o.Info}
 	for last := &o.own; !last.next.CompareAndSwap(nil, v); {
 		last = last.next.Load()
 	}

@@ -11,20 +11,26 @@ import (
 // view is one interface pointer to an object, which owns one reference.
 type view struct {
 	ptr  uint64
-	rank uint8 // of its interface
+	kind kind
 	info *check.Info
-	// device repeats info.Device, which every draw call compares.
-	device uintptr
 	// next leads to the derived interfaces that have been queried for.
 	next atomic.Pointer[view]
 }
 
+// kind is an object's device and, in the low byte, the rank of its interface.
+// One comparison of kinds therefore tests both ownership and ancestry.
+type kind uint64
+
+func kindOf(o *Object, i d3d.Interface) kind { return kind(o.Info.Device)<<8 | kind(i.Rank()) }
+
+func (k kind) rank() uint8 { return uint8(k) }
+
 // nullView stands for the id 0.
 var nullView view
 
-// find returns the first view, from v on, whose rank is at most span above first.
-func (v *view) find(first, span uint8) *view {
-	for v != nil && v.rank-first > span {
+// find returns the first view, from v on, whose kind is at most span above first.
+func (v *view) find(first, span kind) *view {
+	for v != nil && v.kind-first > span {
 		v = v.next.Load()
 	}
 	return v
@@ -78,7 +84,8 @@ func newBuckets(bits uint8, multiplier uint64) *buckets {
 }
 
 func (b *buckets) head(id d3d.ID) *atomic.Pointer[Object] {
-	return &b.heads[uint64(id)*b.multiplier>>(b.shift&63)]
+	// The shift leaves as many bits as index the heads.
+	return unchecked(b.heads, uint64(id)*b.multiplier>>(b.shift&63))
 }
 
 func (b *buckets) find(id d3d.ID) *Object {

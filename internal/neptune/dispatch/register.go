@@ -53,14 +53,14 @@ func (s *Stream) file(r result) (wire.Ref, error) {
 		}
 	}
 	o := &Object{ID: r.minted, Type: r.of, registrations: 1}
-	o.own.ptr, o.own.rank, o.own.info = r.ptr, r.of.Rank(), &o.Info
+	o.own.ptr, o.own.info = r.ptr, &o.Info
 	if usesContext(r.of) {
 		o.lock = t.lockOf(unknown)
 	}
 	if t.cfg.Describe != nil {
 		t.cfg.Describe(o)
 	}
-	o.own.device = o.Info.Device
+	o.own.kind = kindOf(o, r.of)
 	ref, wanted, err := t.insert(o, unknown)
 	if err != nil {
 		t.released(o)

@@ -32,11 +32,13 @@ type Reply interface {
 // Stream executes one channel's commands. It is for one goroutine at a time.
 type Stream struct {
 	table   *Table
-	buckets buckets // a copy of the table's, while entered
+	direct  directRoutes // a copy of the table's
+	buckets buckets      // a copy of the table's, while entered
 
 	// The context that draw calls go to. A targetID of 0 means none.
 	targetID d3d.ID
 	target   *view
+	device   kind // the target's, with a rank of 0
 
 	lock  *Lock // the context's that the queued calls are on
 	used  int
@@ -60,7 +62,7 @@ type Stream struct {
 // NewStream returns a stream, which must be closed. Unknown ids are waited for
 // only while a table has more than one.
 func (t *Table) NewStream() *Stream {
-	s := &Stream{table: t, lib: t.newLibrary()}
+	s := &Stream{table: t, direct: t.direct, lib: t.newLibrary()}
 	s.call = Call{Stream: s, coder: wire.Coder{Version: t.cfg.Version, Host: true}}
 	t.mu.Lock()
 	defer t.mu.Unlock()
@@ -95,8 +97,8 @@ func (s *Stream) refresh() { s.buckets = *s.table.buckets.Load() }
 // than ErrMustWait is fatal for the context.
 func (s *Stream) Execute(buf []byte, reply Reply) (int, error) {
 	s.enter()
-	rest := s.queueDirect(buf)
-	n := len(buf) - len(rest)
+	n := s.queueDirect(buf)
+	rest := buf[n:]
 	if n > 0 {
 		s.pin(buf)
 	}

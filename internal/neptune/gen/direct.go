@@ -19,7 +19,7 @@ func emitDirect(f *file, m *registry.Method, own checks) {
 	d := directDecoder{scope{f, m.Params, localName}, m}
 	f.line("func direct%s(s *Stream, r *[maxRecord]uint64, b []byte) int {", m.GoName())
 	if m.Interface.Name != "ID3D11DeviceContext" {
-		d.giveUpIf("s.target.rank < %d", m.Interface.Rank)
+		d.giveUpIf("s.target.kind.rank() < %d", m.Interface.Rank)
 	}
 	d.read()
 	for _, p := range m.Params {
@@ -170,12 +170,14 @@ func (d directDecoder) record() {
 	for _, p := range d.method.Params {
 		if name, i := localName(p), p.Type.Interface; p.Shape == registry.InObjects {
 			d.file.line("%sPtrs := r[%s:][:%[1]sLen] // %[3]s", name, words, i.Name)
-			d.giveUpIf("!s.objects(%sPtrs, %[1]s, %d, %d)", name, i.Rank, i.Descendants)
+			d.giveUpIf("!s.objects((*slots)(r[%s:]), %s, %d, %d)", words, name, i.Rank, i.Descendants)
 			words += " + len(" + name + "Ptrs)"
 		}
 	}
 	for i, arg := range args {
 		d.file.line("r[%d] = %s", batch.Prefix+i, arg)
 	}
-	d.file.line("words := %s\nr[0] = batch.Header(%#08x, %s, %d, words)\nreturn words", words, d.method.Op, shape, d.method.Slot)
+	d.file.line("words := %s", words)
+	d.file.line("r[0], r[1] = batch.Header(%#08x, %s, %d, words), s.target.ptr", d.method.Op, shape, d.method.Slot)
+	d.file.line("return words")
 }

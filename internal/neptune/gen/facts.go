@@ -42,6 +42,7 @@ var nullable = patterns{
 // they are NULL.
 var followed = patterns{
 	"*.CreateDeferredContext*.*", "*.?SGetShaderResources.*", "*.?SGetSamplers.*", "*.SOGetTargets.*",
+	"*.CSGetUnorderedAccessViews.*",
 }
 
 // nullMeaning returns the wire.Null of a field.

@@ -1866,7 +1866,7 @@ func (m *ID3D11DeviceContext_CSGetUnorderedAccessViews) Command(c *wire.Coder) {
 	wire.Int(c, "StartSlot", &m.StartSlot)
 	wire.Int(c, "NumUAVs", &m.NumUAVs)
 	wire.OutObjects(c, "ppUnorderedAccessViews", &m.UnorderedAccessViews, uint64(m.NumUAVs), d3d.ID3D11UnorderedAccessView)
-	wire.CoversOutputs(c, "ppUnorderedAccessViews", m.UnorderedAccessViews, uint64(m.NumUAVs), wire.Nullable)
+	wire.CoversOutputs(c, "ppUnorderedAccessViews", m.UnorderedAccessViews, uint64(m.NumUAVs), wire.Optional)
 }
 
 func (m *ID3D11DeviceContext_CSGetUnorderedAccessViews) Reply(c *wire.Coder) {

@@ -88,12 +88,12 @@ func survey(stream []byte) (objects map[d3d.ID]d3d.Interface, calls int, err err
 // cannot have. It does the same work for each record.
 func (h *Host) run(words []uint64, running *atomic.Uint32) (result uint64) {
 	for at := 0; at < len(words); {
-		r := (*[batch.Slack]uint64)(words[at : at+batch.Slack])
+		r := recordAt(words, at)
 		op, _, slot, length := batch.Parse(r[0])
 		publish(running, op)
-		result = h.vtable[uint8(slot)](r[1], r[2], r[3], r[4], r[5], r[6])
-		h.made++
 		at += length
+		h.made++
+		result = h.vtable[uint8(slot)](r[1], r[2], r[3], r[4], r[5], r[6])
 	}
 	return result
 }
