@@ -12,7 +12,9 @@ import (
 	"io"
 	"log/slog"
 	"net"
+	"sync"
 	"syscall"
+	"time"
 
 	"github.com/nereid-gpu/nereid/device"
 	"github.com/nereid-gpu/nereid/internal/display"
@@ -58,14 +60,15 @@ type session struct {
 	window    *window
 	display   *display.Conn
 	askedSize bool // the front end has asked for the window's size
-	told      map[diagnosis]bool
+	tableDue  *time.Timer
+	told      sync.Map // of diagnosis
 }
 
 // Serve serves dev to the front end on conn until it goes away or ctx ends, and
 // then returns nil; an error means that the peer does not speak vhost-user. It
 // closes conn, and leaves dev reset and ready for another front end.
 func Serve(ctx context.Context, conn *net.UnixConn, dev Device, log *slog.Logger) error {
-	s := &session{conn: conn, dev: dev, log: log, told: map[diagnosis]bool{}}
+	s := &session{conn: conn, dev: dev, log: log}
 	s.rings[0].name, s.rings[0].handle = "control", dev.Control
 	s.rings[1].name, s.rings[1].handle = "cursor", dev.Cursor
 	defer s.close()
@@ -83,6 +86,7 @@ func Serve(ctx context.Context, conn *net.UnixConn, dev Device, log *slog.Logger
 }
 
 func (s *session) close() {
+	s.settleTable()
 	s.reset()
 	s.setWindow(nil)
 	s.setDisplay(nil)
@@ -209,11 +213,13 @@ func takeSocket(m *message.Message) (*net.UnixConn, error) {
 // setFeatures accepts bits that were never offered, because QEMU 11.1's GPU
 // devices pass on whatever ring features the guest took from QEMU itself.
 func (s *session) setFeatures(payload []byte) (err error) {
+	s.expectTable()
 	s.features, _, err = message.Decode[uint64](payload)
 	return err
 }
 
 func (s *session) setMemTable(m *message.Message) error {
+	s.settleTable()
 	table, rest, err := message.Decode[message.MemTable](m.Payload)
 	if err != nil {
 		return err

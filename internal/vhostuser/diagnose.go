@@ -3,7 +3,13 @@ package vhostuser
 import (
 	"context"
 	"log/slog"
+	"time"
 )
+
+// tableWait is how long after the features the first memory table may come. A
+// QEMU that has no shared RAM to describe gives up between the two, and tells
+// the back end nothing.
+const tableWait = 2 * time.Second
 
 // diagnosis is a mistake in setting up the VM that QEMU itself keeps quiet about.
 type diagnosis struct {
@@ -20,10 +26,22 @@ var (
 		"remove packed=on from QEMU's -device option"}
 )
 
-// diagnose logs d, once for each connection.
+// diagnose logs d, once for each connection. Any goroutine may call it.
 func (s *session) diagnose(d diagnosis) {
-	if !s.told[d] {
-		s.told[d] = true
+	if _, told := s.told.LoadOrStore(d, true); !told {
 		s.log.Log(context.Background(), d.level, d.text)
+	}
+}
+
+// expectTable blames unshared RAM unless settleTable follows soon.
+func (s *session) expectTable() {
+	if s.tableDue == nil && len(s.regions) == 0 {
+		s.tableDue = time.AfterFunc(tableWait, func() { s.diagnose(unsharedRAM) })
+	}
+}
+
+func (s *session) settleTable() {
+	if s.tableDue != nil {
+		s.tableDue.Stop()
 	}
 }
