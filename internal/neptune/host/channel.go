@@ -175,7 +175,8 @@ func (ch *channel) settle() {
 		ch.s.status.Calls.Add(ch.counted)
 		ch.counted = 0
 	}
-	if ch.ring != nil && ch.consumed != 0 {
+	// A call that the end of the context cut short has not been executed.
+	if ch.ring != nil && ch.consumed != 0 && !ch.s.ended.Load() {
 		ch.ring.Advance(ch.consumed)
 	}
 	ch.consumed, ch.reply.written = 0, false

@@ -24,8 +24,8 @@ type milestone struct {
 	reached chan struct{}
 }
 
-// device is an ID3D11Device, for as long as it or any child of it has an id.
-type device struct {
+// gpuDevice is an ID3D11Device, for as long as it or any child of it has an id.
+type gpuDevice struct {
 	s      *session
 	object com.Object
 	// ids is guarded by objects.mu.
@@ -49,15 +49,15 @@ type device struct {
 	milestones []milestone
 }
 
-func newDevice(s *session, object com.Object) *device {
+func newDevice(s *session, object com.Object) *gpuDevice {
 	object.AddRef()
-	d := &device{s: s, object: object, closed: make(chan struct{}), added: make(chan struct{}, 1)}
+	d := &gpuDevice{s: s, object: object, closed: make(chan struct{}), added: make(chan struct{}, 1)}
 	d.queries.ended = make(chan struct{}, 1)
 	return d
 }
 
 // deviceOf gives o's device, ready for use.
-func (s *session) deviceOf(o *dispatch.Object) (*device, error) {
+func (s *session) deviceOf(o *dispatch.Object) (*gpuDevice, error) {
 	d := s.objects.find(o)
 	if d == nil {
 		return nil, errors.New("the object belongs to no device")
@@ -66,7 +66,7 @@ func (s *session) deviceOf(o *dispatch.Object) (*device, error) {
 	return d, d.err
 }
 
-func (d *device) open() {
+func (d *gpuDevice) open() {
 	if d.library, d.err = d.s.library(); d.err != nil {
 		return
 	}
@@ -87,7 +87,7 @@ func (d *device) open() {
 }
 
 // close lets the device go once the milestones that are left have been reached.
-func (d *device) close() {
+func (d *gpuDevice) close() {
 	d.opened.Do(func() { d.err = errors.New("the device is closed") })
 	if d.err != nil {
 		d.object.Release()
@@ -96,7 +96,7 @@ func (d *device) close() {
 }
 
 // signal flushes the immediate context and queues m behind its work.
-func (d *device) signal(m milestone) {
+func (d *gpuDevice) signal(m milestone) {
 	d.lock.Lock()
 	if d.gone {
 		d.lock.Unlock()
@@ -114,14 +114,14 @@ func (d *device) signal(m milestone) {
 
 // publishTextures makes the work so far reach shared memory with the next
 // submission. The caller holds the immediate context.
-func (d *device) publishTextures() {
+func (d *gpuDevice) publishTextures() {
 	if err := d.library.Publish(d.immediate); err != nil {
 		d.s.fail(renderer.FaultFailed, fmt.Errorf("publishing shared textures: %w", err))
 	}
 }
 
 // finish waits until the GPU has done the device's work so far.
-func (d *device) finish() {
+func (d *gpuDevice) finish() {
 	reached := make(chan struct{})
 	d.signal(milestone{reached: reached})
 	select {
@@ -138,7 +138,7 @@ func nudge(c chan<- struct{}) {
 	}
 }
 
-func (d *device) next() (m milestone, ok bool) {
+func (d *gpuDevice) next() (m milestone, ok bool) {
 	d.mu.Lock()
 	defer d.mu.Unlock()
 	if len(d.milestones) == 0 {
@@ -150,7 +150,7 @@ func (d *device) next() (m milestone, ok bool) {
 }
 
 // followGPU sleeps in the driver until each milestone is reached.
-func (d *device) followGPU() {
+func (d *gpuDevice) followGPU() {
 	var waiting activity
 	defer d.s.watchdog.watch(&waiting, "the GPU")()
 	for open := true; open; {
@@ -172,7 +172,7 @@ func (d *device) followGPU() {
 	}
 }
 
-func (d *device) reach(m milestone) {
+func (d *gpuDevice) reach(m milestone) {
 	// A program that has waited for a fence expects its queries to be ready.
 	// But a ring may hold the lock through a long call, and the fence must not
 	// wait for that.
@@ -190,7 +190,7 @@ func (d *device) reach(m milestone) {
 }
 
 // checkGPU ends the context, and returns false, if the device has been lost.
-func (d *device) checkGPU() bool {
+func (d *gpuDevice) checkGPU() bool {
 	err := d.object.Try(d3d.SlotID3D11Device_GetDeviceRemovedReason).Err()
 	if err != nil {
 		d.s.fail(renderer.FaultGPULost, fmt.Errorf("the GPU was reset or removed: %w", err))

@@ -3,12 +3,14 @@ package host
 import (
 	"github.com/nereid-gpu/nereid/internal/neptune/d3d"
 	"github.com/nereid-gpu/nereid/internal/neptune/dispatch"
+	"github.com/nereid-gpu/nereid/internal/neptune/dxvk"
 	"github.com/nereid-gpu/nereid/internal/neptune/msg"
 )
 
 // hooks lists the calls that do not go straight to the library.
 func (s *session) hooks() *dispatch.Hooks {
 	h := new(dispatch.Hooks)
+	dxvk.Mend(h)
 	dispatch.Handle(h, func(c *dispatch.Call, a *msg.CreateDXGIFactory) { a.Ret = s.createFactory(c, a.Riid, a.Factory) })
 	dispatch.Handle(h, func(c *dispatch.Call, a *msg.CreateDXGIFactory1) { a.Ret = s.createFactory(c, a.Riid, a.Factory) })
 	dispatch.Handle(h, func(c *dispatch.Call, a *msg.CreateDXGIFactory2) { a.Ret = s.createFactory(c, a.Riid, a.Factory) })

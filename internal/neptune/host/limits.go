@@ -39,7 +39,8 @@ func (s *session) setLimits(l renderer.Limits) {
 	const none = math.MaxInt64 / 4
 	memory := min(cmp.Or(l.Memory, none), none)
 	s.limits.memory.Store(memory)
-	s.limits.ceiling.Store(max(2*memory, s.footprint()) + overhead)
+	// What is held already stays, but a change of limit earns no new room.
+	s.limits.ceiling.Store(max(2*memory+overhead, min(s.limits.ceiling.Load(), s.footprint()+overhead)))
 	s.limits.commandSize.Store(cmp.Or(l.CommandSize, none))
 	s.limits.rings.Store(cmp.Or(uint64(l.Rings), none))
 	s.table.SetMaxObjects(int(cmp.Or(l.Objects, math.MaxInt32)))

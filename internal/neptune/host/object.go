@@ -28,7 +28,7 @@ type state struct {
 // objects follows the lives of a context's objects.
 type objects struct {
 	// devices is replaced under mu, so that an update can search it unlocked.
-	devices atomic.Pointer[[]*device]
+	devices atomic.Pointer[[]*gpuDevice]
 	// threads counts the devices' goroutines.
 	threads sync.WaitGroup
 
@@ -37,7 +37,7 @@ type objects struct {
 }
 
 func (t *objects) init() {
-	t.devices.Store(new([]*device))
+	t.devices.Store(new([]*gpuDevice))
 	t.byPtr = map[uintptr]*state{}
 }
 
@@ -47,7 +47,7 @@ func hasState(o *dispatch.Object) bool {
 }
 
 // find gives the device that o belongs to, which lives as long as o's id does.
-func (t *objects) find(o *dispatch.Object) *device {
+func (t *objects) find(o *dispatch.Object) *gpuDevice {
 	for _, d := range *t.devices.Load() {
 		if uintptr(d.object) == o.Info.Device {
 			return d
@@ -126,7 +126,7 @@ func (s *session) released(o *dispatch.Object) {
 	}
 	d := t.find(o)
 	if d.ids--; d.ids == 0 {
-		devices := slices.DeleteFunc(slices.Clone(*t.devices.Load()), func(other *device) bool { return other == d })
+		devices := slices.DeleteFunc(slices.Clone(*t.devices.Load()), func(other *gpuDevice) bool { return other == d })
 		t.devices.Store(&devices)
 		d.close()
 	}

@@ -23,7 +23,7 @@ const (
 
 // query is a query with a feedback slot.
 type query struct {
-	device *device
+	device *gpuDevice
 	id     d3d.ID
 	object com.Object
 	// size is that of the library's result, and wanted what the guest reads.
@@ -84,7 +84,7 @@ func (q *query) end(count, await bool) {
 // publishQueries writes the results that are ready to their slots, and reports
 // whether there was one. The caller holds the immediate context. Results come
 // roughly in order, so unless all is set it stops after a few that are not.
-func (d *device) publishQueries(all bool) (published bool) {
+func (d *gpuDevice) publishQueries(all bool) (published bool) {
 	const patience = 8
 	qs := &d.queries
 	qs.mu.Lock()
@@ -116,7 +116,7 @@ func (d *device) publishQueries(all bool) (published bool) {
 	return published
 }
 
-func (d *device) pollQueries() {
+func (d *gpuDevice) pollQueries() {
 	timer := time.NewTimer(maxPoll)
 	timer.Stop()
 	defer timer.Stop()

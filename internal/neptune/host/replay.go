@@ -163,7 +163,7 @@ func (r *replay) loadImports() error {
 }
 
 // standIn makes a private texture in place of another context's.
-func standIn(d *device, claim layout.Resource) (com.Object, error) {
+func standIn(d *gpuDevice, claim layout.Resource) (com.Object, error) {
 	if !d.s.admit(&claim) {
 		return 0, d3d.E_OUTOFMEMORY.Err()
 	}

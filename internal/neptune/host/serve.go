@@ -42,6 +42,9 @@ type Options struct {
 	// caller must exit, which is quicker and waits for no stuck call.
 	Linger bool
 	Log    *slog.Logger
+
+	// started shows a test the session.
+	started func(*session)
 }
 
 type libraryFunc func() (*dxvk.Library, error)
@@ -91,13 +94,16 @@ func announce(role renderer.Role, opts Options, open libraryFunc) (renderer.Hell
 		hello.Flags |= renderer.Software
 	}
 	hello.Description = fmt.Sprintf("Direct3D 11, wire version %d: %s", opts.WireVersion, description)
-	set := capset.NeptuneCaps{WireVersion: uint32(opts.WireVersion)}.Set()
-	hello.Capsets = []renderer.Capset{{
+	hello.Capsets, hello.CallNames = capsets(opts.WireVersion), callNames()
+	return hello, nil
+}
+
+func capsets(wireVersion int) []renderer.Capset {
+	set := capset.NeptuneCaps{WireVersion: uint32(wireVersion)}.Set()
+	return []renderer.Capset{{
 		ID: uint32(set.ID), MaxVersion: set.MaxVersion, Data: set.Data,
 		EagerTimelines: 1<<transport.FirstEventTimeline - 1,
 	}}
-	hello.CallNames = callNames()
-	return hello, nil
 }
 
 func callNames() []renderer.CallName {
@@ -134,7 +140,9 @@ func serveContext(conn *renderer.Conn, opts Options, open libraryFunc) error {
 			if s != nil {
 				return errors.New("this renderer serves one context, and was sent a second")
 			}
-			s, err = newSession(conn, m, opts, open)
+			if s, err = newSession(conn, m, opts, open); err == nil && opts.started != nil {
+				opts.started(s)
+			}
 		default:
 			if s == nil {
 				return fmt.Errorf("%T came before a context", m)

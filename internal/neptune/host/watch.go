@@ -21,7 +21,7 @@ type picture struct {
 
 type watchedTexture struct {
 	id      d3d.ID
-	device  *device
+	device  *gpuDevice
 	texture com.Object
 	// sum is of the last contents seen, and 0 for zeros.
 	sum uint64
@@ -38,7 +38,7 @@ type watched struct {
 
 var sumSeed = maphash.MakeSeed()
 
-func (w *watched) add(id d3d.ID, d *device, texture com.Object) {
+func (w *watched) add(id d3d.ID, d *gpuDevice, texture com.Object) {
 	w.forget(id)
 	texture.AddRef()
 	w.mu.Lock()

@@ -74,7 +74,7 @@ func (w *watchdog) enter(a *activity) {
 		w.mu.Lock()
 		defer w.mu.Unlock()
 		if !w.closed {
-			w.timer = time.AfterFunc(w.period, w.look)
+			w.timer = time.AfterFunc(w.period, w.tick)
 		}
 	}
 }
@@ -88,18 +88,22 @@ func (w *watchdog) close() {
 	}
 }
 
+func (w *watchdog) tick() {
+	var cpu unix.Timespec
+	_ = unix.ClockGettime(unix.CLOCK_PROCESS_CPUTIME_ID, &cpu)
+	w.look(time.Duration(cpu.Nano()))
+}
+
 // look counts periods rather than reading a clock, so that time for which the
 // process was stopped or the host suspended is no part of a stall.
-func (w *watchdog) look() {
+func (w *watchdog) look(cpu time.Duration) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	if w.closed {
 		return
 	}
-	var now unix.Timespec
-	_ = unix.ClockGettime(unix.CLOCK_PROCESS_CPUTIME_ID, &now)
-	computing := time.Duration(now.Nano())-w.cpu > w.period/20
-	w.cpu = time.Duration(now.Nano())
+	computing := cpu-w.cpu > w.period/20
+	w.cpu = cpu
 
 	// Clearing running first means that an enter which this look misses starts
 	// the timer itself.

@@ -1,0 +1,68 @@
+package main
+
+import (
+	"image"
+	"image/color"
+	"image/png"
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	"github.com/nereid-gpu/nereid/internal/testenv"
+)
+
+// The trace clears two frames, and then writes three pixels of each: through a
+// map, from another context's texture, and by an update.
+func TestReplay(t *testing.T) {
+	testenv.Program(t, "nereid-d3d11")
+	whole := filepath.Join(testenv.Root(), "internal/neptune/trace/testdata/version1.trace")
+	dir := testenv.TempDir(t)
+	frames := filepath.Join(dir, "frames")
+	replay := func(args ...string) (string, error) {
+		args = append([]string{"replay", "--frames", frames}, args...)
+		out, err := testenv.Command(t, testenv.Program(t, "nereid"), args...).CombinedOutput()
+		return string(out), err
+	}
+
+	data, err := os.ReadFile(whole)
+	cut := filepath.Join(dir, "cut")
+	if err != nil || os.WriteFile(cut, data[:len(data)-5], 0o600) != nil {
+		t.Fatal("cannot make a cut-off trace: ", err)
+	}
+	if out, err := replay(cut); err == nil || !strings.Contains(out, "cut off") || !strings.Contains(out, "--partial") {
+		t.Errorf("a cut-off trace gave %v: %s", err, out)
+	}
+	if _, err := os.Stat(frames); err == nil {
+		t.Error("a cut-off trace made the folder for frames")
+	}
+
+	for _, args := range [][]string{{"--partial", cut}, {whole}} {
+		if out, err := replay(args...); err != nil || !strings.Contains(out, "2 frames and 1 read-backs") {
+			t.Fatalf("%v gave %v: %s", args, err, out)
+		}
+	}
+	for name, red := range map[string]uint8{"frame-000001.png": 200, "frame-000002.png": 201, "readback-000001.png": 201} {
+		picture := readReplayed(t, filepath.Join(frames, name))
+		for at, want := range map[image.Point]color.RGBA{
+			{0, 0}: {0, 70, 0, 255}, {1, 0}: {0, 0, 90, 255}, {3, 0}: {30, 0, 0, 255}, {63, 63}: {red, 100, 50, 255},
+		} {
+			if got := color.RGBAModel.Convert(picture.At(at.X, at.Y)); got != want {
+				t.Errorf("%s has %v at %v, want %v", name, got, at, want)
+			}
+		}
+	}
+}
+
+func readReplayed(t *testing.T, path string) image.Image {
+	t.Helper()
+	data, err := os.ReadFile(path)
+	if err != nil {
+		t.Fatal(err)
+	}
+	picture, err := png.Decode(strings.NewReader(string(data)))
+	if err != nil {
+		t.Fatal(err)
+	}
+	return picture
+}
