@@ -2,7 +2,7 @@
 # fetching DXVK, or building it if Debian's binary packages cannot be had
 # makes: files
 # uses: base
-# reads: integration/rig/add-sid
+# reads: integration/rig/add-sid packaging/dxvk/build
 
 # Debian 13 has DXVK's native libraries only as source. Unstable's fit until they need a newer libc.
 fetch() {
@@ -13,7 +13,7 @@ fetch() {
 }
 
 cd "$(mktemp -d)" || exit
-if [ -z "${NEREID_DXVK_FROM_SOURCE:-}" ] && fetch; then
+if fetch; then
 	mkdir -p /out/lib /out/include
 	cp -a tree/usr/lib/*/libdxvk_{d3d11,dxgi}.so* /out/lib/
 	cp -a tree/usr/include/dxvk /out/include/
@@ -21,5 +21,5 @@ if [ -z "${NEREID_DXVK_FROM_SOURCE:-}" ] && fetch; then
 	dpkg-deb -f libdxvk-dxgi0_*.deb Version >/out/version
 else
 	rm -f /etc/apt/sources.list.d/sid.sources
-	/checkout/integration/rig/build-dxvk /out
+	/checkout/packaging/dxvk/build /out
 fi

@@ -18,6 +18,7 @@ field() { od -An -j "$1" -N "$2" -t "u$2" "$image"; }
 dd if="$image" of=payload iflag=skip_bytes,count_bytes \
 	skip=$((($(field 497 1) + 1) * 512 + $(field 584 4))) count=$(($(field 588 4) - 4))
 zstd -dc payload >/out/vmlinux
+cp "$image" /out/vmlinuz # for UEFI
 
 # modules/NAME.list names the files to load, in order, to get module NAME. A built-in one has none.
 mkdir /out/modules
