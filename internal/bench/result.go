@@ -62,6 +62,8 @@ func target(rule Rule, limit float64) *Target { return &Target{Rule: rule, Limit
 type Result struct {
 	Work string `json:"work"`
 	Unit string `json:"unit"`
+	// GPU names the one that both sides rendered on, if any.
+	GPU string `json:"gpu,omitempty"`
 	// Baseline and Target are nil where there is none.
 	Nereid   *Figure `json:"nereid"`
 	Baseline *Figure `json:"baseline,omitempty"`

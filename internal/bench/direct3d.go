@@ -1,0 +1,186 @@
+package bench
+
+import (
+	"context"
+	"errors"
+	"time"
+)
+
+func init() {
+	register(20, "draws", inArena(drawsRow))
+	register(25, "bare", inArena(bareRow))
+	register(30, "gpu", inArena(heavyRow))
+	register(40, "uploads", inArena(uploadsRow))
+	register(50, "fence", inArena(fenceRow))
+	register(90, "start", inArena(startRow))
+}
+
+// frames holds one side's frame times, in nanoseconds, round by round.
+type frames []Samples
+
+type playFunc func(ctx context.Context, duration time.Duration, turns uint32) (Samples, error)
+
+// rate returns each round's frames a second, times scale.
+func (f frames) rate(scale float64) *Figure {
+	return f.each(func(times Samples) float64 { return scale * 1e9 / mean(times) })
+}
+
+// quantile returns that of each round's frame times, in a unit.
+func (f frames) quantile(q float64, unit time.Duration) *Figure {
+	return f.each(func(times Samples) float64 { return times.Quantile(q) / float64(unit) })
+}
+
+// overall returns a quantile of the frame times of all rounds, in milliseconds.
+func (f frames) overall(q float64) *Figure {
+	var all Samples
+	for _, times := range f {
+		all = append(all, times...)
+	}
+	return single(all.Quantile(q) / 1e6)
+}
+
+func (f frames) each(of func(Samples) float64) *Figure {
+	var values Samples
+	for _, times := range f {
+		values = append(values, of(times))
+	}
+	return values.figure()
+}
+
+func mean(s Samples) (m float64) {
+	for _, v := range s {
+		m += v / float64(len(s))
+	}
+	return m
+}
+
+// race plays a work through Nereid and from C.
+func (a *arena) race(ctx context.Context, w work) (ours, theirs frames, err error) {
+	p, err := newPlayer(ctx, a.machine.Driver, w)
+	if err != nil {
+		return nil, nil, err
+	}
+	defer func() { err = errors.Join(err, p.close()) }()
+	n, err := a.startNative(ctx, w)
+	if err != nil {
+		return nil, nil, err
+	}
+	defer func() { err = errors.Join(err, n.close()) }()
+	var turns uint32
+	if w == workHeavy {
+		if turns, err = calibrate(ctx, n); err != nil {
+			return nil, nil, err
+		}
+	}
+	side := func(play playFunc, into *frames) func(bool) error {
+		return func(counts bool) error {
+			times, err := play(ctx, a.Time, turns)
+			if counts {
+				*into = append(*into, times)
+			}
+			return err
+		}
+	}
+	err = a.alternate(side(p.play, &ours), side(n.play, &theirs))
+	return ours, theirs, err
+}
+
+// calibrate finds how much arithmetic holds the C program to 120 frames a second.
+func calibrate(ctx context.Context, n *native) (uint32, error) {
+	const frameTime = float64(time.Second / 120)
+	for turns := uint32(1); ; turns *= 2 {
+		times, err := n.play(ctx, 40*time.Millisecond, turns)
+		if took := mean(times); err != nil || took > frameTime/2 || turns == 1<<20 {
+			return uint32(max(float64(turns)*min(frameTime/took, 2), 1)), err
+		}
+	}
+}
+
+// onHardware drops a target that was set for a real GPU.
+func (a *arena) onHardware(t *Target) *Target {
+	if a.software() {
+		return nil
+	}
+	return t
+}
+
+func drawsRow(ctx context.Context, a *arena) ([]Result, error) {
+	ours, theirs, err := a.race(ctx, workDraws)
+	if err != nil {
+		return nil, err
+	}
+	return []Result{
+		{Work: "Frames of 5,000 draws with new state", Unit: "frames/s", Nereid: ours.rate(1), Baseline: theirs.rate(1), Target: target(RatioAtLeast, 0.9)},
+		{Work: "  p99 frame", Unit: "ms", Nereid: ours.overall(0.99), Baseline: theirs.overall(0.99)},
+		{Work: "  worst frame", Unit: "ms", Nereid: ours.overall(1), Baseline: theirs.overall(1)},
+	}, nil
+}
+
+// rateOf races a work whose frame is worth scale of a unit.
+func (a *arena) rateOf(ctx context.Context, w work, scale float64, r Result) ([]Result, error) {
+	ours, theirs, err := a.race(ctx, w)
+	if err != nil {
+		return nil, err
+	}
+	r.Nereid, r.Baseline = ours.rate(scale), theirs.rate(scale)
+	return []Result{r}, nil
+}
+
+func bareRow(ctx context.Context, a *arena) ([]Result, error) {
+	return a.rateOf(ctx, workBare, bareDraws/1e6, Result{Work: "Draws that change no state", Unit: "million/s", Target: a.onHardware(target(RatioAtLeast, 0.6))})
+}
+
+func heavyRow(ctx context.Context, a *arena) ([]Result, error) {
+	return a.rateOf(ctx, workHeavy, 1, Result{Work: "GPU-bound 1080p frames, ours presented", Unit: "frames/s", Target: a.onHardware(target(RatioAtLeast, 0.9))})
+}
+
+func uploadsRow(ctx context.Context, a *arena) ([]Result, error) {
+	const gigabytes = uploads * uploadBytes / 1e9
+	buffers, err := a.rateOf(ctx, workBuffers, gigabytes, Result{Work: "Dynamic-buffer uploads of 1 MiB", Unit: "GB/s", Target: target(RatioAtLeast, 0.7)})
+	if err != nil {
+		return nil, err
+	}
+	textures, err := a.rateOf(ctx, workTextures, gigabytes, Result{Work: "Texture uploads of 1 MiB", Unit: "GB/s", Target: target(RatioAtLeast, 0.7)})
+	return append(buffers, textures...), err
+}
+
+func fenceRow(ctx context.Context, a *arena) ([]Result, error) {
+	ours, theirs, err := a.race(ctx, workFence)
+	if err != nil {
+		return nil, err
+	}
+	at := func(name string, q, excess float64) Result {
+		return Result{Work: name, Unit: "us", Nereid: ours.quantile(q, time.Microsecond), Baseline: theirs.quantile(q, time.Microsecond), Target: target(ExcessAtMost, excess)}
+	}
+	return []Result{at("Signal to fence in the used ring", 0.5, 100), at("  p99", 0.99, 500)}, nil
+}
+
+func startRow(ctx context.Context, a *arena) ([]Result, error) {
+	// The previous process is left to end first, so that it slows neither side.
+	timed := func(start func() (stop func() error, err error)) func() (float64, error) {
+		return func() (float64, error) {
+			if err := a.awaitRenderers(ctx, 0); err != nil {
+				return 0, err
+			}
+			begin := time.Now()
+			stop, err := start()
+			if err != nil {
+				return 0, err
+			}
+			took := time.Since(begin)
+			return took.Seconds() * 1e3, stop()
+		}
+	}
+	var ours, theirs Samples
+	err := a.alternate(into(&ours, timed(func() (func() error, error) {
+		p, err := newPlayer(ctx, a.machine.Driver, workOne)
+		return p.close, err
+	})), into(&theirs, timed(func() (func() error, error) {
+		n, err := a.startNative(ctx, workOne)
+		return n.close, err
+	})))
+	if err != nil {
+		return nil, err
+	}
+	return []Result{{Work: "Context creation to first frame", Unit: "ms", Nereid: ours.figure(), Baseline: theirs.figure(), Target: target(RatioAtMost, 1.3)}}, nil
+}
