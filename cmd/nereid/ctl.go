@@ -38,14 +38,6 @@ func (t targetFlags) socket() (string, error) {
 	return "", err
 }
 
-func (t targetFlags) dial(ctx context.Context, events bool) (*qmp.Client, error) {
-	path, err := t.socket()
-	if err != nil {
-		return nil, err
-	}
-	return console.Dial(ctx, path, events)
-}
-
 // ctlCmd's subcommands have the names of the QMP commands that they send.
 type ctlCmd struct {
 	Target targetFlags `embed:""`
@@ -67,7 +59,7 @@ type ctlCmd struct {
 		Limits qapi.Limits `embed:""`
 	} `cmd:"" aliases:"limits" help:"Change the limits that are given, and show them all."`
 	Screendump struct {
-		File string `arg:"" type:"path" help:"The PNG file, which the device's user must be able to write."`
+		File string `arg:"" type:"path" help:"The PNG file."`
 		Head uint32 `placeholder:"N" help:"The output, from 0."`
 	} `cmd:"" help:"Save what an output shows."`
 	TraceStart struct {
@@ -91,7 +83,11 @@ func (c *ctlCmd) Run(ctx context.Context) error {
 	if c.command == "list" {
 		return show(c, console.Machines)(machine.List(), nil)
 	}
-	client, err := c.Target.dial(ctx, c.command == "events")
+	socket, err := c.Target.socket()
+	if err != nil {
+		return err
+	}
+	client, err := console.Dial(ctx, socket, c.command == "events")
 	if err != nil {
 		return err
 	}
@@ -120,7 +116,7 @@ func (c *ctlCmd) Run(ctx context.Context) error {
 	case "set-limits":
 		return send(ctx, c, client, c.SetLimits.Limits, console.Members[qapi.Limits])
 	case "screendump":
-		return send(ctx, c, client, qapi.Screendump{Filename: c.Screendump.File, Head: c.Screendump.Head}, console.Members[qapi.None])
+		return show(c, console.Members[qapi.None])(none, console.Screendump(ctx, client, socket, c.Screendump.File, c.Screendump.Head))
 	case "trace-start":
 		return send(ctx, c, client, qapi.TraceStart{Filename: c.TraceStart.File, Name: c.TraceStart.Name}, console.Members[qapi.None])
 	case "trace-stop":

@@ -20,7 +20,11 @@ type topCmd struct {
 func (c *topCmd) Run(ctx context.Context) error {
 	ctx, quit := context.WithCancel(ctx)
 	defer quit()
-	client, err := c.Target.dial(ctx, false)
+	socket, err := c.Target.socket()
+	if err != nil {
+		return err
+	}
+	client, err := console.Dial(ctx, socket, false)
 	if err != nil {
 		return err
 	}

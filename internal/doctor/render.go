@@ -73,7 +73,7 @@ func trial(ctx context.Context, cfg Config, flags ...string) []Result {
 }
 
 type logEntry struct {
-	Level, Msg, Plugin, Error string
+	Level, Msg, Plugin, Error, Text string
 }
 
 func entries(log string) (list []logEntry, lines []string) {
@@ -100,8 +100,8 @@ func logged(log string) []Result {
 				r.Check = strings.TrimPrefix(e.Plugin, "nereid-")
 			}
 			r.Detail, r.Cure = strings.ReplaceAll(e.Error, `\n`, "\n"), logCure
-			if i := strings.LastIndex(r.Detail, "; "); i >= 0 && !strings.Contains(r.Detail[i:], "\n") {
-				r.Detail, r.Cure = r.Detail[:i], r.Detail[i+2:]
+			if cause, cure, found := strings.Cut(r.Detail, "; "); found {
+				r.Detail, r.Cure = cause, cure
 			}
 		default:
 			continue
@@ -117,7 +117,9 @@ func account(log string) string {
 	list, lines := entries(log)
 	var out []string
 	for i, e := range list {
-		if e.Level != "INFO" && e.Error == "" && e.Msg != server.MessageSoftware && e.Msg != server.MessageGap {
+		if e.Text != "" {
+			out = append(out, "\nrenderer: "+e.Text)
+		} else if e.Level != "INFO" && e.Error == "" && e.Msg != server.MessageSoftware && e.Msg != server.MessageGap {
 			out = append(out, "\nlog: "+lines[i])
 		}
 	}

@@ -69,10 +69,11 @@ func ConfigFiles(name string) []string {
 // it runs as another user.
 func ownedByUs(path string) bool {
 	info, err := os.Stat(path)
-	return err == nil && owner(info) == os.Geteuid()
+	return err == nil && Owner(info) == os.Geteuid()
 }
 
-func owner(info fs.FileInfo) int {
+// Owner returns the id of the user who owns a file.
+func Owner(info fs.FileInfo) int {
 	return int(info.Sys().(*syscall.Stat_t).Uid)
 }
 
@@ -85,7 +86,7 @@ func privateDir(dirs []string) (string, error) {
 			errs = append(errs, err)
 			continue
 		}
-		if info, err := os.Lstat(dir); err == nil && info.IsDir() && owner(info) == os.Geteuid() && info.Mode()&0o022 == 0 {
+		if info, err := os.Lstat(dir); err == nil && info.IsDir() && Owner(info) == os.Geteuid() && info.Mode()&0o022 == 0 {
 			return dir, nil
 		}
 		errs = append(errs, fmt.Errorf("%s is not a private folder of this user", dir))
@@ -156,11 +157,11 @@ func List() []Running {
 			path := filepath.Join(dir, entry.Name())
 			file, ok := strings.CutSuffix(entry.Name(), socketSuffix)
 			info, err := entry.Info()
-			if !ok || err != nil || entry.Type() != fs.ModeSocket || (os.Geteuid() != 0 && owner(info) != os.Geteuid()) {
+			if !ok || err != nil || entry.Type() != fs.ModeSocket || (os.Geteuid() != 0 && Owner(info) != os.Geteuid()) {
 				continue
 			}
 			if live, _ := listen.Live(path); live {
-				found = append(found, Running{unescapeName.Replace(file), path, owner(info)})
+				found = append(found, Running{unescapeName.Replace(file), path, Owner(info)})
 			}
 		}
 	}

@@ -13,6 +13,7 @@ import (
 	"time"
 
 	"github.com/prometheus/client_golang/prometheus"
+	"github.com/prometheus/client_golang/prometheus/collectors"
 	"github.com/prometheus/client_golang/prometheus/promhttp"
 	"golang.org/x/net/netutil"
 
@@ -52,7 +53,7 @@ func Listen(address string) (net.Listener, error) {
 // Serve answers requests for /metrics until ctx ends, and closes the listener.
 func Serve(ctx context.Context, l net.Listener, source Source, log *slog.Logger) {
 	registry := prometheus.NewRegistry()
-	registry.MustRegister(collector{source})
+	registry.MustRegister(collector{source}, collectors.NewGoCollector())
 	mux := http.NewServeMux()
 	mux.Handle("GET /metrics", promhttp.HandlerFor(registry, promhttp.HandlerOpts{MaxRequestsInFlight: maxScrapes}))
 	server := &http.Server{
