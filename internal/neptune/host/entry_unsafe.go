@@ -52,6 +52,7 @@ func (s *session) createDevice(c *dispatch.Call, a *msg.D3D11CreateDevice) {
 	// cgo wants memory that is seen to hold no Go pointers.
 	levels := append([]d3d.D3D_FEATURE_LEVEL(nil), a.PFeatureLevels...)
 	var level d3d.D3D_FEATURE_LEVEL
+	//nolint:gocritic // The expression that it suspects is in cgo's pointer check.
 	a.Ret = d3d.HRESULT(C.create_device(C.uintptr_t(library.D3D11CreateDevice), C.uintptr_t(c.Ptr(a.Adapter)),
 		C.uint32_t(a.DriverType), C.uint32_t(a.Flags), unsafe.Pointer(unsafe.SliceData(levels)),
 		C.uint32_t(min(len(levels), int(a.FeatureLevels))), C.uint32_t(a.SDKVersion), device, unsafe.Pointer(&level), context))

@@ -158,6 +158,9 @@ func TestProbe(t *testing.T) {
 	if h := plugin.Hello; len(h.Capsets) != 1 || h.Capsets[0].Data[0] != 1 || !strings.Contains(h.Description, "wire version 1") {
 		t.Errorf("announced %q with %+v", h.Description, h.Capsets)
 	}
+	if flags := plugin.Hello.Capsets[0].Data[4]; flags&^capExtendedSharing != capForcedSampleCountOne|capMapDefaultBuffers {
+		t.Errorf("the capset's flags are %#x", flags)
+	}
 
 	const cause = "cannot load DXVK; install it"
 	opts.Open = func() (*dxvk.Library, error) { return nil, errors.New(cause) }

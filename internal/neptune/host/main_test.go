@@ -84,7 +84,7 @@ func boot(t testing.TB, opts Options) *machine {
 		m.sessions = append(m.sessions, s)
 	}
 	hello, _ := announce(renderer.RoleContexts, opts, nil)
-	hello.Version, hello.Capsets, hello.CallNames = renderer.Version, capsets(opts.WireVersion), callNames()
+	hello.Version, hello.Capsets, hello.CallNames = renderer.Version, capsets(opts.WireVersion, 0), callNames()
 	var err error
 	m.device, err = device.New(device.Config{
 		Plugins: []renderer.Plugin{{Source: inProcess{opts}, Hello: hello}}, Logger: opts.Log,

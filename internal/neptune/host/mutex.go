@@ -48,10 +48,10 @@ func (s *session) restoreMiscFlags(c *dispatch.Call, flags *uint32) {
 // have the same ancestors, and the mutex's own methods never reach the library.
 func (ch *channel) queryKeyedMutex(source, minted d3d.ID) (wire.Ref, d3d.HRESULT, error) {
 	_, ptr, err := ch.stream().Lookup(source, d3d.IUnknown)
-	if err != nil || minted == 0 {
-		return wire.Ref{}, d3d.E_NOINTERFACE, nil
+	var shared *dxvk.Shared
+	if err == nil && minted != 0 {
+		shared = ch.s.sharedTexture(ptr)
 	}
-	shared := ch.s.sharedTexture(ptr)
 	if shared == nil || shared.Desc.MiscFlags&d3d.D3D11_RESOURCE_MISC_SHARED_KEYEDMUTEX == 0 {
 		return wire.Ref{}, d3d.E_NOINTERFACE, nil
 	}

@@ -142,11 +142,12 @@ func (r *replay) command(h transport.Header, cmd []byte) error {
 // loadImports gives the imported textures the contents that they were found to
 // have at the end of the coming frame.
 func (r *replay) loadImports() error {
-	for ahead := r.reader.Fork(); r.imported; {
-		record, err := ahead.Next()
-		if err != nil || record.Kind == trace.Boundary {
-			break // the main reader reports a fault when it gets there
-		}
+	if !r.imported {
+		return nil
+	}
+	// The main reader reports a fault in the file when it gets there.
+	ahead := r.reader.Fork()
+	for record, fault := ahead.Next(); fault == nil && record.Kind != trace.Boundary; record, fault = ahead.Next() {
 		if record.Kind != trace.Texture {
 			continue
 		}

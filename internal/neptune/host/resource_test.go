@@ -162,6 +162,19 @@ func TestTrap12TwoMapsAtOnceAndNoDirect3D12(t *testing.T) {
 	}
 }
 
+func TestDefaultBufferCanBeMappedAsTheCapsetSays(t *testing.T) {
+	a := start(t)
+	want, slot := pattern(64, 1), a.slot(64, 0)
+	buffer, err := a.NewBuffer(&d3d.D3D11_BUFFER_DESC{
+		ByteWidth: 64, BindFlags: d3d.D3D11_BIND_SHADER_RESOURCE, CPUAccessFlags: d3d.D3D11_CPU_ACCESS_READ,
+	}, want)
+	must(t, err)
+	hr, _ := a.mapInto(slot, transport.Map{ContextID: uint64(a.Immediate.ID), ResourceID: uint64(buffer), Access: transport.AccessRead})
+	if hr != d3d.S_OK || !bytes.Equal(slot.Bytes, want) {
+		t.Errorf("%v, %x", hr, slot.Bytes)
+	}
+}
+
 func TestHostileDataCommandsChangeNothing(t *testing.T) {
 	a := start(t)
 	want := pattern(16*16*4, 7)

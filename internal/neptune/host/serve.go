@@ -90,16 +90,20 @@ func announce(role renderer.Role, opts Options, open libraryFunc) (renderer.Hell
 	if err != nil {
 		return hello, err
 	}
+	flags, err := probeCaps(library)
+	if err != nil {
+		return hello, err
+	}
 	if library.GPU.Software {
 		hello.Flags |= renderer.Software
 	}
 	hello.Description = fmt.Sprintf("Direct3D 11, wire version %d: %s", opts.WireVersion, description)
-	hello.Capsets, hello.CallNames = capsets(opts.WireVersion), callNames()
+	hello.Capsets, hello.CallNames = capsets(opts.WireVersion, flags), callNames()
 	return hello, nil
 }
 
-func capsets(wireVersion int) []renderer.Capset {
-	set := capset.NeptuneCaps{WireVersion: uint32(wireVersion)}.Set()
+func capsets(wireVersion int, flags uint32) []renderer.Capset {
+	set := capset.NeptuneCaps{WireVersion: uint32(wireVersion), Flags: flags}.Set()
 	return []renderer.Capset{{
 		ID: uint32(set.ID), MaxVersion: set.MaxVersion, Data: set.Data,
 		EagerTimelines: 1<<transport.FirstEventTimeline - 1,

@@ -52,3 +52,11 @@ func isEventQuery(query com.Object) bool {
 	query.Call(d3d.SlotID3D11Query_GetDesc, uintptr(unsafe.Pointer(&desc)))
 	return desc.Query == d3d.D3D11_QUERY_EVENT
 }
+
+// featureOptions leaves at zero what the library does not answer.
+func featureOptions(device com.Object) (a d3d.D3D11_FEATURE_DATA_D3D11_OPTIONS, b d3d.D3D11_FEATURE_DATA_D3D11_OPTIONS1) {
+	const slot = d3d.SlotID3D11Device_CheckFeatureSupport
+	device.Call(slot, d3d.D3D11_FEATURE_D3D11_OPTIONS, uintptr(unsafe.Pointer(&a)), unsafe.Sizeof(a))
+	device.Call(slot, d3d.D3D11_FEATURE_D3D11_OPTIONS1, uintptr(unsafe.Pointer(&b)), unsafe.Sizeof(b))
+	return a, b
+}
