@@ -12,8 +12,8 @@ import (
 // C (blt present).
 
 // longestChain is how many backing entries fill a chain of 256 descriptors,
-// beside the command and the reply.
-const longestChain = 254 * frontend.PageSize / 16
+// beside the command and the reply. The first piece shares its page with the command.
+const longestChain = (254*frontend.PageSize - 32) / 16
 
 // A surface is a resource that a blt can name.
 type surface struct {

@@ -19,7 +19,8 @@ const patientCopies = "--copy-timeout=60s"
 
 func TestThroughTheFrontEnd(t *testing.T) {
 	testenv.Program(t, "nereid-d3d11")
-	for name, flag := range map[string]string{"own copier": "--wire-version=2", "older driver": "--wire-version=1"} {
+	testenv.Program(t, "nereid-virgl")
+	for name, flag := range map[string]string{"own copier": "--wire-version=2", "older driver": "--wire-version=1", "virgl": "--virgl"} {
 		t.Run(name, func(t *testing.T) { replay(t, flag) })
 	}
 }
