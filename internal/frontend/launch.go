@@ -13,6 +13,8 @@ import (
 	"sync"
 	"syscall"
 	"time"
+
+	"github.com/nereid-gpu/nereid/internal/virtiogpu"
 )
 
 // maxLog bounds what a Machine keeps of its back end's output.
@@ -56,7 +58,9 @@ func Launch(ctx context.Context, cmd *exec.Cmd, o Options) (*Machine, error) {
 	m.close = sync.OnceValue(m.shutDown)
 	socket := filepath.Join(dir, "gpu.sock")
 	cmd.Args = append(cmd.Args, "--socket-path="+socket)
-	if !o.Foreign {
+	if o.Foreign {
+		o.Decline |= virtiogpu.FeatureEDID // QEMU's back end would want the Screen to make it
+	} else {
 		m.QMP = filepath.Join(dir, "qmp.sock")
 		cmd.Args = append(cmd.Args, "--qmp="+m.QMP, "--config=none")
 	}
