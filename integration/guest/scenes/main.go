@@ -5,7 +5,7 @@
 //
 // A name is one of package scene's, or:
 //
-//	all         every one of those, on one device
+//	all         every one of those
 //	compositor  three windows and their compositor
 //	screen      the demo on the front end's screen, compared with the ray tracer
 //	show        the demo on the screen, at each time in seconds read from standard input
@@ -81,10 +81,7 @@ func (p *player) main(nereid []string, window int, names []string) (err error) {
 	if window >= 0 {
 		return p.window(window)
 	}
-	for _, name := range names {
-		err = errors.Join(err, p.play(name))
-	}
-	return err
+	return p.play(names)
 }
 
 // report runs one scene and prints how it went.

@@ -18,33 +18,42 @@ import (
 	"github.com/nereid-gpu/nereid/internal/unixfd"
 )
 
-func (p *player) play(name string) error {
-	if name == "compositor" {
-		return report(name, p.compositor)
+// play runs the named scenes on one Direct3D device. The compositor makes its own.
+func (p *player) play(names []string) (err error) {
+	if at := slices.Index(names, "all"); at >= 0 {
+		names = slices.Replace(names, at, at+1, scene.Names()...)
 	}
-	return scene.WithDevice(p.gpu, p.options, func(device *guest.Device) (err error) {
-		announce := func(_ *scene.Demo, seconds float64) error {
-			_, err := fmt.Printf("shown %g\n", seconds)
-			return err
-		}
-		names := []string{name}
-		switch name {
-		case "screen":
-			return report(name, func() error { return scene.ShowDemo(device, slices.Values(scene.DemoTimes), p.checkScreen) })
-		case "show":
-			return scene.ShowDemo(device, fromInput, announce)
-		case "spin":
-			return scene.ShowDemo(device, fromClock, announce)
-		case "all":
-			names = scene.Names()
-		}
-		for _, name := range names {
-			if device.Client.Err() == nil {
-				err = errors.Join(err, report(name, func() error { return scene.Run(device, name) }))
+	compositor := slices.Contains(names, "compositor")
+	if names = slices.DeleteFunc(names, func(name string) bool { return name == "compositor" }); len(names) > 0 {
+		err = scene.WithDevice(p.gpu, p.options, func(device *guest.Device) (err error) {
+			for _, name := range names {
+				if device.Client.Err() == nil {
+					err = errors.Join(err, report(name, func() error { return p.scene(device, name) }))
+				}
 			}
-		}
+			return err
+		})
+	}
+	if compositor {
+		err = errors.Join(err, report("compositor", p.compositor))
+	}
+	return err
+}
+
+func (p *player) scene(device *guest.Device, name string) error {
+	announce := func(_ *scene.Demo, seconds float64) error {
+		_, err := fmt.Printf("shown %g\n", seconds)
 		return err
-	})
+	}
+	switch name {
+	case "screen":
+		return scene.ShowDemo(device, slices.Values(scene.DemoTimes), p.checkScreen)
+	case "show":
+		return scene.ShowDemo(device, fromInput, announce)
+	case "spin":
+		return scene.ShowDemo(device, fromClock, announce)
+	}
+	return scene.Run(device, name)
 }
 
 func fromInput(yield func(float64) bool) {

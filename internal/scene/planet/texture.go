@@ -40,16 +40,16 @@ func (t *Texture) sample(u, v float64) (colour Vector, alpha float64) {
 // noise is smooth, lies between -1 and 1, and has the given number of cells each way. It
 // repeats across.
 func noise(u, v float64, across, down int) float64 {
-	x, y := (u+1)*float64(across), (v+1)*float64(down)
-	ix, iy := int(x), int(y)
-	corner := func(dx, dy int) float64 {
-		h := uint32((ix+dx)%across)*0x9E3779B1 ^ uint32(iy+dy+down)*0x85EBCA77
+	// In fixed point, since an emulated guest is slow at floating point.
+	const one = 1 << 16
+	x, y := (int(u*one)+one)*across, (int(v*one)+one)*down
+	corner := func(dx, dy int) int {
+		h := uint32((x/one+dx)%across)*0x9E3779B1 ^ uint32(y/one+dy+down)*0x85EBCA77
 		h = (h ^ h>>15) * 0x2C1B3C6D
-		return float64(int32((h^h>>13)*0x297A2D39)) / (1 << 31)
+		return int(int32((h^h>>13)*0x297A2D39)) >> 15
 	}
-	fx, fy := x-float64(ix), y-float64(iy)
-	fx, fy = fx*fx*(3-2*fx), fy*fy*(3-2*fy)
-	return (corner(0, 0)*(1-fx)+corner(1, 0)*fx)*(1-fy) + (corner(0, 1)*(1-fx)+corner(1, 1)*fx)*fy
+	ease := func(a, b, f int) int { return a + (b-a)*(f*f/one*(3*one-2*f)/one)/one }
+	return float64(ease(ease(corner(0, 0), corner(1, 0), x%one), ease(corner(0, 1), corner(1, 1), x%one), y%one)) * (1.0 / one)
 }
 
 // offPoles fades detail out towards the poles, where a sphere would pinch it to a point.
