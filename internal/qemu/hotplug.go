@@ -1,7 +1,6 @@
 package qemu
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -10,7 +9,6 @@ import (
 	"strings"
 	"time"
 
-	"github.com/nereid-gpu/nereid/internal/bytesize"
 	"github.com/nereid-gpu/nereid/internal/qapi"
 	"github.com/nereid-gpu/nereid/qmp"
 )
@@ -179,65 +177,3 @@ func (m *Machine) Unplug(ctx context.Context) error {
 	}
 	return errors.New("the guest did not give up the device within a minute, and is left with a dead one")
 }
-
-// port is an empty bridge, such as a PCIe root port.
-type port struct {
-	id string
-	// room is the prefetchable address space that the firmware has given it.
-	room bytesize.Size
-}
-
-func (m *Machine) readBuses(ctx context.Context, c *qmp.Client) error {
-	type bus struct {
-		Devices []struct {
-			ID     string `json:"qdev_id"`
-			Bridge *struct {
-				Devices []struct{} `json:"devices"`
-				Bus     struct {
-					Range struct{ Base, Limit uint64 } `json:"prefetchable_range"`
-				} `json:"bus"`
-			} `json:"pci_bridge"`
-		} `json:"devices"`
-	}
-	buses, err := qmp.Call[[]bus](ctx, c, "query-pci", qapi.None{})
-	if err != nil {
-		return err
-	}
-	for _, b := range buses {
-		for _, d := range b.Devices {
-			if d.Bridge == nil || d.ID == "" || len(d.Bridge.Devices) > 0 {
-				continue
-			}
-			p := port{id: d.ID}
-			if r := d.Bridge.Bus.Range; r.Limit > r.Base {
-				p.room = bytesize.Size(r.Limit - r.Base + 1)
-			}
-			m.ports = append(m.ports, p)
-		}
-	}
-	kind, err := qmp.Call[string](ctx, c, "qom-get", objectPath{"/machine", "type"})
-	m.express = !strings.Contains(kind, "i440fx")
-	return err
-}
-
-// Slot returns the bus for a device with a window of this size: the one that
-// the user wants, or else the roomiest.
-func (m *Machine) Slot(want string, window bytesize.Size) (string, error) {
-	ports := slices.DeleteFunc(slices.Clone(m.ports), func(p port) bool { return want != "" && p.id != want })
-	need := roomFactor * window
-	if len(ports) == 0 {
-		if want != "" || !m.express {
-			return want, nil
-		}
-		return "", fmt.Errorf("the machine has no free PCIe port; start it with -device pcie-root-port,id=gpu-port,pref64-reserve=%s", need)
-	}
-	best := slices.MaxFunc(ports, func(a, b port) int { return cmp.Compare(a.room, b.room) })
-	if best.room < need {
-		return "", fmt.Errorf("the port %s has %s of address space, and a window of %s needs %s; lower --hostmem, or give the port pref64-reserve=%[4]s",
-			best.id, best.room, window, need)
-	}
-	return best.id, nil
-}
-
-// roomFactor allows for QEMU rounding the window's BAR up, and for the device's other BARs.
-const roomFactor = 4
