@@ -4,6 +4,7 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"strconv"
 	"strings"
 	"testing"
 
@@ -65,6 +66,19 @@ func TestChoose(t *testing.T) {
 		if !strings.Contains(got.Socket, c.want) {
 			t.Errorf("%q among %v: got %s, want %s", c.name, c.from, got.Socket, c.want)
 		}
+	}
+}
+
+func TestOnlyAUsersOwnFolderIsSearched(t *testing.T) {
+	prefix := t.TempDir() + "/nereid-"
+	own := prefix + strconv.Itoa(os.Geteuid())
+	for _, dir := range []string{own, own + "7", prefix + "x"} {
+		if err := os.Mkdir(dir, 0o700); err != nil {
+			t.Fatal(err)
+		}
+	}
+	if got := usersDirs(prefix + "*"); !slices.Equal(got, []string{own}) {
+		t.Errorf("got %q", got)
 	}
 }
 

@@ -22,6 +22,8 @@ const (
 	// Packages make these two sticky and writable by all, for users with no home.
 	sharedRuntimeDir = "/run/nereid"
 	sharedCacheDir   = "/var/cache/nereid"
+	// fallbackRuntimeDir is followed by the user's id.
+	fallbackRuntimeDir = "/tmp/nereid-"
 
 	socketSuffix = ".qmp"
 	// maxSocketName leaves room for the folder within a socket address.
@@ -96,7 +98,7 @@ func privateDir(dirs []string) (string, error) {
 
 func runtimeDirs() []string {
 	uid := strconv.Itoa(os.Geteuid())
-	dirs := []string{filepath.Join(sharedRuntimeDir, uid), "/tmp/nereid-" + uid}
+	dirs := []string{filepath.Join(sharedRuntimeDir, uid), fallbackRuntimeDir + uid}
 	if dir := os.Getenv("XDG_RUNTIME_DIR"); ownedByUs(dir) {
 		return append([]string{filepath.Join(dir, "nereid")}, dirs...)
 	}
@@ -117,9 +119,12 @@ func Socket(name string) (string, error) {
 	return filepath.Join(dir, socketName(name)), nil
 }
 
+// SharedCache returns the folder on disk that a user with no home, such as libvirt's, can write to.
+func SharedCache(uid int) string { return filepath.Join(sharedCacheDir, strconv.Itoa(uid)) }
+
 // ShaderCache returns the VM's default shader cache, and makes it.
 func ShaderCache(name string) (string, error) {
-	dirs := []string{filepath.Join(sharedCacheDir, strconv.Itoa(os.Geteuid()))}
+	dirs := []string{SharedCache(os.Geteuid())}
 	if dir, err := os.UserCacheDir(); err == nil && (ownedByUs(dir) || ownedByUs(filepath.Dir(dir))) {
 		_ = os.Mkdir(dir, 0o700) // privateDir reports the consequence.
 		_ = os.Mkdir(filepath.Join(dir, "nereid"), 0o700)
@@ -140,13 +145,21 @@ type Running struct {
 	UID int `json:"uid"`
 }
 
+// usersDirs returns the folders that match the pattern with their owner's id in the place of its star.
+func usersDirs(pattern string) []string {
+	dirs, _ := filepath.Glob(pattern) // The patterns are well formed.
+	return slices.DeleteFunc(dirs, func(dir string) bool {
+		info, err := os.Lstat(dir)
+		return err != nil || !info.IsDir() || dir != strings.Replace(pattern, "*", strconv.Itoa(Owner(info)), 1)
+	})
+}
+
 // List returns the running devices of this user; for root, those of every user.
 func List() []Running {
 	dirs := runtimeDirs()
 	if os.Geteuid() == 0 {
-		for _, pattern := range []string{sharedRuntimeDir + "/*", "/run/user/*/nereid", "/tmp/nereid-[0-9]*"} {
-			more, _ := filepath.Glob(pattern) // The patterns are well formed.
-			dirs = append(dirs, more...)
+		for _, pattern := range []string{sharedRuntimeDir + "/*", "/run/user/*/nereid", fallbackRuntimeDir + "*"} {
+			dirs = append(dirs, usersDirs(pattern)...)
 		}
 	}
 	slices.Sort(dirs)
