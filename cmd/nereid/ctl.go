@@ -118,7 +118,7 @@ func (c *ctlCmd) Run(ctx context.Context) error {
 	case "screendump":
 		return show(c, console.Members[qapi.None])(none, console.Screendump(ctx, client, socket, c.Screendump.File, c.Screendump.Head))
 	case "trace-start":
-		return send(ctx, c, client, qapi.TraceStart{Filename: c.TraceStart.File, Name: c.TraceStart.Name}, console.Members[qapi.None])
+		return show(c, console.Members[qapi.None])(none, console.TraceStart(ctx, client, socket, c.TraceStart.File, c.TraceStart.Name))
 	case "trace-stop":
 		return send(ctx, c, client, none, console.TraceTable)
 	case "events":

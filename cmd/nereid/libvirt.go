@@ -13,6 +13,7 @@ import (
 	"syscall"
 
 	"github.com/nereid-gpu/nereid/internal/libvirt"
+	"github.com/nereid-gpu/nereid/internal/qemu"
 	"github.com/nereid-gpu/nereid/internal/safetext"
 )
 
@@ -90,6 +91,13 @@ func (c *libvirtEnableCmd) Run(ctx context.Context) error {
 	emulator, err := findInstalled(c.Emulator)
 	if err != nil {
 		return fmt.Errorf("%w; install the package nereid-qemu, or run 'make qemu install'", err)
+	}
+	abilities, err := qemu.Probe(ctx, qemu.Command{emulator})
+	if err != nil {
+		return err
+	}
+	if _, err := abilities.Choose(qemu.Patched); err != nil {
+		return fmt.Errorf("%s lacks Nereid's patches; %s", emulator, qemu.PatchCure)
 	}
 	selector, err := findInstalled(libvirt.SelectorProgram)
 	if err != nil {

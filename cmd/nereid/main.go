@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"os"
 	"os/signal"
+	"slices"
 	"strings"
 	"syscall"
 
@@ -15,6 +16,7 @@ import (
 	completion "github.com/jotaen/kong-completion"
 	"github.com/posener/complete"
 
+	"github.com/nereid-gpu/nereid/internal/config"
 	"github.com/nereid-gpu/nereid/internal/launcher"
 	"github.com/nereid-gpu/nereid/internal/safetext"
 	"github.com/nereid-gpu/nereid/internal/version"
@@ -82,11 +84,37 @@ func execute(args []string) int {
 		return report(err)
 	}
 
-	parsed, err := parser.Parse(args)
+	parsed, err := parse(parser, args)
 	if err != nil {
 		return report(usageError{err})
 	}
 	return report(parsed.Run())
+}
+
+// parse adds what kong leaves out once there is a default command, or a command with both a Run
+// method and subcommands.
+func parse(parser *kong.Kong, args []string) (*kong.Context, error) {
+	if len(args) > 0 && !strings.HasPrefix(args[0], "-") &&
+		!slices.ContainsFunc(parser.Model.Children, func(c *kong.Node) bool { return c.Name == args[0] }) {
+		return nil, fmt.Errorf("unknown command %q; the nearest is %q", args[0], config.Nearest(args[0], commandsOf(parser.Model.Node)))
+	}
+	parsed, err := parser.Parse(args)
+	if err != nil {
+		return nil, err
+	}
+	if choices := commandsOf(parsed.Selected()); choices != nil {
+		return nil, fmt.Errorf("%s needs one of these commands: %s", parsed.Command(), strings.Join(choices, ", "))
+	}
+	return parsed, nil
+}
+
+func commandsOf(node *kong.Node) (names []string) {
+	for _, child := range node.Children {
+		if !child.Hidden {
+			names = append(names, child.Name)
+		}
+	}
+	return names
 }
 
 // completeWord answers the shell, if it is the shell that asks. Unlike

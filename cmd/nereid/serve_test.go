@@ -140,6 +140,9 @@ func TestWrongFlagChangesNothing(t *testing.T) {
 		a.expect(exitFailure, want, "--socket-path=gpu", "--qmp=qmp", "--d3d11=off", flag)
 	}
 	a.expect(exitUsage, "give --socket-path")
+	a.expect(exitUsage, `the nearest is "doctor"`, "docter")
+	a.expect(exitUsage, "one of these commands: list, query-device", "ctl")
+	a.expect(exitUsage, "one of these commands: enable, disable\n", "libvirt")
 	a.expect(exitFailure, "not an open Unix stream socket", "--fd=99")
 	a.expectFiles()
 }

@@ -7,6 +7,7 @@ import (
 	"io"
 	"os"
 	"path/filepath"
+	"strings"
 	"syscall"
 
 	"github.com/nereid-gpu/nereid/internal/machine"
@@ -37,6 +38,17 @@ func Screendump(ctx context.Context, c *qmp.Client, socket, path string, head ui
 		return err
 	}
 	return errors.Join(copyOwned(staged, path, machine.Owner(info)), os.Remove(staged))
+}
+
+// TraceStart begins a recording at path. If another user's device cannot create the file, the error
+// says where it can.
+func TraceStart(ctx context.Context, c *qmp.Client, socket, path, name string) error {
+	_, err := Call[qapi.None](ctx, c, "trace-start", qapi.TraceStart{Filename: path, Name: name})
+	info, statErr := os.Stat(socket)
+	if err == nil || statErr != nil || machine.Owner(info) == os.Geteuid() || !strings.HasSuffix(err.Error(), syscall.EACCES.Error()) {
+		return err
+	}
+	return fmt.Errorf("%w; the device runs as another user, so record to %s", err, filepath.Join(machine.SharedCache(machine.Owner(info)), filepath.Base(path)))
 }
 
 // copyOwned takes only a plain file of that user's, who could have put anything in its place.
