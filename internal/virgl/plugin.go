@@ -89,7 +89,7 @@ func (p *plugin) announce(renderer.Role) (renderer.Hello, error) {
 		hello.Capsets = append(hello.Capsets, library.Capset(capsetVirgl), caps)
 		name := openGLRenderer(caps.Data)
 		served = append(served, "OpenGL on "+name)
-		if strings.Contains(name, "llvmpipe") || strings.Contains(name, "softpipe") {
+		if lower := strings.ToLower(name); strings.Contains(lower, "llvmpipe") || strings.Contains(lower, "softpipe") {
 			hello.Flags |= renderer.Software
 		}
 	}
