@@ -161,6 +161,8 @@ _Static_assert(sizeof(VkImageMemoryBarrier2) == 96, "VkImageMemoryBarrier2");
 	F(VkResult, AllocateMemory, VkHandle, const VkMemoryAllocateInfo *, const void *, VkHandle *) \
 	F(void, FreeMemory, VkHandle, VkHandle, const void *) \
 	F(VkResult, BindImageMemory, VkHandle, VkHandle, VkHandle, uint64_t) \
+	F(VkResult, QueueSubmit2, VkHandle, uint32_t, const void *, VkHandle) \
+	F(VkResult, GetQueryPoolResults, VkHandle, VkHandle, uint32_t, uint32_t, uint64_t, void *, uint64_t, uint32_t) \
 	F(void, CmdPipelineBarrier2, VkHandle, const VkDependencyInfo *)
 
 extern struct nereid_vulkan {
