@@ -43,7 +43,9 @@ func headSize(p *registry.Field) int {
 	return 8
 }
 
-func hasElements(p *registry.Field) bool { return p.Shape != registry.Value && p.Shape != registry.InObject }
+func hasElements(p *registry.Field) bool {
+	return p.Shape != registry.Value && p.Shape != registry.InObject
+}
 
 // read gives each parameter a variable: its value, its id, or the bytes of its
 // elements beside their number. Between arrays, one test bounds all the reads.

@@ -65,6 +65,7 @@ func generate(root, registryDir string) (map[string][]byte, error) {
 	emitMessages(out, reg, "msg", false)
 	emitMessages(out, reg, "msg12", true)
 	emitProxies(out, reg)
+	emitThunks(out, reg)
 	emitRoutes(out, reg, checks)
 	emitMethodsPage(out, reg, checks)
 	return out.finish()

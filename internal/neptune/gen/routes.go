@@ -105,7 +105,9 @@ func emitForward(f *file, m *registry.Method) {
 	f.line("},")
 }
 
-func isFloat(p *registry.Field) bool { return p.Shape == registry.Value && p.Type.Kind == registry.Float }
+func isFloat(p *registry.Field) bool {
+	return p.Shape == registry.Value && p.Type.Kind == registry.Float
+}
 
 // arguments returns a call's batch.Shape and the words of its record. spell
 // gives a float as it is, and anything else as a uint64.

@@ -12,6 +12,8 @@ import (
 type Data struct {
 	Bytes                []byte
 	RowPitch, DepthPitch uint32
+	// Literal makes a pitch of 0 repeat the row or the slice, as it does in Direct3D.
+	Literal bool
 }
 
 // resource is what Update and Map need to know about a buffer or texture.
@@ -92,10 +94,10 @@ func (c *conn) update(context, id d3d.ID, r *resource, subresource uint32, box *
 		extent, ok = extent.Crop(layout.Box(*box))
 		cmd.HasBox, cmd.Box = 1, transport.Box(*box)
 	}
-	if cmd.RowPitch == 0 {
+	if cmd.RowPitch == 0 && !data.Literal {
 		cmd.RowPitch = uint32(extent.RowBytes())
 	}
-	if cmd.DepthPitch == 0 {
+	if cmd.DepthPitch == 0 && !data.Literal {
 		cmd.DepthPitch = cmd.RowPitch * uint32(extent.Rows())
 	}
 	size := extent.Span(cmd.RowPitch, cmd.DepthPitch)

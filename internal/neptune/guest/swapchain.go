@@ -1,6 +1,7 @@
 package guest
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"sync"
@@ -19,6 +20,8 @@ type SwapChainConfig struct {
 	Width, Height uint32
 	// Format is the back buffer's; 0 means B8G8R8A8_UNORM.
 	Format d3d.DXGI_FORMAT
+	// Typeless, if set, is the format of Format's family that the back buffer is made with.
+	Typeless d3d.DXGI_FORMAT
 	// Samples above 1 make the back buffer multisampled.
 	Samples uint32
 	// BindFlags are the back buffer's; 0 means render target and shader resource.
@@ -36,6 +39,7 @@ type SwapChain struct {
 
 	device   *Device
 	config   SwapChainConfig
+	lent     bool
 	timeline *Timeline
 	convert  *converter // Nil if a copy or a resolve gives a displayable picture.
 	pool     []*image
@@ -65,16 +69,11 @@ func (d *Device) NewSwapChain(config SwapChainConfig) (*SwapChain, error) {
 	if config.Format == 0 {
 		config.Format = d3d.DXGI_FORMAT_B8G8R8A8_UNORM
 	}
-	if config.BindFlags == 0 {
-		config.BindFlags = drawAndSample
-	}
-	config.Samples = max(config.Samples, 1)
 	timeline, err := d.NewTimeline()
 	if err != nil {
 		return nil, err
 	}
-	desc := config.texture(config.Format)
-	desc.SampleDesc.Count, desc.BindFlags = config.Samples, config.BindFlags
+	desc := config.BackBuffer()
 	backBuffer, err := d.NewTexture2D(&desc)
 	if err != nil {
 		timeline.Close()
@@ -95,6 +94,20 @@ func (c SwapChainConfig) texture(format d3d.DXGI_FORMAT) d3d.D3D11_TEXTURE2D_DES
 		Width: c.Width, Height: c.Height, MipLevels: 1, ArraySize: 1, Format: format,
 		SampleDesc: d3d.DXGI_SAMPLE_DESC{Count: 1}, BindFlags: drawAndSample,
 	}
+}
+
+// BackBuffer describes the back buffer.
+func (c SwapChainConfig) BackBuffer() d3d.D3D11_TEXTURE2D_DESC {
+	desc := c.texture(cmp.Or(c.Typeless, c.Format))
+	desc.SampleDesc.Count, desc.BindFlags = max(c.Samples, 1), cmp.Or(c.BindFlags, drawAndSample)
+	return desc
+}
+
+// TakeBackBuffer leaves the back buffer's release to the caller, who must not make it before
+// the last Present.
+func (s *SwapChain) TakeBackBuffer() d3d.ID {
+	s.lent = true
+	return s.BackBuffer
 }
 
 // fillPool runs at the first Present, since many swap chains never present.
@@ -221,6 +234,8 @@ func (s *SwapChain) Close() {
 	if s.convert != nil {
 		s.convert.close()
 	}
-	c.Release(s.BackBuffer)
+	if !s.lent {
+		c.Release(s.BackBuffer)
+	}
 	s.timeline.Close()
 }

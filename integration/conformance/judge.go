@@ -1,0 +1,131 @@
+package main
+
+import (
+	"fmt"
+	"regexp"
+	"strconv"
+)
+
+// The outcomes of a run.
+const (
+	clean    = "clean"
+	failed   = "failed"
+	crashed  = "crashed"
+	timedOut = "timeout"
+)
+
+const (
+	endPrefix = "ended: "
+	rowFormat = "%-50s %-12s %-12s %-12s %s\n"
+)
+
+// result is how one run of a case went. The outcome is empty if there was none.
+type result struct {
+	outcome          string
+	checks, failures int
+	deviceDied       bool
+}
+
+var (
+	endLine    = regexp.MustCompile(`(?m)^` + endPrefix + `(.*)$`)
+	resultLine = regexp.MustCompile(`(?m)^result: (\d+) checks, (\d+) failed$`)
+)
+
+func parseLog(text string) (r result) {
+	end, counts := endLine.FindStringSubmatch(text), resultLine.FindStringSubmatch(text)
+	if counts != nil {
+		r.checks, _ = strconv.Atoi(counts[1]) // both are digits
+		r.failures, _ = strconv.Atoi(counts[2])
+	}
+	switch {
+	case end == nil:
+	case end[1] == timedOut:
+		r.outcome = timedOut
+	case counts != nil && r.failures == 0 && end[1] == "exit status 0":
+		r.outcome = clean
+	case counts != nil && r.failures > 0 && end[1] == "exit status 1":
+		r.outcome = failed
+	default:
+		r.outcome = crashed
+	}
+	return r
+}
+
+// MarshalText gives the report the outcome alone.
+func (r result) MarshalText() ([]byte, error) { return []byte(r.outcome), nil }
+
+func (r result) String() string {
+	if r.outcome == failed {
+		return fmt.Sprintf("%s %d", failed, r.failures)
+	}
+	return r.outcome
+}
+
+func (r result) finished() bool { return r.outcome == clean || r.outcome == failed }
+
+// row is one case's results.
+type row struct {
+	Case   string `json:"case"`
+	Direct result `json:"direct"`
+	Nereid result `json:"nereid"`
+	async  result
+}
+
+// worse reports whether Nereid did worse than DXVK alone. A case skips its
+// checks if it cannot make a device, so having none is worse too.
+func (r row) worse() bool {
+	return r.Direct.finished() &&
+		(!r.Nereid.finished() || r.Nereid.failures > r.Direct.failures || r.Nereid.checks == 0 && r.Direct.checks > 0)
+}
+
+// verdict returns a remark on the row, and whether it fails the whole run.
+func (r row) verdict() (remark string, bad bool) {
+	limit, listed := exceptions[r.Case]
+	switch {
+	case r.Nereid.deviceDied || r.async.deviceDied:
+		return "TOOK THE DEVICE DOWN", true
+	case r.worse() && listed:
+		return "listed: " + limit, false
+	case r.worse():
+		return "WORSE", true
+	case listed:
+		return "listed, but no worse here", false
+	}
+	return "", false
+}
+
+func (r row) print() {
+	remark, _ := r.verdict()
+	fmt.Printf(rowFormat, r.Case, r.Direct, r.Nereid, r.async, remark)
+}
+
+func summarize(rows []row) error {
+	var direct, both, async, listed int
+	var bad []string
+	for _, r := range rows {
+		if _, isBad := r.verdict(); isBad {
+			bad = append(bad, r.Case)
+		} else if r.worse() {
+			listed++
+		}
+		if r.Direct.outcome != clean {
+			continue
+		}
+		direct++
+		if r.Nereid.outcome == clean {
+			both++
+		}
+		if r.async.outcome == clean {
+			async++
+		}
+	}
+	fmt.Printf("\n%d of %d cases are clean straight on DXVK. Of those, %d are clean through Nereid", direct, len(rows), both)
+	if rows[0].async.outcome != "" {
+		fmt.Printf(" (%d with asynchronous creation)", async)
+	}
+	fmt.Printf(". %d differences are listed.\n", listed)
+	if bad != nil {
+		return fmt.Errorf("%d differences are not listed; see the logs of %v", len(bad), bad)
+	}
+	return nil
+}

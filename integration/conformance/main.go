@@ -1,0 +1,96 @@
+// Command conformance runs each case of Wine's Direct3D 11 tests straight on
+// DXVK and then through Nereid, and compares the results. "make conformance"
+// builds what it needs and runs it in the rig.
+package main
+
+import (
+	"encoding/json"
+	"errors"
+	"flag"
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"regexp"
+	"runtime"
+	"slices"
+	"strings"
+	"time"
+
+	"golang.org/x/sync/errgroup"
+)
+
+type options struct {
+	suite, nereid, library, out string
+	only                        string
+	wireVersion, jobs           int
+	timeout                     time.Duration
+	async, reuse                bool
+}
+
+func main() {
+	var o options
+	flag.StringVar(&o.suite, "suite", "", "the suite's `program`")
+	flag.StringVar(&o.nereid, "nereid", "bin/nereid", "the device's `program`")
+	flag.StringVar(&o.library, "library", "bin/guest", "the `folder` in which the guest library has DXVK's names")
+	flag.StringVar(&o.out, "out", "out", "the `folder` for conformance.json and the logs")
+	flag.StringVar(&o.only, "run", "", "run only the cases that match this `regexp`")
+	flag.IntVar(&o.wireVersion, "wire-version", 2, "the wire version; the list of exceptions is for 2")
+	flag.IntVar(&o.jobs, "jobs", runtime.NumCPU(), "how many cases run at once")
+	flag.DurationVar(&o.timeout, "timeout", 2*time.Minute, "how long one run of a case may take")
+	flag.BoolVar(&o.async, "async", true, "also run with asynchronous creation, which is not scored")
+	flag.BoolVar(&o.reuse, "reuse", false, "take DXVK's own results from the logs of an earlier run")
+	flag.Parse()
+	if err := o.run(); err != nil {
+		fmt.Fprintln(os.Stderr, "conformance:", err)
+		os.Exit(1)
+	}
+}
+
+func (o *options) run() error {
+	only, err := regexp.Compile(o.only)
+	if err != nil {
+		return err
+	}
+	list, err := exec.Command(o.suite).Output()
+	if err != nil {
+		return fmt.Errorf("list the cases: %w", err)
+	}
+	names := slices.DeleteFunc(strings.Fields(string(list)), func(name string) bool { return !only.MatchString(name) })
+	if len(names) == 0 {
+		return fmt.Errorf("no case matches %q", o.only)
+	}
+
+	fmt.Printf(rowFormat, "case", "direct", "nereid", "asynchronous", "")
+	rows := make([]row, len(names))
+	var group errgroup.Group
+	group.SetLimit(o.jobs)
+	for i, name := range names {
+		group.Go(func() (err error) {
+			if rows[i], err = o.compare(name); err == nil {
+				rows[i].print()
+			}
+			return err
+		})
+	}
+	if err := group.Wait(); err != nil {
+		return err
+	}
+	report, err := json.MarshalIndent(rows, "", "  ")
+	if err != nil {
+		return err
+	}
+	return errors.Join(os.WriteFile(filepath.Join(o.out, "conformance.json"), append(report, '\n'), 0o644), summarize(rows))
+}
+
+func (o *options) compare(name string) (r row, err error) {
+	r.Case = name
+	if r.Direct, err = o.runDirect(name); err != nil {
+		return r, err
+	}
+	if r.Nereid, err = o.runThroughNereid(name, true); err != nil || !o.async {
+		return r, err
+	}
+	r.async, err = o.runThroughNereid(name, false)
+	return r, err
+}

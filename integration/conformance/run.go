@@ -1,0 +1,109 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strings"
+	"syscall"
+	"time"
+)
+
+// logPath is where one run's output goes: out/conformance/WAY/CASE.log.
+func (o *options) logPath(way, name string) string {
+	return filepath.Join(o.out, "conformance", way, strings.ReplaceAll(name, "/", "-")+".log")
+}
+
+func createLog(path string) (*os.File, error) {
+	if err := os.MkdirAll(filepath.Dir(path), 0o755); err != nil {
+		return nil, err
+	}
+	return os.OpenFile(path, os.O_CREATE|os.O_TRUNC|os.O_WRONLY|os.O_APPEND, 0o644)
+}
+
+func exists(path string) bool {
+	_, err := os.Stat(path)
+	return err == nil
+}
+
+func readLog(path string) (result, error) {
+	text, err := os.ReadFile(path)
+	return parseLog(string(text)), err
+}
+
+// runCase runs the suite's program, and ends its log with how that went.
+func (o *options) runCase(name string, log *os.File, env ...string) error {
+	ctx, cancel := context.WithTimeout(context.Background(), o.timeout)
+	defer cancel()
+	cmd := exec.CommandContext(ctx, o.suite, name)
+	cmd.Env = append(append(os.Environ(), "SDL_VIDEO_DRIVER=offscreen"), env...)
+	cmd.Stdout, cmd.Stderr = log, log
+	if err := cmd.Run(); cmd.ProcessState == nil {
+		return err
+	}
+	ending := cmd.ProcessState.String()
+	if ctx.Err() != nil {
+		ending = timedOut
+	}
+	_, err := fmt.Fprintf(log, "%s%s\n", endPrefix, ending)
+	return err
+}
+
+func (o *options) runDirect(name string) (result, error) {
+	path := o.logPath("direct", name)
+	if r, err := readLog(path); o.reuse && err == nil && r.outcome != "" {
+		return r, nil
+	}
+	log, err := createLog(path)
+	if err != nil {
+		return result{}, err
+	}
+	err = o.runCase(name, log, "DXVK_WSI_DRIVER=SDL3", "DXVK_LOG_LEVEL=none", "DXVK_LOG_PATH=none", "DXVK_SHADER_CACHE=0")
+	if err := errors.Join(err, log.Close()); err != nil {
+		return result{}, err
+	}
+	return readLog(path)
+}
+
+// runThroughNereid gives a case a device of its own, which must survive it.
+func (o *options) runThroughNereid(name string, syncCreation bool) (result, error) {
+	way, creation := "async", "NEREID_SYNC_CREATION=0"
+	if syncCreation {
+		way, creation = "nereid", "NEREID_SYNC_CREATION=1"
+	}
+	path := o.logPath(way, name)
+	log, err := createLog(path)
+	if err != nil {
+		return result{}, err
+	}
+	defer func() { _ = log.Close() }() // every write has been checked
+	dir, err := os.MkdirTemp("", "conformance")
+	if err != nil {
+		return result{}, err
+	}
+	defer func() { _ = os.RemoveAll(dir) }() // it holds only sockets
+
+	socket := filepath.Join(dir, "gpu.sock")
+	device := exec.Command(o.nereid, "--socket-path="+socket, "--qmp="+filepath.Join(dir, "qmp.sock"),
+		"--config=none", "--shader-cache=off", fmt.Sprint("--wire-version=", o.wireVersion))
+	device.Stderr = log
+	if err := device.Start(); err != nil {
+		return result{}, err
+	}
+	for start := time.Now(); time.Since(start) < o.timeout && !exists(socket); {
+		time.Sleep(2 * time.Millisecond)
+	}
+	err = o.runCase(name, log, "LD_LIBRARY_PATH="+o.library, "NEREID_SOCKET="+socket, "NEREID_OFF_SCREEN=1", creation)
+	_ = device.Process.Signal(syscall.SIGTERM) // it may have ended with its front end
+	deviceErr := device.Wait()
+	if err != nil {
+		return result{}, err
+	}
+	r, err := readLog(path)
+	status, _ := device.ProcessState.Sys().(syscall.WaitStatus)
+	r.deviceDied = deviceErr != nil && status.Signal() != syscall.SIGTERM
+	return r, err
+}

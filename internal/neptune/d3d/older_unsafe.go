@@ -1,0 +1,13 @@
+package d3d
+
+import "unsafe"
+
+// Older views the description as the one that it extends.
+func (d *D3D11_TEXTURE2D_DESC1) Older() *D3D11_TEXTURE2D_DESC {
+	return (*D3D11_TEXTURE2D_DESC)(unsafe.Pointer(d))
+}
+
+// Older views the description as the one that it extends.
+func (d *D3D11_TEXTURE3D_DESC1) Older() *D3D11_TEXTURE3D_DESC {
+	return (*D3D11_TEXTURE3D_DESC)(unsafe.Pointer(d))
+}

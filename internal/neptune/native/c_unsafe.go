@@ -1,0 +1,89 @@
+package native
+
+// #cgo CFLAGS: -O2
+// #include <stdlib.h>
+// #include "native.h"
+import "C"
+
+import (
+	"math"
+	"runtime/cgo"
+	"unsafe"
+
+	"github.com/nereid-gpu/nereid/internal/neptune/d3d"
+)
+
+// word is an argument or a result as it lay in a register.
+type word uint64
+
+// maxArguments bounds the view of a thunk's words. No method has as many.
+const maxArguments = 32
+
+//export nereidCall
+func nereidCall(method C.uint32_t, self C.word, args *C.word) C.word {
+	return C.word(dispatch(&thunks[method], address(self), (*[maxArguments]word)(unsafe.Pointer(args))))
+}
+
+// value reads a float or a small struct.
+func value[T float32 | d3d.LUID | d3d.SIZE](w word) T { return *(*T)(unsafe.Pointer(&w)) }
+
+func floatWord(f float32) word { return word(math.Float32bits(f)) }
+
+func pointer[T any](w word) *T { return *(**T)(unsafe.Pointer(&w)) }
+
+// array views the program's array. A count of all ones is Direct3D's way to say
+// that the array is not to be read.
+func array[T any](w word, count uint64) []T {
+	if count == math.MaxUint32 {
+		return nil
+	}
+	return elements(pointer[T](w), count)
+}
+
+func elements[T any](p *T, count uint64) []T {
+	if p == nil {
+		return nil
+	}
+	return unsafe.Slice(p, count)
+}
+
+// unbounded views the program's data where only its reader knows the size.
+func unbounded(p *byte) []byte { return elements(p, math.MaxUint32) }
+
+// storeData points a field of the program's at shared memory, or at NULL. The
+// store is of an integer, since the collector must not see what the field held.
+func storeData(field **byte, data []byte) {
+	*(*uintptr)(unsafe.Pointer(field)) = uintptr(unsafe.Pointer(unsafe.SliceData(data)))
+}
+
+// address is a COM interface pointer, as the program holds it.
+type address uintptr
+
+// header is what an address of ours points to.
+type header struct {
+	vtable uintptr
+	face   cgo.Handle
+}
+
+func newAddress(f *face) address {
+	a := address(C.malloc(C.size_t(unsafe.Sizeof(header{}))))
+	a.header().face = cgo.NewHandle(f)
+	return a
+}
+
+func (a address) header() *header { return pointer[header](word(a)) }
+
+func (a address) setInterface(i d3d.Interface) { a.header().vtable = uintptr(C.nereid_vtables[i]) }
+
+// face is nil for NULL.
+func (a address) face() *face {
+	if a == 0 {
+		return nil
+	}
+	return a.header().face.Value().(*face)
+}
+
+func (a address) free() {
+	a.header().face.Delete()
+	C.free(unsafe.Pointer(a.header()))
+}

@@ -1,0 +1,96 @@
+package native
+
+import (
+	"github.com/nereid-gpu/nereid/internal/neptune/d3d"
+	"github.com/nereid-gpu/nereid/internal/neptune/guest"
+	"github.com/nereid-gpu/nereid/internal/neptune/layout"
+)
+
+func (c *call) mapResource(resource address, subresource uint32, how d3d.D3D11_MAP, flags uint32, out *d3d.D3D11_MAPPED_SUBRESOURCE) d3d.HRESULT {
+	data, hr := c.object.context.Map(c.resource(resource.face()), subresource, how, flags)
+	switch {
+	case out != nil:
+		if storeData(&out.Data, data.Bytes); !hr.Failed() {
+			out.RowPitch, out.DepthPitch = data.RowPitch, data.DepthPitch
+		}
+	case !hr.Failed():
+		graph.Lock()
+		defer graph.unlock()
+		o := resource.face().object
+		if o.mapped == nil {
+			o.mapped = map[uint32]guest.Data{}
+		}
+		o.mapped[subresource] = data
+	}
+	return hr
+}
+
+func (c *call) unmapResource(resource address, subresource uint32) {
+	if f := resource.face(); f != nil {
+		graph.Lock()
+		delete(f.object.mapped, subresource)
+		graph.unlock()
+		c.object.context.Unmap(c.resource(f), subresource)
+	}
+}
+
+func (c *call) writeToSubresource(resource address, subresource uint32, box *d3d.D3D11_BOX, data *byte, rowPitch, depthPitch uint32) {
+	c.eachRow(resource, subresource, box, programData(data, rowPitch, depthPitch), func(mapped, own []byte) { copy(mapped, own) })
+}
+
+func (c *call) readFromSubresource(data *byte, rowPitch, depthPitch uint32, resource address, subresource uint32, box *d3d.D3D11_BOX) {
+	c.eachRow(resource, subresource, box, programData(data, rowPitch, depthPitch), func(mapped, own []byte) { copy(own, mapped) })
+}
+
+// eachRow pairs the rows of a box, in a subresource that was mapped without a
+// pointer, with those of the program's own memory.
+func (c *call) eachRow(resource address, subresource uint32, box *d3d.D3D11_BOX, own guest.Data, move func(mapped, own []byte)) {
+	f := resource.face()
+	if f == nil || own.Bytes == nil {
+		return
+	}
+	graph.Lock()
+	mapped, ok := f.object.mapped[subresource]
+	graph.unlock()
+	r, _ := c.host.Layout(c.resource(f))
+	extent, _ := r.Subresource(subresource)
+	var start uint64
+	if ok && box != nil {
+		extent, ok = extent.Crop(layout.Box(*box))
+		start = uint64(box.Front)*uint64(mapped.DepthPitch) + uint64(box.Top/extent.Block.Height)*uint64(mapped.RowPitch) +
+			uint64(box.Left/extent.Block.Width)*uint64(extent.Block.Bytes)
+	}
+	if !ok {
+		warn(c.thunk.name + ": the box is not in a subresource that is mapped without a pointer")
+		return
+	}
+	for z := range uint64(extent.Depth) {
+		for y := range extent.Rows() {
+			move(mapped.Bytes[start+z*uint64(mapped.DepthPitch)+y*uint64(mapped.RowPitch):][:extent.RowBytes()],
+				own.Bytes[z*uint64(own.DepthPitch)+y*uint64(own.RowPitch):][:extent.RowBytes()])
+		}
+	}
+}
+
+var surfaceMaps = map[uint32]d3d.D3D11_MAP{
+	d3d.DXGI_MAP_READ:                         d3d.D3D11_MAP_READ,
+	d3d.DXGI_MAP_WRITE:                        d3d.D3D11_MAP_WRITE,
+	d3d.DXGI_MAP_READ | d3d.DXGI_MAP_WRITE:    d3d.D3D11_MAP_READ_WRITE,
+	d3d.DXGI_MAP_WRITE | d3d.DXGI_MAP_DISCARD: d3d.D3D11_MAP_WRITE_DISCARD,
+}
+
+func (c *call) mapSurface(out *d3d.DXGI_MAPPED_RECT, flags uint32) d3d.HRESULT {
+	how, ok := surfaceMaps[flags]
+	if !ok || out == nil {
+		return d3d.DXGI_ERROR_INVALID_CALL
+	}
+	data, hr := c.object.device.gpu.Immediate.Map(c.resource(c.object.main), 0, how, 0)
+	out.Pitch = int32(data.RowPitch)
+	storeData(&out.Bits, data.Bytes)
+	return hr
+}
+
+func (c *call) unmapSurface() d3d.HRESULT {
+	c.object.device.gpu.Immediate.Unmap(c.resource(c.object.main), 0)
+	return d3d.S_OK
+}

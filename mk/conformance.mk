@@ -1,0 +1,14 @@
+.PHONY: guest-library conformance
+
+guest-library: ## Build bin/libnereid-d3d11.so, and bin/guest/ where it has DXVK-native's names
+	CGO_ENABLED=1 $(GO) build -buildmode=c-shared -o bin/libnereid-d3d11.so ./cmd/libnereid-d3d11
+	@rm -f bin/libnereid-d3d11.h
+	@mkdir -p bin/guest
+	@for name in d3d11 dxgi; do ln -sf ../libnereid-d3d11.so bin/guest/libdxvk_$$name.so.0; done
+
+build: guest-library
+
+conformance: build ## Run Wine's Direct3D 11 tests on DXVK and through Nereid, and compare (CONFORMANCE_FLAGS)
+	@mkdir -p out
+	CGO_ENABLED=0 $(GO) build -o out/conformance-runner ./integration/conformance
+	suite=$$(bin/rig --path wine-suite) && bin/rig out/conformance-runner -suite $$suite/d3d11-tests $(CONFORMANCE_FLAGS)
