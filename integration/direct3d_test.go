@@ -53,6 +53,9 @@ func TestDirect3D(t *testing.T) {
 	t.Run("compositor", func(t *testing.T) {
 		const frames = 1000
 		compositor := v.Spawn(t, "scenes", fmt.Sprint("--frames=", frames), "--hold", "compositor")
+		for frame := 100; frame <= frames; frame += 100 {
+			compositor.Expect(t, fmt.Sprint("composed ", frame))
+		}
 		compositor.Expect(t, "holding the last frame")
 		vm.Eventually(t, func() error {
 			frame, err := scene.FrameNumber(v.Screendump(t))

@@ -87,8 +87,8 @@ func (i *inspector) Scanout(blob vgpu.Blob, fb vgpu.Framebuffer) error {
 
 // compose opens the textures of three windows, each of which runs Paint at the other end of a
 // SOCK_SEQPACKET socket, and shows frames numbered from 1. It fails if any is torn, black or
-// out of order. It calls last while the last frame is on the screen.
-func compose(gpu vgpu.Device, options guest.Options, windows [Windows]*net.UnixConn, frames uint32, last func() error) error {
+// out of order. It calls shown while each frame is on the screen.
+func compose(gpu vgpu.Device, options guest.Options, windows [Windows]*net.UnixConn, frames uint32, shown func(frame uint32) error) error {
 	watch := &inspector{Device: gpu}
 	return WithDevice(watch, options, func(device *guest.Device) error {
 		s := newStage(device)
@@ -127,6 +127,9 @@ func compose(gpu vgpu.Device, options guest.Options, windows [Windows]*net.UnixC
 			if s.check("show a frame", chain.Wait()) && frame < frames {
 				ask(frame + 1)
 			}
+			if frame > 1 {
+				s.check("at a frame", shown(frame-1))
+			}
 			s.ctx.ClearRenderTargetView(screen, &[4]float32{})
 			for w := range Windows {
 				s.ctx.PSSetShaderResources(0, 1, views[w][frame%buffers:][:1])
@@ -135,7 +138,7 @@ func compose(gpu vgpu.Device, options guest.Options, windows [Windows]*net.UnixC
 			s.check("show a frame", chain.Present())
 		}
 		if s.check("show the last frame", chain.Wait()) && expect(s, "frames shown", watch.shown.Load(), frames) {
-			s.check("at the last frame", last())
+			s.check("at the last frame", shown(frames))
 		}
 		return s.failure()
 	})

@@ -73,7 +73,10 @@ func TestDemoReachesTheScreen(t *testing.T) {
 func TestCompositor(t *testing.T) {
 	const frames = 200
 	m := start(t, 2)
-	err := scene.RunCompositor(m, guest.Options{}, frames, nil, func() error {
+	err := scene.RunCompositor(m, guest.Options{}, frames, nil, func(shown uint32) error {
+		if shown != frames {
+			return nil
+		}
 		picture, err := m.Screen.WaitFrame(t.Context(), 0, func(picture *image.RGBA) error {
 			if frame, err := scene.FrameNumber(picture); err != nil || frame != frames {
 				return fmt.Errorf("the screen shows frame %d: %w", frame, err)

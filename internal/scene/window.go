@@ -76,7 +76,7 @@ func handOver(shared *guest.Shared, compositor *net.UnixConn) error {
 // RunCompositor runs the compositor with three windows. start begins a window on its end of a socket,
 // which start then owns, and returns a function that waits for it. A nil start runs the windows
 // in this process, each with a context, and so a renderer, of its own.
-func RunCompositor(gpu vgpu.Device, options guest.Options, frames uint32, start StartWindow, last func() error) (err error) {
+func RunCompositor(gpu vgpu.Device, options guest.Options, frames uint32, start StartWindow, shown func(frame uint32) error) (err error) {
 	if start == nil {
 		start = inProcess(gpu, options)
 	}
@@ -93,7 +93,7 @@ func RunCompositor(gpu vgpu.Device, options guest.Options, frames uint32, start 
 		defer func() { err = errors.Join(err, near.Close(), wait()) }()
 		windows[w] = near
 	}
-	return compose(gpu, options, windows, frames, last)
+	return compose(gpu, options, windows, frames, shown)
 }
 
 // StartWindow is how RunCompositor starts a window.

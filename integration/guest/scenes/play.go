@@ -97,15 +97,21 @@ func (p *player) checkScreen(d *scene.Demo, seconds float64) error {
 func (p *player) compositor() error {
 	frames := uint32(p.frames)
 	if p.screen == nil {
-		return scene.RunCompositor(p.gpu, p.options, frames, startWindow, func() (err error) {
-			if p.hold {
+		return scene.RunCompositor(p.gpu, p.options, frames, startWindow, func(shown uint32) (err error) {
+			if shown%100 == 0 {
+				fmt.Println("composed", shown)
+			}
+			if shown == frames && p.hold {
 				fmt.Println("holding the last frame")
 				_, err = io.Copy(io.Discard, os.Stdin)
 			}
 			return err
 		})
 	}
-	return scene.RunCompositor(p.gpu, p.options, frames, nil, func() error {
+	return scene.RunCompositor(p.gpu, p.options, frames, nil, func(shown uint32) error {
+		if shown != frames {
+			return nil
+		}
 		_, err := p.onScreen(func(picture *image.RGBA) error {
 			frame, err := scene.FrameNumber(picture)
 			if err == nil && frame != frames {
