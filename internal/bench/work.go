@@ -9,9 +9,11 @@ import (
 	"math"
 	"time"
 
+	"golang.org/x/sys/unix"
+
+	"github.com/nereid-gpu/nereid/internal/frontend"
 	"github.com/nereid-gpu/nereid/internal/neptune/d3d"
 	"github.com/nereid-gpu/nereid/internal/neptune/guest"
-	"github.com/nereid-gpu/nereid/internal/vgpu"
 )
 
 //go:embed shaders/*.dxbc
@@ -45,6 +47,7 @@ const (
 // A player does a work through Nereid, as a guest's program would.
 type player struct {
 	work     work
+	gpu      *frontend.Driver
 	device   *guest.Device
 	context  *guest.Context
 	timeline *guest.Timeline
@@ -59,12 +62,12 @@ type player struct {
 }
 
 // newPlayer opens a context, and returns once its first frame is finished.
-func newPlayer(ctx context.Context, gpu vgpu.Device, w work) (*player, error) {
+func newPlayer(ctx context.Context, gpu *frontend.Driver, w work) (*player, error) {
 	client, err := guest.Open(gpu, guest.Options{})
 	if err != nil {
 		return nil, err
 	}
-	p := &player{work: w, turns: 1}
+	p := &player{work: w, gpu: gpu, turns: 1}
 	if p.device, err = client.NewDevice(); err == nil {
 		p.context = p.device.Immediate
 		p.timeline, err = p.device.NewTimeline()
@@ -263,21 +266,19 @@ func (p *player) endFrame(ctx context.Context, unfinished uint64) error {
 
 // play does the work for some time, and returns the nanoseconds of each frame.
 func (p *player) play(ctx context.Context, duration time.Duration, turns uint32) (Samples, error) {
+	if p.work == workFence {
+		return p.playFences(ctx, duration)
+	}
 	p.turns = turns
 	var times Samples
 	start := time.Now()
 	for last, more := start, true; more; {
 		p.frame()
-		var err error
-		switch more = time.Since(start) < duration; {
-		case p.work == workFence:
-			last, err = p.signalAndWait(ctx)
-		case more:
-			err = p.endFrame(ctx, framesInFlight)
-		default:
-			err = p.endFrame(ctx, 0)
+		var unfinished uint64
+		if more = time.Since(start) < duration; more {
+			unfinished = framesInFlight
 		}
-		if err != nil {
+		if err := p.endFrame(ctx, unfinished); err != nil {
 			return nil, err
 		}
 		now := time.Now()
@@ -286,17 +287,26 @@ func (p *player) play(ctx context.Context, duration time.Duration, turns uint32)
 	return times, nil
 }
 
-// signalAndWait sets an event up, and then signals its fence and waits for the
-// virtio fence behind it. It returns the time at which it signalled.
-func (p *player) signalAndWait(ctx context.Context) (time.Time, error) {
-	event, err := p.timeline.Event(p.signals + 1)
-	if err == nil {
-		err = p.device.Client.Link().Primary().Drain()
+// playFences times from a Signal until the virtio fence of its event, which is
+// set up beforehand, is in the used ring.
+func (p *player) playFences(ctx context.Context, duration time.Duration) (times Samples, err error) {
+	for start := time.Now(); len(times) == 0 || time.Since(start) < duration; {
+		event, err := p.timeline.Event(p.signals + 1)
+		if err == nil {
+			err = p.device.Client.Link().Primary().Drain()
+		}
+		if err != nil {
+			return nil, err
+		}
+		signalled := time.Now()
+		p.signals = p.timeline.Signal()
+		for p.gpu.Held() > 0 && ctx.Err() == nil {
+			_, _, _ = unix.Syscall(unix.SYS_SCHED_YIELD, 0, 0, 0) // it cannot fail
+		}
+		times = append(times, float64(time.Since(signalled)))
+		if err := event.Wait(ctx); err != nil {
+			return nil, err
+		}
 	}
-	if err != nil {
-		return time.Time{}, err
-	}
-	start := time.Now()
-	p.signals = p.timeline.Signal()
-	return start, event.Wait(ctx)
+	return times, nil
 }

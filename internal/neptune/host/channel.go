@@ -38,6 +38,7 @@ type channel struct {
 	// count of attaches and detaches that they were resolved at.
 	pinned   []*blob
 	pinnedAt uint64
+	context  knownContext
 	waits    []transport.Seqno
 	counted  uint64
 	// written is what the last UNMAP copied, for a trace.
@@ -171,6 +172,7 @@ func (ch *channel) settle() {
 		ch.counted += ch.calls.TakeCalls()
 	}
 	ch.unpin()
+	ch.context.id = 0
 	if ch.counted != 0 {
 		ch.s.status.Calls.Add(ch.counted)
 		ch.counted = 0
@@ -253,6 +255,7 @@ func (ch *channel) rest() {
 		ch.calls = nil
 	}
 	ch.unpin()
+	ch.context.id = 0
 	ch.activity.leave()
 }
 

@@ -14,11 +14,21 @@ import (
 // framed, and returns its size. After dispatch.ErrMustWait it has done nothing
 // and is to be tried again. Any other error is fatal.
 func (ch *channel) transport(buf []byte) (int, error) {
-	h, cmd, _, err := transport.Next(buf)
-	if err != nil {
-		return 0, err
+	h := transport.HeaderOf(buf)
+	cmd := buf[:h.Size]
+	var err error
+	switch h.Type {
+	case transport.TypeUpdate:
+		err = ch.update(h, cmd, cmd)
+	case transport.TypeUnmap:
+		var c transport.Unmap
+		if c, err = transport.Decode[transport.Unmap](cmd); err == nil {
+			err = ch.unmap(h, &c)
+		}
+	default:
+		err = ch.route(h, cmd)
 	}
-	if err := ch.route(h, cmd); err != nil {
+	if err != nil {
 		return 0, fmt.Errorf("%v: %w", h.Type, err)
 	}
 	ch.counted++
@@ -37,15 +47,12 @@ func with[B transport.Body](ch *channel, h transport.Header, cmd []byte, handle 
 	return handle(ch, h, body)
 }
 
+// route executes the commands that do not come between draws.
 func (ch *channel) route(h transport.Header, cmd []byte) error {
 	if !h.Type.AllowedOn(ch.kind()) {
 		return errors.New("not allowed on this channel")
 	}
 	switch h.Type {
-	case transport.TypeUpdate:
-		return ch.update(h, cmd, cmd)
-	case transport.TypeUnmap:
-		return with(ch, h, cmd, (*channel).unmap)
 	case transport.TypeMap:
 		return with(ch, h, cmd, (*channel).mapResource)
 	case transport.TypeSetReplyStream:

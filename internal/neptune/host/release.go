@@ -52,6 +52,7 @@ func (ch *channel) release(h transport.Header, cmd []byte) error {
 
 func (ch *channel) releaseNow(id d3d.ID) {
 	ch.s.recorder.release(id)
+	ch.context.id = 0
 	ch.stream().Release(id)
 }
 

@@ -20,6 +20,15 @@ type target struct {
 	lock              *dispatch.Lock
 }
 
+// knownContext is the last context that a channel looked up. Like the lookup,
+// it is good until the next settle or release.
+type knownContext struct {
+	id     uint64
+	device uintptr
+	object com.Object
+	lock   *dispatch.Lock
+}
+
 // target looks both up. Context 0 is the immediate one of the resource's device.
 func (ch *channel) target(resourceID, contextID uint64) (target, error) {
 	calls := ch.stream()
@@ -36,17 +45,21 @@ func (ch *channel) target(resourceID, contextID uint64) (target, error) {
 		t.context, t.lock = d.immediate, d.lock
 		return t, nil
 	}
-	context, ptr, err := calls.Lookup(d3d.ID(contextID), d3d.ID3D11DeviceContext1)
-	if err != nil {
-		return target{}, err
+	c := &ch.context
+	if c.id != contextID {
+		context, ptr, err := calls.Lookup(d3d.ID(contextID), d3d.ID3D11DeviceContext1)
+		if err != nil {
+			return target{}, err
+		}
+		*c = knownContext{contextID, context.Info.Device, com.Object(ptr), context.ContextLock()}
+		if c.lock == nil { // filed under an ancestor
+			c.lock = ch.s.table.ContextLock(ptr)
+		}
 	}
-	if context.Info.Device != resource.Info.Device {
+	if c.device != resource.Info.Device {
 		return target{}, fmt.Errorf("resource %d and context %d belong to different devices", resourceID, contextID)
 	}
-	t.context, t.lock = com.Object(ptr), context.ContextLock()
-	if t.lock == nil { // filed under an ancestor
-		t.lock = ch.s.table.ContextLock(ptr)
-	}
+	t.context, t.lock = c.object, c.lock
 	return t, nil
 }
 
@@ -77,6 +90,11 @@ func (ch *channel) update(h transport.Header, head, whole []byte) error {
 	if err != nil {
 		return ch.refuse(h, err)
 	}
+	ch.calls.SetOp(uint32(h.Type))
+	if isWholeBufferUpdate(t.desc, &u) {
+		ch.calls.Queue(t.lock, uintptr(t.context), d3d.SlotID3D11DeviceContext_UpdateSubresource, uint64(t.resource), 0, 0, addressOf(data), 0, 0)
+		return ch.result(h, d3d.S_OK)
+	}
 	var box *layout.Box
 	if u.HasBox != 0 {
 		box = (*layout.Box)(&u.Box)
@@ -90,11 +108,16 @@ func (ch *channel) update(h transport.Header, head, whole []byte) error {
 		if !checked.Whole {
 			boxAddress = ch.calls.Stash(boxBytes(&checked.Box))
 		}
-		ch.calls.SetOp(uint32(h.Type))
 		ch.calls.Queue(t.lock, uintptr(t.context), d3d.SlotID3D11DeviceContext1_UpdateSubresource1, uint64(t.resource),
 			uint64(u.Subresource), boxAddress, addressOf(data), uint64(u.RowPitch), uint64(u.DepthPitch), uint64(checked.Flags))
 	}
 	return ch.result(h, d3d.S_OK)
+}
+
+// isWholeBufferUpdate picks out the update of constants that comes between any
+// two draws, and that has no box or pitch to check.
+func isWholeBufferUpdate(desc *layout.Resource, u *transport.Update) bool {
+	return desc.Kind == layout.Buffer && desc.MiscFlags == 0 && u.Subresource|u.HasBox == 0 && u.ByteSize >= desc.Width
 }
 
 // enterLibrary takes t's context for a call that is not batched.
@@ -206,7 +229,7 @@ func mappedSize(wireVersion int, c transport.Map, m dxvk.Mapping, desc *layout.R
 	return min(uint64(m.DepthPitch)*uint64(c.MipDepth-1)+slice, limit)
 }
 
-func (ch *channel) unmap(h transport.Header, c transport.Unmap) error {
+func (ch *channel) unmap(h transport.Header, c *transport.Unmap) error {
 	t, room, err := ch.mapWindow(c.ResourceID, c.ContextID, c.BlobID, c.BlobOffset)
 	if err != nil {
 		return ch.refuse(h, err)

@@ -110,13 +110,19 @@ func (h Header) Append(dst []byte) []byte {
 	return le.AppendUint64(dst, uint64(h.Size))
 }
 
+// HeaderOf reads the header of a command whose framing has been checked.
+func HeaderOf(cmd []byte) Header {
+	b := (*[HeaderSize]byte)(cmd)
+	return Header{Type: Type(le.Uint32(b[:])), Flags: le.Uint32(b[4:]), ObjectID: le.Uint64(b[8:]), Size: le.Uint32(b[16:])}
+}
+
 // ParseHeader reads the header at the start of b, and checks that the command
 // fits in the available bytes, of which b need hold only the first HeaderSize.
 func ParseHeader(b []byte, available int) (Header, error) {
 	if len(b) < HeaderSize || available < HeaderSize {
 		return Header{}, fmt.Errorf("command is cut off: %d bytes are left and a header takes %d", min(len(b), available), HeaderSize)
 	}
-	h := Header{Type: Type(le.Uint32(b)), Flags: le.Uint32(b[4:]), ObjectID: le.Uint64(b[8:]), Size: le.Uint32(b[16:])}
+	h := HeaderOf(b)
 	if h.Size < HeaderSize || h.Size%4 != 0 {
 		return Header{}, fmt.Errorf("%v has size %d, which is not a multiple of 4 from %d up", h.Type, h.Size, HeaderSize)
 	}

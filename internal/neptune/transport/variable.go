@@ -90,7 +90,7 @@ func DecodeUpdate(head []byte, size uint32) (u Update, dataOffset uint32, err er
 	if len(head) < UpdateSizeV1 || size < UpdateSizeV1 {
 		return Update{}, 0, tooShort(TypeUpdate, min(len(head), int(size)), UpdateSizeV1)
 	}
-	copy(bytesOf(&u), head[HeaderSize:UpdateSizeV1])
+	*(*[UpdateSizeV1 - HeaderSize]byte)(bytesOf(&u)) = [UpdateSizeV1 - HeaderSize]byte(head[HeaderSize:])
 	switch uint64(size) - padded(u.ByteSize) {
 	case UpdateSizeV1:
 		return u, UpdateSizeV1, nil
