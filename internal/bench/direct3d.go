@@ -31,10 +31,11 @@ func (f frames) quantile(q float64, unit time.Duration) *Figure {
 }
 
 // overall returns a quantile of the frame times of all rounds, in milliseconds.
+// It leaves out each round's last, which also waits for the frames in flight.
 func (f frames) overall(q float64) *Figure {
 	var all Samples
 	for _, times := range f {
-		all = append(all, times...)
+		all = append(all, times[:max(len(times)-1, 1)]...)
 	}
 	return single(all.Quantile(q) / 1e6)
 }
@@ -127,7 +128,15 @@ func (a *arena) rateOf(ctx context.Context, w work, scale float64, r Result) ([]
 }
 
 func bareRow(ctx context.Context, a *arena) ([]Result, error) {
-	return a.rateOf(ctx, workBare, bareDraws/1e6, Result{Work: "Draws that change no state", Unit: "million/s", Target: a.onHardware(target(RatioAtLeast, 0.6))})
+	rate := func(w work, name string) ([]Result, error) {
+		return a.rateOf(ctx, w, bareDraws/1e6, Result{Work: name, Unit: "million/s", Target: a.onHardware(target(RatioAtLeast, 0.6))})
+	}
+	singly, err := rate(workBare, "Bare draws, published one by one")
+	if err != nil {
+		return nil, err
+	}
+	together, err := rate(workBurst, "Bare draws, published 128 at a time")
+	return append(singly, together...), err
 }
 
 func heavyRow(ctx context.Context, a *arena) ([]Result, error) {

@@ -40,10 +40,13 @@ func (c *crowd) close(err *error) {
 	}
 }
 
+const idleContexts = 20
+
+// idleRow's baseline is that many times the C program's load: the driver's own.
 func idleRow(ctx context.Context, a *arena) (results []Result, err error) {
 	var open crowd
 	defer open.close(&err)
-	if err := open.growTo(ctx, a, 20); err != nil {
+	if err := open.growTo(ctx, a, idleContexts); err != nil {
 		return nil, err
 	}
 	n, err := a.startNative(ctx, workOne)
@@ -55,15 +58,23 @@ func idleRow(ctx context.Context, a *arena) (results []Result, err error) {
 	if err != nil {
 		return nil, err
 	}
+	c, err := readProcess(n.cmd.Process.Pid)
+	if err != nil {
+		return nil, err
+	}
 	// Heartbeats are three seconds apart, so a shorter look would miss them.
-	var load Samples
-	if err := a.alternate(into(&load, func() (float64, error) {
-		return cpuPercent(ctx, slices.Concat(device, renderers), 6*a.Time)
-	})); err != nil {
+	var ours, theirs Samples
+	if err := a.alternate(func(counts bool) error {
+		loads, err := cpuPercent(ctx, max(6*a.Time, 3*time.Second), slices.Concat(device, renderers), []process{c})
+		if counts {
+			ours, theirs = append(ours, loads[0]), append(theirs, loads[1]*idleContexts)
+		}
+		return err
+	}); err != nil {
 		return nil, err
 	}
 	device, renderers, err = a.processes()
-	c, readErr := readProcess(n.cmd.Process.Pid)
+	c, readErr := readProcess(c.pid)
 	if err := errors.Join(err, readErr); err != nil {
 		return nil, err
 	}
@@ -77,24 +88,27 @@ func idleRow(ctx context.Context, a *arena) (results []Result, err error) {
 		own += p.private
 	}
 	return []Result{
-		{Work: "20 idle contexts, all processes", Unit: "% of core", Nereid: load.figure(), Target: target(AtMost, 0.5)},
+		{Work: "20 idle contexts, all processes", Unit: "% of core", Nereid: ours.figure(), Baseline: theirs.figure(), Target: target(AtMost, 0.5)},
 		{Work: "  the device's own memory", Unit: "MB", Nereid: single(own), Target: target(AtMost, 40)},
 		{Work: "  a renderer's memory", Unit: "MB", Nereid: sizes.figure(), Baseline: single(c.resident), Target: target(ExcessAtMost, 30)},
 	}, nil
 }
 
-func cpuPercent(ctx context.Context, processes []process, during time.Duration) (float64, error) {
-	var err error
-	total := func() (sum time.Duration) {
-		for _, p := range processes {
-			t, timeErr := p.cpuTime()
-			sum, err = sum+t, errors.Join(err, timeErr)
+// cpuPercent returns the load of each group of processes over the same time.
+func cpuPercent(ctx context.Context, during time.Duration, groups ...[]process) (loads []float64, err error) {
+	loads = make([]float64, len(groups))
+	add := func(sign float64) {
+		for i, group := range groups {
+			for _, p := range group {
+				t, timeErr := p.cpuTime()
+				loads[i], err = loads[i]+sign*100*t.Seconds()/during.Seconds(), errors.Join(err, timeErr)
+			}
 		}
-		return sum
 	}
-	before := total()
+	add(-1)
 	err = errors.Join(pause(ctx, during), err)
-	return 100 * (total() - before).Seconds() / during.Seconds(), err
+	add(1)
+	return loads, err
 }
 
 // hostMemory returns the megabytes that the host's processes have written to.

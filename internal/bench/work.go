@@ -14,6 +14,7 @@ import (
 	"github.com/nereid-gpu/nereid/internal/frontend"
 	"github.com/nereid-gpu/nereid/internal/neptune/d3d"
 	"github.com/nereid-gpu/nereid/internal/neptune/guest"
+	"github.com/nereid-gpu/nereid/internal/neptune/proxy"
 )
 
 //go:embed shaders/*.dxbc
@@ -26,6 +27,7 @@ type work string
 const (
 	workDraws    work = "draws"
 	workBare     work = "bare"
+	workBurst    work = "burst"
 	workHeavy    work = "heavy"
 	workBuffers  work = "buffers"
 	workTextures work = "textures"
@@ -230,6 +232,12 @@ func (p *player) frame() {
 		for range bareDraws {
 			c.Draw(3, 0)
 		}
+	case workBurst:
+		b := newBurst(p.device.Client)
+		for range bareDraws {
+			proxy.AsID3D11DeviceContext(b, c.ID).Draw(3, 0)
+		}
+		b.publish()
 	case workHeavy:
 		p.place(-1, -1, 2)
 		c.DrawIndexed(6, 0, 0)

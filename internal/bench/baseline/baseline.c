@@ -228,7 +228,7 @@ static void measure(void (*work)(void), long long duration) {
 
 int main(int argc, char **argv) {
 	static const struct { const char *name; void (*frame)(void); } works[] = {
-		{"draws", draws}, {"bare", bare}, {"heavy", heavy}, {"buffers", buffers},
+		{"draws", draws}, {"bare", bare}, {"burst", bare}, {"heavy", heavy}, {"buffers", buffers},
 		{"textures", textures}, {"one", draw_once}, {"fence", nothing},
 	};
 	void (*work)(void) = NULL;

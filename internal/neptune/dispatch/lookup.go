@@ -37,6 +37,15 @@ func (s *Stream) Lookup(id d3d.ID, want d3d.Interface) (*Object, uintptr, error)
 	return nil, 0, fmt.Errorf("%w: id %#x is an %v, not an %v", ErrBadObject, id, o.Type, want)
 }
 
+// Find is the short way for a stream that has looked an object up since its last
+// Flush. It returns nil unless id is filed as exactly that interface.
+func (s *Stream) Find(id d3d.ID, as d3d.Interface) *Object {
+	if o := s.buckets.find(id); o != nil && o.Type == as {
+		return o
+	}
+	return nil
+}
+
 // confirm looks for an id that a reader without the lock did not find.
 func (t *Table) confirm(id d3d.ID) (*Object, error) {
 	t.mu.Lock()

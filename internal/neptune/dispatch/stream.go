@@ -90,30 +90,30 @@ func (s *Stream) enter() {
 func (s *Stream) refresh() { s.buckets = *s.table.buckets.Load() }
 
 // Execute consumes whole commands from the start of buf and returns how many
-// bytes they took. It stops before a transport command, and after any command
-// that it could not queue, which includes all that have replies.
+// bytes they took. That is either a run of draw calls, which it queues, or one
+// other call, such as any that has a reply. It takes no transport command.
 //
 // buf must be private, and stay as it is until Sync or Flush. An error other
 // than ErrMustWait is fatal for the context.
 func (s *Stream) Execute(buf []byte, reply Reply) (int, error) {
 	s.enter()
 	n := s.queueDirect(buf)
-	rest := buf[n:]
 	if n > 0 {
 		s.pin(buf)
-	}
-	if len(rest) == 0 || len(rest) >= 4 && transport.Type(le.Uint32(rest)).IsTransport() {
 		return n, nil
 	}
-	header, command, _, err := transport.Next(rest)
+	if len(buf) == 0 || len(buf) >= 4 && transport.Type(le.Uint32(buf)).IsTransport() {
+		return 0, nil
+	}
+	header, command, _, err := transport.Next(buf)
 	if err == nil {
 		err = s.call.execute(header, command[transport.HeaderSize:], reply)
 	}
 	if err != nil {
-		return n, err
+		return 0, err
 	}
 	s.calls++
-	return n + len(command), nil
+	return len(command), nil
 }
 
 func (s *Stream) pin(b []byte) { s.pinned = append(s.pinned, b) }
@@ -166,27 +166,29 @@ func (s *Stream) SetOp(op uint32) { s.op = op }
 // Queue adds a call of integers and pointers on a device context to the batch.
 // What it names must stay valid until Sync or Flush.
 func (s *Stream) Queue(lock *Lock, context uintptr, slot int, args ...uint64) {
-	s.queue(lock, context, batch.ShapeFor(len(args)), slot, args)
+	if lock != s.lock || s.used >= batchWords {
+		s.switchTo(lock)
+	}
+	r, words := s.record(), batch.Prefix+len(args)
+	r[0], r[1] = batch.Header(s.op, batch.ShapeFor(len(args)), slot, words), uint64(context)
+	for i, arg := range args {
+		r[batch.Prefix+i] = arg
+	}
+	s.used += words
 }
 
 // QueueWrite queues a Map of a subresource, a copy of data to its start, and
 // an Unmap. The caller has made sure that the data fits.
 func (s *Stream) QueueWrite(lock *Lock, context, resource uintptr, subresource, mapType uint32, data []byte) {
-	args := [...]uint64{uint64(resource), uint64(subresource), uint64(mapType), first(data), uint64(len(data))}
-	s.queue(lock, context, batch.Write, d3d.SlotID3D11DeviceContext_Map, args[:])
-	s.pin(data)
-}
-
-func (s *Stream) queue(lock *Lock, context uintptr, shape batch.Shape, slot int, args []uint64) {
 	if lock != s.lock || s.used >= batchWords {
 		s.switchTo(lock)
 	}
-	r, words := s.record(), batch.Prefix+len(args)
-	r[0], r[1] = batch.Header(s.op, shape, slot, words), uint64(context)
-	for i, arg := range args {
-		r[batch.Prefix+i] = arg
-	}
+	const words = batch.Prefix + 5
+	r := s.record()
+	r[0], r[1] = batch.Header(s.op, batch.Write, d3d.SlotID3D11DeviceContext_Map, words), uint64(context)
+	r[2], r[3], r[4], r[5], r[6] = uint64(resource), uint64(subresource), uint64(mapType), first(data), uint64(len(data))
 	s.used += words
+	s.pin(data)
 }
 
 // switchTo starts a new batch, on the context that has this lock.

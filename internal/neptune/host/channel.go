@@ -95,36 +95,32 @@ func (ch *channel) runChunk(span ring.Span) (int, error) {
 		chunk = make([]byte, size)
 		copy(chunk, head)
 	}
-	n := len(head) + span.Skip(len(head)).CopyTo(chunk[len(head):])
-	n = wholeCommands(chunk[:n], limit)
-	err = ch.execute(chunk[:n])
+	// A chunk that is no longer than the limit can hold no command that is over it.
+	chunk = chunk[:min(uint64(len(chunk)), limit)]
+	n := min(len(head), len(chunk))
+	n += span.Skip(n).CopyTo(chunk[n:])
+	rest, err := ch.execute(chunk[:n])
 	if size > chunkSize {
 		// Queued calls point into the chunk, which nothing else keeps alive.
 		ch.settle()
 		runtime.KeepAlive(chunk)
 	}
-	return n, err
+	return n - len(rest), err
 }
 
-// wholeCommands gives the length of the commands at the start of b that are
-// complete, well framed and within the limit.
-func wholeCommands(b []byte, limit uint64) int {
-	n := 0
-	for len(b)-n >= transport.HeaderSize {
-		size := uint64(binary.LittleEndian.Uint32(b[n+16:]))
-		if size < transport.HeaderSize || size%4 != 0 || size > min(limit, uint64(len(b)-n)) {
-			break
-		}
-		n += int(size)
+// startsWhole reports whether b starts with a complete and well-framed command.
+func startsWhole(b []byte) bool {
+	if len(b) < transport.HeaderSize {
+		return false
 	}
-	return n
+	size := uint64(binary.LittleEndian.Uint32(b[16:]))
+	return size >= transport.HeaderSize && size%4 == 0 && size <= uint64(len(b))
 }
 
-// execute runs whole commands in private memory.
-func (ch *channel) execute(buf []byte) error {
-	for len(buf) > 0 {
+// execute runs commands in private memory, up to the first that is not whole.
+func (ch *channel) execute(buf []byte) (rest []byte, err error) {
+	for startsWhole(buf) {
 		var n int
-		var err error
 		switch {
 		case buf[3] == 0:
 			n, err = ch.transport(buf)
@@ -137,17 +133,17 @@ func (ch *channel) execute(buf []byte) error {
 		buf = buf[n:]
 		if err != nil {
 			if !errors.Is(err, dispatch.ErrMustWait) {
-				return err
+				return buf, err
 			}
 			if err := ch.awaitObject(); err != nil {
-				return err
+				return buf, err
 			}
 		}
 		if ch.reply.written {
 			ch.settle()
 		}
 	}
-	return nil
+	return buf, nil
 }
 
 func (ch *channel) stream() *dispatch.Stream {
@@ -180,6 +176,9 @@ func (ch *channel) settle() {
 	// A call that the end of the context cut short has not been executed.
 	if ch.ring != nil && ch.consumed != 0 && !ch.s.ended.Load() {
 		ch.ring.Advance(ch.consumed)
+		if ch.reply.written {
+			ch.ring.Answered()
+		}
 	}
 	ch.consumed, ch.reply.written = 0, false
 	if ch.s.releases.count.Load() != 0 && !ch.inline {
@@ -212,13 +211,10 @@ func (ch *channel) blob(id uint32) (*blob, error) {
 	if !ch.inline {
 		changes = ch.s.blobs.queued.Load()
 	}
-	if changes == ch.pinnedAt {
-		for _, b := range ch.pinned {
-			if b.id == id {
-				return b, nil
-			}
-		}
-	} else if len(ch.pinned) > 0 {
+	if b := ch.pinnedBlob(id, changes); b != nil {
+		return b, nil
+	}
+	if changes != ch.pinnedAt && len(ch.pinned) > 0 {
 		ch.stream().Sync()
 		ch.unpin()
 	}
@@ -228,6 +224,16 @@ func (ch *channel) blob(id uint32) (*blob, error) {
 	}
 	ch.pinned, ch.pinnedAt = append(ch.pinned, b), changes
 	return b, nil
+}
+
+// pinnedBlob returns a blob that was resolved at this count of changes, or nil.
+func (ch *channel) pinnedBlob(id uint32, changes uint64) *blob {
+	for _, b := range ch.pinned {
+		if b.id == id && changes == ch.pinnedAt {
+			return b
+		}
+	}
+	return nil
 }
 
 func (ch *channel) window(id, offset uint32, size uint64) (*blob, []byte, error) {

@@ -17,15 +17,10 @@ func (ch *channel) transport(buf []byte) (int, error) {
 	h := transport.HeaderOf(buf)
 	cmd := buf[:h.Size]
 	var err error
-	switch h.Type {
-	case transport.TypeUpdate:
+	switch {
+	case h.Type == transport.TypeUpdate:
 		err = ch.update(h, cmd, cmd)
-	case transport.TypeUnmap:
-		var c transport.Unmap
-		if c, err = transport.Decode[transport.Unmap](cmd); err == nil {
-			err = ch.unmap(h, &c)
-		}
-	default:
+	case h.Type != transport.TypeUnmap || h.WantsReply() || !ch.rewrite(transport.UnmapOf(cmd)):
 		err = ch.route(h, cmd)
 	}
 	if err != nil {
@@ -47,12 +42,13 @@ func with[B transport.Body](ch *channel, h transport.Header, cmd []byte, handle 
 	return handle(ch, h, body)
 }
 
-// route executes the commands that do not come between draws.
 func (ch *channel) route(h transport.Header, cmd []byte) error {
 	if !h.Type.AllowedOn(ch.kind()) {
 		return errors.New("not allowed on this channel")
 	}
 	switch h.Type {
+	case transport.TypeUnmap:
+		return with(ch, h, cmd, (*channel).unmap)
 	case transport.TypeMap:
 		return with(ch, h, cmd, (*channel).mapResource)
 	case transport.TypeSetReplyStream:

@@ -229,7 +229,31 @@ func mappedSize(wireVersion int, c transport.Map, m dxvk.Mapping, desc *layout.R
 	return min(uint64(m.DepthPitch)*uint64(c.MipDepth-1)+slice, limit)
 }
 
-func (ch *channel) unmap(h transport.Header, c *transport.Unmap) error {
+// rewrite is the short way for the UNMAP that comes between any two draws: that
+// of a dynamic buffer, on the context and from the blob of the one before. For
+// any other, and for nil, it does nothing and reports false.
+func (ch *channel) rewrite(c *transport.Unmap) bool {
+	context := &ch.context
+	if c == nil || c.ContextID != context.id || context.id == 0 {
+		return false
+	}
+	b, how := ch.pinnedBlob(c.BlobID, ch.s.blobs.queued.Load()), d3d.D3D11_MAP(c.Access.MapType())
+	o := ch.calls.Find(d3d.ID(c.ResourceID), d3d.ID3D11Buffer)
+	if b == nil || o == nil || o.Info.Device != context.device || !isDynamicWrite(&o.Info.Resource, c.Subresource, how) {
+		return false
+	}
+	room, _ := b.from(c.BlobOffset)
+	size := min(c.ByteSize, uint64(o.Info.Resource.Width))
+	if size == 0 || size > uint64(len(room)) {
+		return false
+	}
+	ch.written = room[:size]
+	ch.calls.SetOp(uint32(transport.TypeUnmap))
+	ch.calls.QueueWrite(context.lock, uintptr(context.object), o.Ptr(), 0, uint32(how), room[:size])
+	return true
+}
+
+func (ch *channel) unmap(h transport.Header, c transport.Unmap) error {
 	t, room, err := ch.mapWindow(c.ResourceID, c.ContextID, c.BlobID, c.BlobOffset)
 	if err != nil {
 		return ch.refuse(h, err)

@@ -19,7 +19,7 @@ import (
 // ErrStopped ends a wait whose ring was destroyed or whose Set was closed.
 var ErrStopped = errors.New("ring was stopped")
 
-// Ring is one command ring. Next and Advance belong to the one goroutine that
+// Ring is one command ring. Next, Advance and Answered belong to the one goroutine that
 // consumes it; the rest is for any goroutine.
 type Ring struct {
 	id          uint64
@@ -32,7 +32,9 @@ type Ring struct {
 	sharedHead, sharedTail, status *atomic.Uint32
 
 	head atomic.Uint32
-	bell bell
+	// gather is how long the consumer lets commands collect before its next look.
+	gather time.Duration
+	bell   bell
 	// stopAt is 1<<32 plus the tail as it was when the ring was destroyed.
 	stopAt atomic.Uint64
 
@@ -82,11 +84,19 @@ func (r *Ring) Advance(n int) {
 	}
 }
 
+// Answered says that the guest has been waiting for a reply, and so that its
+// next command may be as urgent.
+func (r *Ring) Answered() { r.gather = 0 }
+
 // Polling, which goes on for the ring's idle timeout after the last work.
 const (
 	// Each look at tail takes its cache line from the guest, so looking less
 	// often speeds the guest up and makes batches longer.
 	lookEvery = 500 * time.Nanosecond
+	// While a guest sends without a pause and waits for nothing, looks get rarer
+	// until they find enough bytes or are maxGather apart.
+	maxGather = 8 * time.Microsecond
+	enough    = 16 << 10
 	minNap    = 20 * time.Microsecond
 	maxNap    = time.Millisecond
 	// A guest that decides by its own clock not to notify can be preempted or
@@ -108,9 +118,29 @@ var spinFor = func() time.Duration {
 // has not passed. After Destroy it returns what was published by then, and
 // then ErrStopped.
 func (r *Ring) Next() (Span, error) {
-	if s, err := r.pending(); s.Len() != 0 || err != nil {
+	if r.gather != 0 {
+		spin(time.Now(), r.gather)
+	}
+	s, err := r.pending()
+	if n := s.Len(); n == 0 || n >= enough {
+		r.gather = 0
+	} else {
+		r.gather = min(2*r.gather+lookEvery, maxGather)
+	}
+	if s.Len() != 0 || err != nil {
 		return s, err
 	}
+	return r.poll()
+}
+
+func spin(since time.Time, d time.Duration) {
+	for time.Since(since) < d {
+		continue
+	}
+}
+
+// poll is Next for a ring that has been found empty.
+func (r *Ring) poll() (Span, error) {
 	idle := false
 	defer func() {
 		if idle {
@@ -129,9 +159,7 @@ func (r *Ring) Next() (Span, error) {
 			idle = true
 			r.status.Or(transport.StatusIdle)
 		case waited < spinFor:
-			for time.Since(since) < waited+lookEvery {
-				continue
-			}
+			spin(since, waited+lookEvery)
 		default:
 			r.bell.wait(rung, min(max(waited/4, minNap), maxNap))
 		}

@@ -15,6 +15,15 @@ func bytesOf[T any](p *T) []byte {
 	return unsafe.Slice((*byte)(unsafe.Pointer(p)), unsafe.Sizeof(*p))
 }
 
+// UnmapOf gives the body of cmd, a RESOURCE_UNMAP, in place, or nil if it is too
+// short. It may be aligned to only four bytes, which these machines allow.
+func UnmapOf(cmd []byte) *Unmap {
+	if uintptr(len(cmd)) < HeaderSize+unsafe.Sizeof(Unmap{}) {
+		return nil
+	}
+	return (*Unmap)(unsafe.Pointer(&cmd[HeaderSize]))
+}
+
 // Word32 gives the shared word at offset in mem. The caller has checked that
 // it is inside mem and aligned to 4.
 func Word32(mem []byte, offset uint32) *atomic.Uint32 {

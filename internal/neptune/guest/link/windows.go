@@ -10,11 +10,13 @@ import (
 type windows struct {
 	blob vgpu.Blob
 	next int
-	// The blob is used in halves, so that the guest fills one while the host reads the other.
-	// free is the ring position at which the half not in use is free again.
-	half int
-	free uint32
+	// The blob is used in parts, so that the guest fills one while the host reads others.
+	// free has the ring position at which each is free again.
+	part int
+	free [parts]uint32
 }
+
+const parts = 4
 
 func (w *windows) take(r *Ring, size int) (transport.Window, []byte, error) {
 	if err := r.link.Err(); err != nil {
@@ -23,18 +25,19 @@ func (w *windows) take(r *Ring, size int) (transport.Window, []byte, error) {
 	if size > maxPiece {
 		return transport.Window{}, nil, errTooLarge
 	}
-	if w.blob == nil || size > len(w.blob.Bytes())/2 {
+	if w.blob == nil || size > len(w.blob.Bytes())/parts {
 		if err := w.grow(r, size); err != nil {
 			return transport.Window{}, nil, err
 		}
 	}
 	mem := w.blob.Bytes()
-	if half := len(mem) / 2; w.next+size > (w.half+1)*half {
-		if !r.Passed(w.free) && !r.await(w.free) {
+	if each := len(mem) / parts; w.next+size > (w.part+1)*each {
+		w.free[w.part] = r.Position()
+		w.part = (w.part + 1) % parts
+		w.next = w.part * each
+		if free := w.free[w.part]; !r.Passed(free) && !r.await(free) {
 			return transport.Window{}, nil, r.link.Err()
 		}
-		w.half ^= 1
-		w.next, w.free = w.half*half, r.Position()
 	}
 	at := w.next
 	w.next += roundUp(size, transport.SlotAlignment)
@@ -43,7 +46,7 @@ func (w *windows) take(r *Ring, size int) (transport.Window, []byte, error) {
 
 func (w *windows) grow(r *Ring, need int) error {
 	size := firstWindowBlob
-	for size < 2*need {
+	for size < parts*need {
 		size *= 2
 	}
 	if w.blob != nil {
@@ -58,7 +61,10 @@ func (w *windows) grow(r *Ring, need int) error {
 	if err != nil {
 		return err
 	}
-	*w = windows{blob: blob, free: r.Position()}
+	*w = windows{blob: blob}
+	for i := range w.free {
+		w.free[i] = r.Position()
+	}
 	return r.announceBlobs()
 }
 
