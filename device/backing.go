@@ -106,12 +106,13 @@ func (g guestRows) check(size image.Point) error {
 
 // move copies a checked rectangle to host, or from it, byte for byte.
 func (g guestRows) move(v virtqueue.View, host pixel.Plane, size image.Point, toHost bool) error {
-	if host.Stride == size.X*pixel.Size && g.stride == uint64(host.Stride) {
-		size = image.Pt(size.X*size.Y, 1)
+	rowBytes, rows := size.X*pixel.Size, size.Y
+	if host.Stride == rowBytes && g.stride == uint64(rowBytes) {
+		rowBytes, rows = rowBytes*rows, 1
 	}
 	i := sort.Search(len(g.extents), func(i int) bool { return g.extents[i].start > g.offset }) - 1
-	for y := range size.Y {
-		row, at := host.Row(y, size.X), g.offset+uint64(y)*g.stride
+	for y := range rows {
+		row, at := host.Pix[y*host.Stride:][:rowBytes], g.offset+uint64(y)*g.stride
 		for len(row) > 0 {
 			for at < g.extents[i].start { // rows overlap if the stride is short
 				i--
@@ -119,7 +120,7 @@ func (g guestRows) move(v virtqueue.View, host pixel.Plane, size image.Point, to
 			for at-g.extents[i].start >= g.extents[i].size {
 				i++
 			}
-			e := g.extents[i]
+			e := &g.extents[i]
 			guest, err := v.Bytes(e.addr+at-e.start, min(uint64(len(row)), e.start+e.size-at))
 			if err != nil {
 				return err

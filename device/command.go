@@ -50,7 +50,7 @@ func (d *Device) take(c Command, handle func(*Device, *request) error) {
 	d.stats.Commands++
 	d.used = true
 	r := &d.current
-	*r = request{cmd: c, buffer: r.buffer, reply: r.reply}
+	r.cmd, r.header, r.arrived, r.held = c, virtiogpu.Header{}, time.Time{}, false
 	r.answer(virtiogpu.OKNoData)
 	err := d.read(r)
 	if err == nil {

@@ -4,6 +4,7 @@ import (
 	"errors"
 	"log/slog"
 	"sync"
+	"time"
 
 	"github.com/nereid-gpu/nereid/device"
 	"github.com/nereid-gpu/nereid/internal/eventfd"
@@ -31,6 +32,8 @@ type ring struct {
 	mu       sync.Mutex
 	call     *eventfd.Event
 	signaled bool // call has been
+	// While holding, an interrupt is only noted as owed.
+	holding, owed bool
 }
 
 type worker struct {
@@ -68,20 +71,59 @@ func (r *ring) release() {
 // serve looks at the ring before it first waits, so no early kick is lost.
 func (r *ring) serve(w *worker) error {
 	for {
-		c, err := r.queue.Pop()
-		if err != nil {
+		if err := r.drain(); err != nil {
 			return err
-		}
-		if c != nil {
-			r.used = true
-			r.handle(c)
-			continue
 		}
 		empty, err := r.queue.Arm()
 		if err != nil || empty && !w.waiter.Wait() {
 			return err
 		}
 	}
+}
+
+// An interrupt costs more than a small command does. So once the ring has held
+// floodAfter commands in a row, their replies share one for each floodPeriod.
+const (
+	floodAfter  = 8
+	floodPeriod = 20 * time.Microsecond
+)
+
+// drain handles commands until there are none.
+func (r *ring) drain() error {
+	var start time.Time
+	var due time.Duration
+	for n := 1; ; n++ {
+		c, err := r.queue.Pop()
+		if c == nil {
+			if n > floodAfter {
+				r.moderate(false)
+			}
+			return err
+		}
+		if n == floodAfter {
+			start = time.Now()
+		}
+		if n >= floodAfter {
+			if now := time.Since(start); now >= due {
+				r.moderate(true)
+				due = now + floodPeriod
+			}
+		}
+		r.used = true
+		r.handle(c)
+	}
+}
+
+// moderate sends the interrupt that is owed, and says whether later ones are to
+// wait for the next call.
+func (r *ring) moderate(hold bool) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if r.owed {
+		r.call.Signal()
+		r.signaled = true
+	}
+	r.holding, r.owed = hold, false
 }
 
 // halt stops the queue and its worker, if it has one. That takes one command at
@@ -125,8 +167,10 @@ func (r *ring) setCall(e *eventfd.Event) {
 func (r *ring) interrupt() {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	r.call.Signal()
-	r.signaled = true
+	if r.owed = r.holding; !r.owed {
+		r.call.Signal()
+		r.signaled = true
+	}
 }
 
 func (r *ring) close() {
