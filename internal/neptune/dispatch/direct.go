@@ -64,6 +64,10 @@ func (s *Stream) queueDirect(b []byte) (n int) {
 		s.used += words
 		s.calls++
 		n = end
+		// A draw that is followed by another of its kind starts a run.
+		if typeAndFlags-opDrawIndexed <= opDraw-opDrawIndexed && end < len(b) && b[end] == uint8(typeAndFlags) {
+			n += s.queueDraws(b[end:], typeAndFlags)
+		}
 	}
 	return n
 }
