@@ -72,6 +72,14 @@ type Result struct {
 	Target *Target `json:"target,omitempty"`
 }
 
+// Compare returns the result, judged, of a row that runs outside this package.
+// The target may be nil.
+func Compare(work, unit string, nereid, baseline Samples, t *Target) Result {
+	r := Result{Work: work, Unit: unit, Nereid: nereid.figure(), Baseline: baseline.figure(), Target: t}
+	r.judge()
+	return r
+}
+
 func (r *Result) judge() {
 	var baseline float64
 	if r.Baseline != nil {

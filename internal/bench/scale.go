@@ -151,23 +151,26 @@ func (p *player) rebind(ctx context.Context, n int) (int, error) {
 	return n, p.endFrame(ctx, 0)
 }
 
-// growth reports a cost and a size at three scales, each against the smallest.
-func growth(noun string, scales []int, memoryUnit string, measure func(scale int) (cost *Figure, size float64, err error)) ([]Result, error) {
-	var costs, sizes []Result
+// A series is one figure at each scale.
+type series struct{ work, unit string }
+
+// growth reports each series at three scales, against the smallest.
+func growth(noun string, scales []int, all []series, measure func(scale int) ([]*Figure, error)) ([]Result, error) {
+	lines := make([][]Result, len(all))
 	for _, scale := range scales {
-		cost, size, err := measure(scale)
+		figures, err := measure(scale)
 		if err != nil {
 			return nil, err
 		}
-		costs = append(costs, Result{Work: fmt.Sprintf("A call, %s: %d", noun, scale), Unit: "ns", Nereid: cost})
-		sizes = append(sizes, Result{Work: fmt.Sprintf("Memory for each, %s: %d", noun, scale), Unit: memoryUnit, Nereid: single(size)})
-	}
-	for _, series := range [][]Result{costs, sizes} {
-		for i := 1; i < len(series); i++ {
-			series[i].Baseline, series[i].Target = series[0].Nereid, target(RatioAtMost, flat)
+		for i, s := range all {
+			r := Result{Work: fmt.Sprintf("%s, %s: %d", s.work, noun, scale), Unit: s.unit, Nereid: figures[i]}
+			if len(lines[i]) > 0 {
+				r.Baseline, r.Target = lines[i][0].Nereid, target(RatioAtMost, flat)
+			}
+			lines[i] = append(lines[i], r)
 		}
 	}
-	return append(costs, sizes...), nil
+	return slices.Concat(lines...), nil
 }
 
 func contextsRow(ctx context.Context, a *arena) (results []Result, err error) {
@@ -180,9 +183,9 @@ func contextsRow(ctx context.Context, a *arena) (results []Result, err error) {
 	if err != nil {
 		return nil, err
 	}
-	return growth("contexts", []int{1, 10, 100}, "MB", func(n int) (*Figure, float64, error) {
+	return growth("contexts", []int{1, 10, 100}, []series{{"A call", "ns"}, {"Memory for each", "MB"}}, func(n int) ([]*Figure, error) {
 		if err := open.growTo(ctx, a, n); err != nil {
-			return nil, 0, err
+			return nil, err
 		}
 		for _, p := range open {
 			if len(p.vertices) == 1 {
@@ -198,7 +201,7 @@ func contextsRow(ctx context.Context, a *arena) (results []Result, err error) {
 			return calls, err
 		})
 		size, sizeErr := a.hostMemory()
-		return cost, (size - empty) / float64(n), errors.Join(err, sizeErr)
+		return []*Figure{cost, single((size - empty) / float64(n))}, errors.Join(err, sizeErr)
 	})
 }
 
@@ -224,17 +227,25 @@ func objectsRow(ctx context.Context, a *arena) (results []Result, err error) {
 	if err := errors.Join(err, sizeErr); err != nil {
 		return nil, err
 	}
-	return growth("live objects", []int{1000, 10000, 100000}, "kB", func(n int) (*Figure, float64, error) {
-		p.addBuffers(n)
+	// The same number are in use at each scale. Scattered over all that are live,
+	// each has its own pages in DXVK and in the table, which the TLB runs out for.
+	costOf := func(stride int) (*Figure, error) {
 		all := p.vertices
 		defer func() { p.vertices = all }()
-		// The same number are in use at each scale, spread over all that are live.
 		p.vertices = nil
-		for i := range min(inUse, len(all)) {
-			p.vertices = append(p.vertices, all[i*len(all)/inUse])
+		for i := 1; i <= inUse; i++ {
+			p.vertices = append(p.vertices, all[len(all)-i*stride])
 		}
-		cost, err := a.perCall(func() (int, error) { return p.rebind(ctx, calls) })
+		return a.perCall(func() (int, error) { return p.rebind(ctx, calls) })
+	}
+	all := []series{{"A call on the newest", "ns"}, {"A call on scattered ones", "ns"}, {"Memory for each", "kB"}}
+	return growth("objects", []int{1000, 10000, 100000}, all, func(n int) ([]*Figure, error) {
+		if p.addBuffers(n); p.err != nil {
+			return nil, p.err
+		}
+		newest, newestErr := costOf(1)
+		scattered, scatteredErr := costOf(n / inUse)
 		size, sizeErr := a.hostMemory()
-		return cost, (size - empty) * 1e3 / float64(n), errors.Join(err, sizeErr)
+		return []*Figure{newest, scattered, single((size - empty) * 1e3 / float64(n))}, errors.Join(newestErr, scatteredErr, sizeErr)
 	})
 }

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"os/exec"
+	"sync/atomic"
 	"time"
 
 	"github.com/nereid-gpu/nereid/internal/frontend"
@@ -74,24 +75,22 @@ func controlRow(ctx context.Context, o *Options, sides [2]backEnd) ([]Result, er
 // commandRate keeps depth transfers of 4 by 4 pixels in flight.
 func (b backEnd) commandRate(ctx context.Context, depth int, length time.Duration) (float64, error) {
 	request := b.surface.Transfer(virtiogpu.Rect{Width: 4, Height: 4})
+	var over atomic.Bool
+	start, answered := time.Now(), 0
+	defer time.AfterFunc(length, func() { over.Store(true) }).Stop()
 	calls := make([]*frontend.Call, depth)
-	start, sent := time.Now(), 0
-	for sending := true; ; sending = time.Since(start) < length {
-		for i, call := range calls {
-			if call != nil {
-				if _, err := call.Result(ctx); err != nil {
-					return 0, err
-				}
-			}
-			if sending {
-				calls[i] = b.Send(frontend.ControlQueue, request, virtiogpu.HeaderSize)
-				sent++
-			}
-		}
-		if !sending {
-			return float64(sent) / time.Since(start).Seconds(), nil
+	for i := range calls {
+		calls[i] = b.Repeat(request, func() bool {
+			answered++
+			return !over.Load()
+		})
+	}
+	for _, call := range calls {
+		if _, err := call.Result(ctx); err != nil {
+			return 0, err
 		}
 	}
+	return float64(answered) / time.Since(start).Seconds(), nil
 }
 
 func surfaceRow(ctx context.Context, o *Options, sides [2]backEnd) ([]Result, error) {

@@ -269,7 +269,13 @@ func (p *player) endFrame(ctx context.Context, unfinished uint64) error {
 		return p.chain.Wait()
 	}
 	p.signals = p.timeline.Signal()
-	return p.timeline.Wait(ctx, p.signals-min(unfinished, p.signals))
+	if unfinished == 0 {
+		return p.timeline.Wait(ctx, p.signals)
+	}
+	// Arming an event would wait for the ring to empty, and so for the later frames too.
+	return p.device.Client.Link().Primary().Poll(func() bool {
+		return p.timeline.Completed()+unfinished >= p.signals || ctx.Err() != nil
+	})
 }
 
 // play does the work for some time, and returns the nanoseconds of each frame.

@@ -79,7 +79,7 @@ func (c *Context) header(t virtiogpu.Type) virtiogpu.Header {
 // send uses the context's own epoch, so that after a reset it fails rather than
 // hit another context that has its id.
 func (c *Context) send(request []byte) *Call {
-	return c.epoch.queues[ControlQueue].send(request, virtiogpu.HeaderSize+virtiogpu.Size[virtiogpu.MapInfo]())
+	return c.epoch.queues[ControlQueue].send(request, virtiogpu.HeaderSize+virtiogpu.Size[virtiogpu.MapInfo](), nil)
 }
 
 // do sends the requests together and waits for them all.

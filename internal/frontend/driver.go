@@ -182,7 +182,7 @@ func Request[M virtiogpu.Message](h virtiogpu.Header, body M, tail ...byte) []by
 // Send queues a command with room for replyLen bytes of reply, header included,
 // and does not keep request. It waits only for room in the queue.
 func (d *Driver) Send(queue int, request []byte, replyLen int) *Call {
-	return d.epoch.Load().queues[queue].send(request, replyLen)
+	return d.epoch.Load().queues[queue].send(request, replyLen, nil)
 }
 
 // SendChain offers descriptors as they are, however wrong. Next counts from the
@@ -216,6 +216,7 @@ type Call struct {
 	pages   Pages
 	room    []byte   // for the reply, in pages
 	held    []uint16 // descriptors
+	again   func() bool
 
 	done  chan struct{}
 	reply []byte

@@ -82,11 +82,11 @@ func commandSize(t virtiogpu.Type, total int) int {
 }
 
 // send lays a command out as request, reply and indirect table, in pages of its own.
-func (q *queue) send(request []byte, replyLen int) *Call {
+func (q *queue) send(request []byte, replyLen int, again func() bool) *Call {
 	d := q.driver
 	var h virtiogpu.Header
 	virtiogpu.Decode(request, &h)
-	c := &Call{command: h.Type, done: make(chan struct{})}
+	c := &Call{command: h.Type, again: again, done: make(chan struct{})}
 
 	replyAt := int(roundUp(uint64(len(request)), 8))
 	tableAt := int(roundUp(uint64(replyAt+replyLen), vring.DescSize))
@@ -156,7 +156,12 @@ func (q *queue) offer(c *Call, chain []Descriptor) *Call {
 		desc.Put(q.desc[int(c.held[i])*vring.DescSize:])
 	}
 	q.calls[c.held[0]] = c
-	binary.LittleEndian.PutUint16(q.avail[vring.AvailEntry(q.nextAvail%q.ring.Size):], c.held[0])
+	q.publish(c.held[0])
+	return c
+}
+
+func (q *queue) publish(head uint16) {
+	binary.LittleEndian.PutUint16(q.avail[vring.AvailEntry(q.nextAvail%q.ring.Size):], head)
 	q.nextAvail++
 	vring.Store(q.avail, vring.Index, q.nextAvail)
 
@@ -167,7 +172,6 @@ func (q *queue) offer(c *Call, chain []Descriptor) *Call {
 	if kick {
 		q.driver.transport.Kick(q.index)
 	}
-	return c
 }
 
 // awaitRoom lets go of q.mu while it waits.
@@ -213,6 +217,10 @@ func (q *queue) reap() {
 			return
 		}
 		c := q.calls[head]
+		if c.repeats(written) {
+			q.publish(uint16(head))
+			continue
+		}
 		q.calls[head], q.free = nil, append(q.free, c.held...)
 		if c.room != nil && int(written) > len(c.room) {
 			c.finish(fmt.Errorf("the device claims a reply of %d bytes in a buffer of %d", written, len(c.room)))
