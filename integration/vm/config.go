@@ -109,6 +109,9 @@ func (c Config) machineArgs(tb testing.TB, dir string) []string {
 		"-chardev", "socket,id=agent,path=" + filepath.Join(dir, agentSocket),
 		"-device", "virtio-serial-" + bus, "-device", "virtserialport,chardev=agent,name=" + control.Port,
 	}
+	if c.Route == MicroVM {
+		args = append(args, "-global", "virtio-mmio.force-legacy=false") // A GPU has no legacy interface.
+	}
 	if c.Debian {
 		args = append(args,
 			"-fsdev", "local,id=debian,security_model=none,readonly=on,multidevs=remap,path="+testenv.Step(tb, "root"),

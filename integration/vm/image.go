@@ -16,6 +16,12 @@ import (
 	"github.com/nereid-gpu/nereid/internal/testenv"
 )
 
+// shortCuts leave out checks, hardening and tracing, which are slow under emulation. The timer
+// check also fails on a busy host.
+const shortCuts = "no_timer_check cryptomgr.notests mitigations=off init_on_alloc=0 rodata=off noreplace-smp " +
+	"audit=0 ipv6.disable=1 lsm=capability 8250.nr_uarts=1 initcall_blacklist=tracer_init_tracefs,trace_eval_init," +
+	"init_kprobe_trace,slab_late_init,load_system_certificate_list,damon_stat_init,i8042_init"
+
 // Image is what QEMU needs to boot a guest directly.
 type Image struct {
 	Kernel, Initrd, KernelArgs string
@@ -45,22 +51,31 @@ func (c Config) Image(tb testing.TB, dir string) Image {
 		tb.Fatal(err)
 	}
 	for _, module := range modules {
-		files[path.Join(control.Modules, module.Name())] = read(filepath.Join(kernel, "modules", module.Name()))
+		files[path.Join(control.Modules, module.Name())] = lighten(read(filepath.Join(kernel, "modules", module.Name())))
 	}
 	maps.Copy(files, c.Files)
 
 	archive := bytes.NewBuffer(read(filepath.Join(testenv.Step(tb, "initramfs"), "initramfs.cpio")))
 	appendArchive(archive, files)
+	// QEMU 11.1's microvm loads the archive so that it ends in the last page of RAM, at whose end
+	// the firmware has put the ACPI tables. So it must reach only a little into that page.
+	archive.Write(make([]byte, -archive.Len()&0xfff+4))
 	image := Image{
-		Kernel: filepath.Join(kernel, "vmlinux"),
-		Initrd: filepath.Join(dir, "initramfs.cpio"),
-		// The timer check and the self-tests are slow or fail under emulation on a busy host.
-		KernelArgs: "console=ttyS0 quiet no_timer_check cryptomgr.notests mitigations=off " + c.KernelArgs,
+		Kernel:     filepath.Join(kernel, "vmlinux"),
+		Initrd:     filepath.Join(dir, "initramfs.cpio"),
+		KernelArgs: "console=ttyS0 quiet " + shortCuts + " " + c.KernelArgs,
 	}
 	if err := os.WriteFile(image.Initrd, archive.Bytes(), 0o644); err != nil {
 		tb.Fatal(err)
 	}
 	return image
+}
+
+// lighten hides a module's signature and type information from the kernel. Checking them is slow
+// under emulation.
+func lighten(module []byte) []byte {
+	module = bytes.TrimSuffix(module, []byte("~Module signature appended~\n"))
+	return bytes.ReplaceAll(module, []byte(".BTF\x00"), []byte(".btf\x00"))
 }
 
 func (c Config) bootModules() []string {
