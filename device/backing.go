@@ -26,6 +26,17 @@ type extent struct{ start, addr, size uint64 }
 
 func (b *backing) cost() uint64 { return uint64(cap(b.extents)) * extentCost }
 
+// find returns the index of the extent that holds byte at, given the last one
+// found. It never walks far: a guest can put millions between two rows.
+func (b *backing) find(at uint64, last int) int {
+	for i := last + 1; i < min(last+4, len(b.extents)); i++ {
+		if at-b.extents[i].start < b.extents[i].size {
+			return i
+		}
+	}
+	return sort.Search(len(b.extents), func(i int) bool { return b.extents[i].start > at }) - 1
+}
+
 func (d *Device) attachBacking(r *request, m virtiogpu.ResourceAttachBacking) error {
 	res, err := d.resource(m.ResourceID)
 	switch {
@@ -110,17 +121,15 @@ func (g guestRows) move(v virtqueue.View, host pixel.Plane, size image.Point, to
 	if host.Stride == rowBytes && g.stride == uint64(rowBytes) {
 		rowBytes, rows = rowBytes*rows, 1
 	}
-	i := sort.Search(len(g.extents), func(i int) bool { return g.extents[i].start > g.offset }) - 1
+	i := 0
 	for y := range rows {
 		row, at := host.Pix[y*host.Stride:][:rowBytes], g.offset+uint64(y)*g.stride
 		for len(row) > 0 {
-			for at < g.extents[i].start { // rows overlap if the stride is short
-				i--
-			}
-			for at-g.extents[i].start >= g.extents[i].size {
-				i++
-			}
 			e := &g.extents[i]
+			if at-e.start >= e.size {
+				i = g.find(at, i)
+				e = &g.extents[i]
+			}
 			guest, err := v.Bytes(e.addr+at-e.start, min(uint64(len(row)), e.start+e.size-at))
 			if err != nil {
 				return err

@@ -57,6 +57,7 @@ func (d *Device) take(c Command, handle func(*Device, *request) error) {
 		err = handle(d, r)
 	}
 	d.conclude(r, err)
+	d.shed()
 	r.cmd, r.body = nil, nil
 	if cap(r.buffer) > keptBuffer {
 		r.buffer = nil

@@ -110,6 +110,7 @@ func (d *Device) destroyContext(c *context) {
 	for _, res := range c.attached {
 		delete(res.contexts, c)
 	}
+	d.attachments -= uint64(len(c.attached))
 	c.attached = nil
 	delete(d.contexts, c.id)
 	c.log.Debug("context destroyed")
@@ -229,11 +230,15 @@ func (d *Device) roomInContext(c *context) error {
 	if uint64(len(c.attached)+len(c.exports)) >= d.limits.ContextResources {
 		return d.overLimit(c, "context-resources", d.limits.ContextResources)
 	}
+	if d.attachments/attachmentsPerResource >= d.limits.Resources {
+		return d.overLimit(c, "resources", d.limits.Resources)
+	}
 	return nil
 }
 
 func (d *Device) attach(c *context, res *resource) {
 	c.attached[res.id], res.contexts[c] = res, struct{}{}
+	d.attachments++
 	if c.set.plugin == nil && res.opaque() && !res.kept.owned {
 		d.copierLink(res.host.plugin) // a copy is about to follow, and a start takes time
 	}
@@ -259,6 +264,7 @@ func (d *Device) ctxDetach(r *request, m virtiogpu.Resource) error {
 }
 
 func (d *Device) detach(c *context, res *resource) {
+	d.attachments--
 	delete(c.attached, res.id)
 	delete(res.contexts, c)
 	maps.DeleteFunc(c.marks, func(m mark, _ uint32) bool { return m.resource == res.id })

@@ -11,6 +11,24 @@ import (
 
 var cursorRect = image.Rect(0, 0, virtiogpu.CursorSize, virtiogpu.CursorSize)
 
+// A cursorSource is where an output's cursor gets its next shape. An opaque
+// surface is read once at a time, so that a flood of updates holds nothing.
+type cursorSource struct {
+	wanted   surface // to be read; its resource is nil if there is none
+	hot      image.Point
+	changes  uint64
+	fetching bool
+}
+
+func (c *cursorSource) change(wanted surface, hot image.Point) {
+	c.wanted, c.hot = wanted, hot
+	c.changes++
+}
+
+func newCursorShape() pixel.Plane {
+	return pixel.Packed(make([]byte, bytesIn(cursorRect.Size())), virtiogpu.CursorSize, pixel.BGRA)
+}
+
 func (d *Device) cursor(r *request) error {
 	switch r.header.Type {
 	case virtiogpu.CmdUpdateCursor:
@@ -40,7 +58,7 @@ func (d *Device) updateCursor(_ *request, m virtiogpu.UpdateCursor) error {
 		return err
 	}
 	if m.ResourceID == 0 {
-		d.cursors[i] = 0
+		d.cursors[i].change(surface{}, image.Point{})
 		d.screen.shapeCursor(i, nil, image.Point{})
 		return nil
 	}
@@ -51,26 +69,44 @@ func (d *Device) updateCursor(_ *request, m virtiogpu.UpdateCursor) error {
 	if m.HotX >= virtiogpu.CursorSize || m.HotY >= virtiogpu.CursorSize {
 		return invalid(fmt.Sprintf("hot spot (%d,%d) is outside the cursor", m.HotX, m.HotY))
 	}
-	hot, serial := image.Pt(int(m.HotX), int(m.HotY)), d.nextSerial()
-	shape := pixel.Packed(make([]byte, bytesIn(cursorRect.Size())), virtiogpu.CursorSize, pixel.BGRA)
-	if !s.resource.opaque() {
-		if err := d.readPixels(shape, s, cursorRect); err != nil {
-			return err
-		}
-	}
-	d.cursors[i] = serial
-	d.screen.moveCursor(i, cursorPosition(m))
-	if !s.resource.opaque() {
-		d.screen.shapeCursor(i, shape.Pix, hot)
+	hot := image.Pt(int(m.HotX), int(m.HotY))
+	if s.resource.opaque() {
+		d.cursors[i].change(s, hot)
+		d.screen.moveCursor(i, cursorPosition(m))
+		d.fetchCursor(i)
 		return nil
 	}
-	d.fetch(s, cursorRect, func(src pixel.Plane, err error) {
-		if err == nil && d.cursors[i] == serial {
-			pixel.Copy(shape, src, cursorRect.Size())
-			d.screen.shapeCursor(i, shape.Pix, hot)
-		}
-	})
+	shape := newCursorShape()
+	if err := d.readPixels(shape, s, cursorRect); err != nil {
+		return err
+	}
+	d.cursors[i].change(surface{}, hot)
+	d.screen.moveCursor(i, cursorPosition(m))
+	d.screen.shapeCursor(i, shape.Pix, hot)
 	return nil
+}
+
+// fetchCursor brings the wanted shape from the GPU. No command waits for it.
+func (d *Device) fetchCursor(i int) {
+	c := &d.cursors[i]
+	s, changes := c.wanted, c.changes
+	if c.fetching || s.resource == nil {
+		return
+	}
+	c.wanted = surface{}
+	if d.resources[s.resource.id] != s.resource { // freed while it waited
+		return
+	}
+	c.fetching = true
+	d.fetch(s, cursorRect, func(src pixel.Plane, err error) {
+		c.fetching = false
+		if err == nil && c.changes == changes {
+			shape := newCursorShape()
+			pixel.Copy(shape, src, cursorRect.Size())
+			d.screen.shapeCursor(i, shape.Pix, c.hot)
+		}
+		d.fetchCursor(i)
+	})
 }
 
 func (d *Device) cursorSurface(id uint32) (surface, error) {

@@ -11,10 +11,12 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"image"
 	"log/slog"
 	"math/bits"
 	"os"
 	"sync"
+	"sync/atomic"
 
 	"github.com/nereid-gpu/nereid/blob"
 	"github.com/nereid-gpu/nereid/internal/virtiogpu"
@@ -70,6 +72,7 @@ type Device struct {
 	plugins []*plugin
 	keeper  *plugin   // that owns resources, or nil
 	capsets []*served // by id
+	maxFile int       // see roomForFile
 
 	// These have their own locks, which are taken after mu, so that a long copy
 	// under mu delays neither a fence nor the viewer.
@@ -78,23 +81,26 @@ type Device struct {
 	screen  *screen
 	mapper  mapper
 	links   sync.WaitGroup // the goroutines that talk to plugins
+	queued  atomic.Int64   // bytes in the queues of all links
 
-	mu        sync.Mutex // never held while waiting for anything
-	closed    bool
-	paused    bool
-	limits    Limits
-	stats     Stats
-	serial    uint64 // the last number given to a resource, a context or a call
-	current   request
-	contexts  map[uint32]*context
-	resources map[uint32]*resource
-	window    *blob.Window
-	scanouts  []scanout
-	cursors   []uint64 // by output: serial of the last change of shape
-	account   account  // of the whole VM
-	waiting   waitList
-	spare     *blob.Memory // for the next copy through a plugin
-	trace     *trace
+	mu          sync.Mutex // never held while waiting for anything
+	closed      bool
+	paused      bool
+	limits      Limits
+	stats       Stats
+	serial      uint64 // the last number given to a resource, a context or a call
+	current     request
+	contexts    map[uint32]*context
+	resources   map[uint32]*resource
+	window      *blob.Window
+	scanouts    []scanout
+	cursors     []cursorSource // by output
+	attachments uint64         // of resources to contexts
+	running     map[*link]struct{}
+	account     account // of the whole VM
+	waiting     waitList
+	spare       *blob.Memory // for the next copy through a plugin
+	trace       *trace
 
 	// Since the last reset:
 	used        bool // a command has come
@@ -115,7 +121,9 @@ func New(cfg Config) (*Device, error) {
 		resources: map[uint32]*resource{},
 		window:    blob.NewWindow(cfg.HostMemory),
 		scanouts:  make([]scanout, cfg.Outputs),
-		cursors:   make([]uint64, cfg.Outputs),
+		cursors:   make([]cursorSource, cfg.Outputs),
+		running:   map[*link]struct{}{},
+		maxFile:   fileBudget(),
 	}
 	d.screen = newScreen(cfg, d.copyPixels)
 	if err := d.addPlugins(cfg.Plugins); err != nil {
@@ -211,7 +219,7 @@ func (d *Device) forget() {
 	d.waiting = waitList{}
 	for i := range d.scanouts {
 		d.disable(i)
-		d.cursors[i] = 0
+		d.cursors[i].change(surface{}, image.Point{})
 	}
 	d.screen.hideCursors()
 	for _, c := range d.contexts {

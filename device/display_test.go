@@ -212,6 +212,14 @@ func TestViewerResizes(t *testing.T) {
 	}
 }
 
+func (g *guest) wantCursor(output int, want fakeCursor) {
+	g.t.Helper()
+	eventually(g.t, "the viewer has the cursor", func() (ok bool) {
+		g.viewer.look(func() { ok = g.viewer.cursors[output] == want })
+		return ok
+	})
+}
+
 func TestCursor(t *testing.T) {
 	g := newGuest(t, device.Config{Outputs: 2})
 	send := func(kind gpu.Type, m gpu.UpdateCursor, want gpu.Type) {
@@ -220,10 +228,7 @@ func TestCursor(t *testing.T) {
 	}
 	want := func(c fakeCursor) {
 		t.Helper()
-		eventually(t, "the viewer has the cursor", func() (ok bool) {
-			g.viewer.look(func() { ok = g.viewer.cursors[1] == c })
-			return ok
-		})
+		g.wantCursor(1, c)
 	}
 	g.surface(create2D, 1, 64, 64, pattern(1))
 	send(gpu.CmdUpdateCursor, gpu.UpdateCursor{ScanoutID: 1, X: 10, Y: 20, ResourceID: 1, HotX: 3, HotY: 4}, gpu.OKNoData)

@@ -77,6 +77,10 @@ func (l *link) adoptBlob(res *resource, mappable bool) error {
 	if err != nil {
 		return err
 	}
+	if err := l.d.roomForFile(host.Memory); err != nil {
+		host.Release()
+		return err
+	}
 	res.host, res.mappable, res.kept.mapInfo = host, true, min(answer.MapInfo, virtiogpu.MapCacheWC)
 	return nil
 }

@@ -91,3 +91,32 @@ func TestResetLeavesNothing(t *testing.T) {
 		}
 	}
 }
+
+// QEMU closes the display socket before a reset, and keeps its picture and its cursor.
+func TestViewerForgetsThePictureOfBeforeAReset(t *testing.T) {
+	g := newGuest(t, device.Config{Outputs: 2})
+	g.surface(create2D, 1, 64, 64, pattern(1))
+	g.do(setScanout(1, 1, whole))
+	g.sendTo(g.Cursor, request(gpu.CmdUpdateCursor, 0, gpu.UpdateCursor{ScanoutID: 1, ResourceID: 1}), page).expect(t, gpu.OKNoData)
+	cursor := fakeCursor{visible: true, pixels: string(encode(pattern(1), "BGRA", 64, 64, 256))}
+	g.shows(1, 32, 32, pattern(1))
+	g.wantCursor(1, cursor)
+
+	qemu := g.viewer
+	g.viewer = newViewer() // takes what is sent into the closed socket
+	g.SetDisplay(g.viewer)
+	g.shows(1, 32, 32, pattern(1))
+	g.Reset()
+	g.shows(1, 0, 0, nil)
+
+	g.viewer = qemu
+	g.SetDisplay(qemu)
+	g.shows(1, 0, 0, nil)
+	cursor.visible = false
+	g.wantCursor(1, cursor)
+	qemu.look(func() {
+		if qemu.outputs[0] != nil {
+			t.Error("an output that was never on was touched, which would end VGA mode")
+		}
+	})
+}

@@ -12,11 +12,6 @@ import (
 )
 
 const (
-	// A link's queue holds this many messages, beside one for each resource
-	// that a context may have, and this many bytes of submits.
-	queueMessages = 4096
-	queueBytes    = 2 * renderer.MaxSubmit
-
 	// ticksPerTimeout is how often in Limits.HangTimeout a link is looked at.
 	// Looks are counted, not timed, so that a host that slept blames nobody.
 	ticksPerTimeout = 4
@@ -53,27 +48,9 @@ type link struct {
 	mu       sync.Mutex
 	contexts map[uint32]*context // by wire id; changed under both locks
 	queue    []outgoing
-	bytes    int
+	bytes    int  // of the queue and the message being written
+	dropped  bool // and they no longer count
 	shut     bool // nothing more is queued
-}
-
-// An outgoing message may borrow files, which done gives back.
-type outgoing struct {
-	message renderer.Message
-	done    func()
-}
-
-func (o outgoing) release() {
-	if o.done != nil {
-		o.done()
-	}
-}
-
-func (o outgoing) bulk() int {
-	if submit, ok := o.message.(*renderer.Submit); ok {
-		return len(submit.Data)
-	}
-	return 0
 }
 
 func (d *Device) newLink(p *plugin, role renderer.Role) *link {
@@ -82,6 +59,7 @@ func (d *Device) newLink(p *plugin, role renderer.Role) *link {
 		contexts: map[uint32]*context{}, calls: map[uint64]*pluginCall{},
 	}
 	l.life, l.kill = stdcontext.WithCancel(stdcontext.Background())
+	d.running[l] = struct{}{}
 	l.watchdog = time.AfterFunc(d.tick(), l.check)
 	l.send(&renderer.Setup{Version: p.Hello.Version, Role: role})
 	d.links.Go(l.run)
@@ -130,46 +108,9 @@ func (l *link) remove(c *context) {
 	}
 }
 
-func (l *link) send(m renderer.Message) { l.sendWith(m, nil) }
-
-// sendWith queues m, and calls done once it is sent or dropped. An overflow ends
-// the link, but not before the caller has let go of Device.mu.
-func (l *link) sendWith(m renderer.Message, done func()) {
-	o := outgoing{m, done}
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	if !l.shut && (room(uint64(len(l.queue)), queueMessages) >= l.d.limits.ContextResources || l.bytes+o.bulk() > queueBytes) {
-		l.shut = true
-		l.d.links.Go(func() {
-			l.report(ContextHung, errors.New("the renderer does not take its commands, and its queue is full"))
-		})
-	}
-	if l.shut {
-		o.release()
-		return
-	}
-	l.queue, l.bytes = append(l.queue, o), l.bytes+o.bulk()
-	select {
-	case l.wake <- struct{}{}:
-	default:
-	}
-}
-
-func (l *link) pop() (outgoing, bool) {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	if len(l.queue) == 0 {
-		return outgoing{}, false
-	}
-	o := l.queue[0]
-	l.queue[0] = outgoing{}
-	l.queue, l.bytes = l.queue[1:], l.bytes-o.bulk()
-	return o, true
-}
-
 // run lives as long as the process.
 func (l *link) run() {
-	process, err := l.plugin.Source.Open(l.life)
+	process, err := l.plugin.open(l.life)
 	if err != nil {
 		l.report(ContextCrashed, fmt.Errorf("cannot start the renderer: %w", err))
 		return
@@ -200,25 +141,6 @@ func (l *link) run() {
 	l.report(state, err)
 }
 
-// write leaves a failure to read, which first gets the plugin's last words. If
-// the plugin only stopped reading, the watchdog finds out.
-func (l *link) write(conn *renderer.Conn) {
-	for {
-		for o, ok := l.pop(); ok; o, ok = l.pop() {
-			err := conn.Send(o.message)
-			o.release()
-			if err != nil {
-				return
-			}
-		}
-		select {
-		case <-l.wake:
-		case <-l.life.Done():
-			return
-		}
-	}
-}
-
 // report is fail for those who do not hold Device.mu.
 func (l *link) report(state ContextState, why error) {
 	l.d.mu.Lock()
@@ -234,12 +156,8 @@ func (l *link) fail(state ContextState, why error) {
 	l.ended = true
 	l.watchdog.Stop()
 	l.kill()
-	l.mu.Lock()
-	l.shut = true
-	l.mu.Unlock()
-	for o, ok := l.pop(); ok; o, ok = l.pop() {
-		o.release()
-	}
+	l.dropQueue()
+	delete(l.d.running, l)
 	if l == l.plugin.copier || l == l.plugin.shared {
 		if state != ContextKilled {
 			l.d.log.Error("renderer "+string(state)+"; it will be started again when needed", "plugin", l.plugin.name, "cause", safetext.Escape(why.Error()))

@@ -19,6 +19,9 @@ const (
 	// modeWait is how long a guest's question waits for the viewer's answer,
 	// before it gets the last one.
 	modeWait = 500 * time.Millisecond
+	// firstModeWait applies while there is no last one, and a guess would stay
+	// for the whole boot. Linux gives up after 5 s.
+	firstModeWait = 4 * time.Second
 )
 
 var defaultSize = image.Pt(1280, 800)
@@ -48,7 +51,11 @@ func (s *screen) withModes(use func([]Mode)) {
 	defer s.mu.Unlock()
 	m.asking = append(m.asking, use)
 	if m.deadline == nil {
-		m.deadline = time.AfterFunc(modeWait, func() {
+		wait := modeWait
+		if m.last == nil {
+			wait = firstModeWait
+		}
+		m.deadline = time.AfterFunc(wait, func() {
 			s.mu.Lock()
 			m.overdue = len(m.asking) > 0
 			s.mu.Unlock()
@@ -71,39 +78,38 @@ func (s *screen) answerModes() {
 	}
 }
 
+// askModes asks at most once, so that a stream of questions cannot keep frames from the viewer.
 func (v *viewer) askModes() error {
 	s := v.screen
-	for {
-		if err := v.lock(); err != nil {
-			return err
-		}
-		wanted := s.modes.wanted
-		s.modes.wanted = false
-		s.mu.Unlock()
-		if !wanted {
-			return nil
-		}
-		modes, err := v.display.Modes()
-		if err == nil {
-			err = v.lock()
-		}
-		if err != nil {
-			return err
-		}
-		extra := func(modes []Mode) bool {
-			return slices.ContainsFunc(modes[min(len(modes), len(s.outputs)):], func(m Mode) bool { return m.Enabled })
-		}
-		if extra(modes) && !extra(s.modes.last) {
-			s.log.Warn("the viewer has more outputs than the device; raise --outputs", "outputs", len(s.outputs))
-		}
-		s.modes.last, s.modes.overdue = modes, false
-		again := s.modes.wanted // by a question that this answer may be too old for
-		s.mu.Unlock()
-		if !again {
-			s.answerModes()
-			return nil
-		}
+	if err := v.lock(); err != nil {
+		return err
 	}
+	wanted := s.modes.wanted
+	s.modes.wanted = false
+	s.mu.Unlock()
+	if !wanted {
+		return nil
+	}
+	modes, err := v.display.Modes()
+	if err == nil {
+		err = v.lock()
+	}
+	if err != nil {
+		return err
+	}
+	extra := func(modes []Mode) bool {
+		return slices.ContainsFunc(modes[min(len(modes), len(s.outputs)):], func(m Mode) bool { return m.Enabled })
+	}
+	if extra(modes) && !extra(s.modes.last) {
+		s.log.Warn("the viewer has more outputs than the device; raise --outputs", "outputs", len(s.outputs))
+	}
+	s.modes.last, s.modes.overdue = modes, false
+	again := s.modes.wanted // by a question that this answer may be too old for
+	s.mu.Unlock()
+	if !again {
+		s.answerModes()
+	}
+	return nil
 }
 
 // currentModes turns every output on if there never was a viewer.

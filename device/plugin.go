@@ -2,6 +2,7 @@ package device
 
 import (
 	"cmp"
+	stdcontext "context"
 	"fmt"
 	"slices"
 
@@ -15,13 +16,30 @@ import (
 // point to a driver that dislikes it. A driver that likes it reads it twice.
 const suspectReads = 4
 
+// maxOpening bounds the starts of one plugin that are under way. A guest can make
+// and end contexts far faster than processes start, and each start holds descriptors.
+const maxOpening = 4
+
 // A plugin is a renderer program, and those of its processes that no single
 // context owns.
 type plugin struct {
 	renderer.Plugin
-	name   string
-	shared *link // serves all contexts, unless it wants a process for each
-	copier *link
+	name    string
+	shared  *link // serves all contexts, unless it wants a process for each
+	copier  *link
+	opening chan struct{} // holds a token for each start
+}
+
+func (p *plugin) open(life stdcontext.Context) (renderer.Process, error) {
+	select {
+	case p.opening <- struct{}{}:
+		defer func() { <-p.opening }()
+	case <-life.Done():
+	}
+	if err := life.Err(); err != nil {
+		return nil, err
+	}
+	return p.Source.Open(life)
 }
 
 func (p *plugin) has(flag renderer.Flags) bool { return p.Hello.Flags&flag != 0 }
@@ -55,7 +73,7 @@ type served struct {
 
 func (d *Device) addPlugins(plugins []renderer.Plugin) error {
 	for _, given := range plugins {
-		p := &plugin{Plugin: given, name: safetext.Escape(given.Hello.Name)}
+		p := &plugin{Plugin: given, name: safetext.Escape(given.Hello.Name), opening: make(chan struct{}, maxOpening)}
 		d.plugins = append(d.plugins, p)
 		for _, set := range p.Hello.Capsets {
 			id := capset.ID(set.ID)

@@ -195,7 +195,11 @@ func (d *Device) allocate(c *context, size uint64) (*hostMemory, error) {
 		return nil, err
 	}
 	memory, err := blob.New(size)
+	if err == nil {
+		err = d.roomForFile(memory)
+	}
 	if err != nil {
+		memory.Release()
 		d.refund(c, size)
 		return nil, outOfMemory(err)
 	}

@@ -41,6 +41,10 @@ type picture struct {
 
 	cursor             cursorState
 	cursorMoved, shape bool // since the viewer was told
+
+	// QEMU keeps what it was last shown through a pause and a reset, and loses what
+	// was on its way. So each new viewer is told again of what has been turned off.
+	wasOn, hadCursor bool
 }
 
 // A frame is packed BGRA pixels. It does not change while a viewer reads it.
@@ -106,7 +110,7 @@ func (s *screen) resize(i int, size image.Point) {
 		p.dropDMABuf()
 		p.size, p.frame, p.spare, p.damage = size, nil, nil, p.damage[:0]
 		if size != (image.Point{}) {
-			p.frame = &frame{pix: make([]byte, bytesIn(size))}
+			p.frame, p.wasOn = &frame{pix: make([]byte, bytesIn(size))}, true
 		}
 	})
 }
@@ -175,6 +179,7 @@ func (s *screen) moveCursor(i int, pos image.Point) {
 func (s *screen) shapeCursor(i int, shape []byte, hot image.Point) {
 	s.change(i, func(p *picture) {
 		p.shape = p.shape || shape != nil || p.cursor.shape != nil
+		p.hadCursor = p.hadCursor || shape != nil
 		p.cursor.shape, p.cursor.hot = shape, hot
 	})
 }
@@ -190,7 +195,7 @@ func (s *screen) repaint() {
 	for i := range s.outputs {
 		s.change(i, func(p *picture) {
 			p.hurt(p.bounds())
-			p.shape = p.shape || p.cursor.shape != nil
+			p.shape = p.hadCursor
 		})
 	}
 }

@@ -37,6 +37,9 @@ type viewer struct {
 	band   []byte
 }
 
+// unknownSize differs from every output's, and from off.
+var unknownSize = image.Pt(-1, -1)
+
 // shown is how the Display's output was last set up.
 type shown struct {
 	size   image.Point
@@ -49,6 +52,11 @@ func (s *screen) setDisplay(display Display) {
 	s.viewer = nil
 	if display != nil {
 		s.viewer = &viewer{screen: s, display: display, wake: make(chan struct{}, 1), shown: make([]shown, len(s.outputs))}
+		for i, p := range s.outputs {
+			if p.wasOn {
+				s.viewer.shown[i].size = unknownSize
+			}
+		}
 		s.modes.wanted, s.modes.overdue = true, false
 		go s.viewer.run()
 	}

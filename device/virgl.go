@@ -20,6 +20,10 @@ const (
 	setTypeWords    = 10 // with one plane
 )
 
+// maxStream bounds the work of one submit. It is 74,898 copies, and the most that
+// the Windows driver's usual host takes.
+const maxStream = 4 << 20
+
 // words is a run of little-endian 32-bit words.
 type words []byte
 
@@ -43,6 +47,7 @@ func (w words) next() (opcode uint8, args, rest words, ok bool) {
 
 // virglResources calls found for each resource that a stream names.
 func virglResources(stream words, found func(id uint32)) {
+	stream = stream[:min(len(stream), maxStream)]
 	for opcode, args, rest, ok := stream.next(); ok; opcode, args, rest, ok = rest.next() {
 		found(args.at(0))
 		if opcode == virtiogpu.VirglResourceCopyRegion {
@@ -61,6 +66,9 @@ func (b blit) needsCopier() bool { return b.dst.resource.opaque() || b.src.resou
 
 // runVirgl checks a whole stream before it copies anything.
 func (d *Device) runVirgl(r *request, c *context, stream words) error {
+	if len(stream) > maxStream {
+		return refuse(virtiogpu.ErrOutOfMemory, fmt.Sprintf("%d bytes of virgl commands are over the limit of %d", len(stream), maxStream))
+	}
 	var (
 		few   [8]blit
 		blits = few[:0]
