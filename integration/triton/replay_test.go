@@ -2,16 +2,18 @@ package triton_test
 
 import (
 	"context"
+	"image"
+	"path/filepath"
 	"testing"
 	"time"
 
 	"github.com/nereid-gpu/nereid/integration/triton"
 	"github.com/nereid-gpu/nereid/integration/vm"
+	"github.com/nereid-gpu/nereid/integration/vnc"
 	"github.com/nereid-gpu/nereid/internal/frontend"
 	"github.com/nereid-gpu/nereid/internal/frontend/frontendtest"
 	"github.com/nereid-gpu/nereid/internal/qapi"
 	"github.com/nereid-gpu/nereid/internal/testenv"
-	"github.com/nereid-gpu/nereid/qmp"
 )
 
 // A loaded machine must not look like a stuck copier.
@@ -42,8 +44,10 @@ func replay(t *testing.T, flag string) {
 }
 
 func TestInAGuest(t *testing.T) {
+	socket := filepath.Join(testenv.TempDir(t), "vnc")
 	v := vm.Start(t, vm.Config{
 		Route: vm.PatchedVGA, NoDriver: true, Programs: []string{"./integration/guest/triton"}, NereidArgs: []string{patientCopies},
+		QEMUArgs: []string{"-vnc", "unix:" + socket},
 	})
 	v.LoadModule(t, "uio_pci_generic")
 	driver := v.Spawn(t, "triton")
@@ -52,23 +56,27 @@ func TestInAGuest(t *testing.T) {
 		vm.Eventually(t, func() error { return step.Picture.Check(v.Screendump(t)) })
 		driver.Send(t, "\n")
 	}
+	driver.Expect(t, "resize the viewer")
+	wantNothingLeft(t, v.NereidQMP) // before a reset could hide it
+
+	viewer, err := vnc.Dial(socket)
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer func() { _ = viewer.Close() }()
+	if err := viewer.Resize(image.Pt(1600, 900)); err != nil {
+		t.Fatal(err)
+	}
+	driver.Expect(t, "the monitor is 1600x900")
 	driver.Succeed(t)
-	wantNothingLeft(t, v.NereidQMP)
 }
 
 func wantNothingLeft(t *testing.T, socket string) {
 	t.Helper()
-	client, err := qmp.Dial(t.Context(), socket)
-	if err != nil {
-		t.Fatal(err)
+	if d := vm.Ask[qapi.Device](t, socket, "query-device", qapi.None{}); d.Contexts+d.Resources != 0 || d.Memory+d.Mapped != 0 {
+		t.Errorf("left on the device: %+v", d)
 	}
-	defer func() { _ = client.Close() }()
-	device, err := qmp.Call[qapi.Device](t.Context(), client, "query-device", qapi.None{})
-	if err != nil || device.Contexts+device.Resources != 0 || device.Memory+device.Mapped != 0 {
-		t.Errorf("left on the device: %+v, %v", device, err)
-	}
-	stats, err := qmp.Call[qapi.Stats](t.Context(), client, "query-stats", qapi.None{})
-	if err != nil || stats.Errors+stats.ContextsCrashed+stats.ContextsHung != 0 {
-		t.Errorf("something failed on the way: %+v, %v", stats, err)
+	if s := vm.Ask[qapi.Stats](t, socket, "query-stats", qapi.None{}); s.Errors+s.ContextsCrashed+s.ContextsHung != 0 {
+		t.Errorf("something failed on the way: %+v", s)
 	}
 }

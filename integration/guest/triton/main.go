@@ -1,5 +1,6 @@
 // Triton owns the guest's virtio-gpu PCI device and drives it as the Windows driver
-// does. At each step it prints "look at NAME" and waits for a line of input.
+// does. At each step it prints "look at NAME" and waits for a line of input. Then it
+// prints "resize the viewer", and "the monitor is" with the size that it is told of.
 package main
 
 import (
@@ -12,6 +13,7 @@ import (
 	"github.com/nereid-gpu/nereid/integration/triton"
 	"github.com/nereid-gpu/nereid/internal/frontend"
 	"github.com/nereid-gpu/nereid/internal/frontend/pci"
+	"github.com/nereid-gpu/nereid/internal/virtiogpu"
 )
 
 func main() {
@@ -37,8 +39,36 @@ func run() (err error) {
 		_, err := input.ReadString('\n')
 		return err
 	})
-	if err == nil && device.Interrupts() == 0 {
-		err = errors.New("no interrupt came over INTx")
+	if err != nil {
+		return err
 	}
+	if device.Interrupts() == 0 {
+		return errors.New("no interrupt came over INTx")
+	}
+	return followResize(device, driver)
+}
+
+// followResize handles a configuration interrupt as the driver does.
+func followResize(device *pci.Device, driver *frontend.Driver) error {
+	const eventDisplay = 1
+	fmt.Println("resize the viewer")
+	for events := uint32(0); events&eventDisplay == 0; {
+		<-device.ConfigChanged()
+		config, err := device.Config()
+		if err != nil {
+			return err
+		}
+		events = config.EventsRead
+	}
+	request := virtiogpu.Append(nil, virtiogpu.Header{Type: virtiogpu.CmdGetDisplayInfo})
+	if _, err := frontend.Query[virtiogpu.DisplayInfo](context.Background(), driver, request); err != nil {
+		return err
+	}
+	device.ClearEvents(eventDisplay)
+	if config, err := device.Config(); err != nil || config.EventsRead != 0 {
+		return errors.Join(errors.New("the event was not cleared"), err)
+	}
+	info, err := frontend.Query[virtiogpu.DisplayInfo](context.Background(), driver, request)
+	fmt.Printf("the monitor is %dx%d\n", info.Modes[0].Rect.Width, info.Modes[0].Rect.Height)
 	return err
 }
