@@ -31,15 +31,18 @@ func StreamOutput(entries []d3d.D3D11_SO_DECLARATION_ENTRY, n uint32, strides []
 		return d3d.E_INVALIDARG
 	}
 	var written [d3d.D3D11_SO_BUFFER_SLOT_COUNT]uint32
+	var used [len(written)]bool
 	for _, e := range entries[:n] {
 		// An entry with no name is a gap, which may be of any length.
 		if int(e.OutputSlot) >= len(written) || e.SemanticName != nil && int(e.StartComponent)+int(e.ComponentCount) > 4 {
 			return d3d.E_INVALIDARG
 		}
 		written[e.OutputSlot] += 4 * uint32(e.ComponentCount)
+		used[e.OutputSlot] = true
 	}
 	for i, stride := range written {
-		if i < int(buffers) {
+		// The stride of a buffer that no entry names is ignored, and may be anything.
+		if used[i] && i < int(buffers) {
 			stride = strides[i]
 		}
 		if stride > d3d.D3D11_SO_BUFFER_MAX_STRIDE_IN_BYTES || stride%4 != 0 || stride != 0 && stride < written[i] {

@@ -31,11 +31,23 @@ func usage(usage, bind, cpu uint32) bool {
 	return false
 }
 
+// sharing checks that a resource is shared in at most one way, and asks for an
+// NT handle only if it is. DXVK cannot, since it never sees these flags.
+func sharing(misc uint32) bool {
+	switch misc & (d3d.D3D11_RESOURCE_MISC_SHARED | d3d.D3D11_RESOURCE_MISC_SHARED_KEYEDMUTEX) {
+	case 0:
+		return misc&d3d.D3D11_RESOURCE_MISC_SHARED_NTHANDLE == 0
+	case d3d.D3D11_RESOURCE_MISC_SHARED, d3d.D3D11_RESOURCE_MISC_SHARED_KEYEDMUTEX:
+		return true
+	}
+	return false
+}
+
 // Buffer checks the description of a buffer.
 //
 //nereid:check ID3D11Device.CreateBuffer(Desc)
 func Buffer(d *d3d.D3D11_BUFFER_DESC) d3d.HRESULT {
-	return valid(usage(uint32(d.Usage), d.BindFlags, d.CPUAccessFlags))
+	return valid(usage(uint32(d.Usage), d.BindFlags, d.CPUAccessFlags) && sharing(d.MiscFlags))
 }
 
 // Texture1D checks the description of a 1D texture.
@@ -64,10 +76,7 @@ func Texture2D(d *d3d.D3D11_TEXTURE2D_DESC) d3d.HRESULT {
 //
 //nereid:check ID3D11Device3.CreateTexture2D1(Desc1)
 func Texture2D1(d *d3d.D3D11_TEXTURE2D_DESC1) d3d.HRESULT {
-	return Texture2D(&d3d.D3D11_TEXTURE2D_DESC{
-		Width: d.Width, Height: d.Height, MipLevels: d.MipLevels, ArraySize: d.ArraySize, Format: d.Format, SampleDesc: d.SampleDesc,
-		Usage: d.Usage, BindFlags: d.BindFlags, CPUAccessFlags: d.CPUAccessFlags, MiscFlags: d.MiscFlags,
-	})
+	return Texture2D(d.Older())
 }
 
 // Texture3D checks the description of a 3D texture.
@@ -85,16 +94,13 @@ func Texture3D(d *d3d.D3D11_TEXTURE3D_DESC) d3d.HRESULT {
 //
 //nereid:check ID3D11Device3.CreateTexture3D1(Desc1)
 func Texture3D1(d *d3d.D3D11_TEXTURE3D_DESC1) d3d.HRESULT {
-	return Texture3D(&d3d.D3D11_TEXTURE3D_DESC{
-		Width: d.Width, Height: d.Height, Depth: d.Depth, MipLevels: d.MipLevels, Format: d.Format,
-		Usage: d.Usage, BindFlags: d.BindFlags, CPUAccessFlags: d.CPUAccessFlags, MiscFlags: d.MiscFlags,
-	})
+	return Texture3D(d.Older())
 }
 
 // Texture checks the description of any texture. Whether the GPU can make it is
 // for DXVK to say.
 func Texture(r *layout.Resource) d3d.HRESULT {
-	if !supported(r.Format) || !usage(r.Usage, r.BindFlags, r.CPUAccessFlags) || !fitsLimits(r) || !fitsFormat(r) {
+	if !supported(r.Format) || !usage(r.Usage, r.BindFlags, r.CPUAccessFlags) || !sharing(r.MiscFlags) || !fitsLimits(r) || !fitsFormat(r) {
 		return d3d.E_INVALIDARG
 	}
 	cube := r.MiscFlags&d3d.D3D11_RESOURCE_MISC_TEXTURECUBE != 0

@@ -19,11 +19,14 @@ type Mapping struct {
 }
 
 // Map maps a subresource on an ID3D11DeviceContext. desc must be the resource's
-// own; the arguments after it may be hostile.
+// own; the arguments after it may be hostile. To change the contents, use Write.
 func Map(context, resource com.Object, desc *layout.Resource, subresource uint32, how d3d.D3D11_MAP, flags uint32) (Mapping, d3d.HRESULT) {
 	extent, hr := check.Map(desc, subresource, how)
 	if hr.Failed() {
 		return Mapping{}, hr
+	}
+	if swizzled(desc) {
+		return mapSwizzled(context, resource, extent, subresource, how, flags)
 	}
 	var m struct {
 		data                 *byte
@@ -38,6 +41,50 @@ func Map(context, resource com.Object, desc *layout.Resource, subresource uint32
 		return Mapping{}, d3d.E_OUTOFMEMORY
 	}
 	return Mapping{unsafe.Slice(m.data, extent.Span(m.rowPitch, m.depthPitch)), m.rowPitch, m.depthPitch}, hr
+}
+
+// swizzled reports a texture that Direct3D maps without giving a pointer. The wire
+// has only maps with data, so its rows go through a copy. Formats with several
+// planes or aspects are left out, as DXVK would not keep them within that copy.
+func swizzled(desc *layout.Resource) bool {
+	return desc.Kind != layout.Buffer && desc.Usage == d3d.D3D11_USAGE_DEFAULT && !desc.Format.Block().Planar() && !desc.Format.DepthStencil()
+}
+
+func mapSwizzled(context, texture com.Object, extent layout.Extent, subresource uint32, how d3d.D3D11_MAP, flags uint32) (Mapping, d3d.HRESULT) {
+	if hr := context.Try(d3d.SlotID3D11DeviceContext_Map, uintptr(texture), uintptr(subresource), uintptr(how), uintptr(flags), 0); hr.Failed() {
+		return Mapping{}, hr
+	}
+	m := Mapping{make([]byte, extent.Size()), uint32(extent.RowBytes()), uint32(extent.RowBytes() * extent.Rows())}
+	if how == d3d.D3D11_MAP_READ || how == d3d.D3D11_MAP_READ_WRITE {
+		var device com.Object
+		texture.Call(d3d.SlotID3D11DeviceChild_GetDevice, uintptr(unsafe.Pointer(&device)))
+		defer device.Release()
+		device3, hr := device.Query(d3d.ID3D11Device3.IID())
+		if hr.Failed() {
+			Unmap(context, texture, subresource)
+			return Mapping{}, hr
+		}
+		defer device3.Release()
+		device3.Call(d3d.SlotID3D11Device3_ReadFromSubresource, uintptr(unsafe.Pointer(&m.Data[0])), uintptr(m.RowPitch), uintptr(m.DepthPitch),
+			uintptr(texture), uintptr(subresource), 0)
+	}
+	return m, d3d.S_OK
+}
+
+// Write maps a subresource, copies data to its start and unmaps it.
+func Write(context, resource com.Object, desc *layout.Resource, subresource uint32, how d3d.D3D11_MAP, data []byte) d3d.HRESULT {
+	m, hr := Map(context, resource, desc, subresource, how, 0)
+	if hr.Failed() {
+		return hr
+	}
+	copy(m.Data, data)
+	Unmap(context, resource, subresource)
+	if swizzled(desc) {
+		// WriteToSubresource would do, but in DXVK 3.1 it steps through slices by the row pitch.
+		context.Call(d3d.SlotID3D11DeviceContext_UpdateSubresource, uintptr(resource), uintptr(subresource), 0,
+			uintptr(unsafe.Pointer(&m.Data[0])), uintptr(m.RowPitch), uintptr(m.DepthPitch))
+	}
+	return hr
 }
 
 // Unmap ends a Map.

@@ -24,8 +24,9 @@ var treatments = []treatment{
 	{patterns{"D3D11CreateDeviceAndSwapChain", "*.Create*SwapChain*"}, "DXGI_ERROR_UNSUPPORTED", false, "swap chains live in the guest"},
 	{patterns{"D3D12Create*Deserializer"}, "E_NOTIMPL", false, "Direct3D 12 is off"},
 	{patterns{"D3D11On12*", "ID3D11On12*"}, "E_FAIL", false, "Direct3D 12 is off"},
+	{patterns{"*.GetSharedHandle"}, "E_INVALIDARG", true, "NULL for a resource that is not shared, and `E_INVALIDARG` for one that is"},
 	{
-		patterns{"*.GetSharedHandle", "*.CreateSharedHandle", "*.OpenShared*", "*.GetSharedResourceAdapterLuid", "*.CreateSoftwareAdapter"},
+		patterns{"*.CreateSharedHandle", "*.OpenShared*", "*.GetSharedResourceAdapterLuid", "*.CreateSoftwareAdapter"},
 		"E_INVALIDARG", false, "a handle means nothing on the other side",
 	},
 	{patterns{"ID3D11DeviceContext.Map", "ID3D11DeviceContext.Unmap"}, "E_NOTIMPL", false, "RESOURCE_MAP and RESOURCE_UNMAP take its place"},

@@ -28,7 +28,9 @@ type Shared struct {
 // NewSharedTexture creates a texture and exports it. One that is to be displayed has
 // transport.MiscLinearExport among its MiscFlags.
 func (d *Device) NewSharedTexture(desc d3d.D3D11_TEXTURE2D_DESC) (*Shared, error) {
-	desc.MiscFlags |= d3d.D3D11_RESOURCE_MISC_SHARED
+	if desc.MiscFlags&d3d.D3D11_RESOURCE_MISC_SHARED_KEYEDMUTEX == 0 {
+		desc.MiscFlags |= d3d.D3D11_RESOURCE_MISC_SHARED
+	}
 	id, err := d.NewTexture2D(&desc)
 	if err != nil {
 		return nil, err

@@ -24,15 +24,6 @@ func pollQuery(immediate, query com.Object, result []byte) d3d.HRESULT {
 		uintptr(unsafe.Pointer(unsafe.SliceData(result))), uintptr(len(result)), d3d.D3D11_ASYNC_GETDATA_DONOTFLUSH)
 }
 
-// older2D and older3D view a description as the one that it extends.
-func older2D(d *d3d.D3D11_TEXTURE2D_DESC1) *d3d.D3D11_TEXTURE2D_DESC {
-	return (*d3d.D3D11_TEXTURE2D_DESC)(unsafe.Pointer(d))
-}
-
-func older3D(d *d3d.D3D11_TEXTURE3D_DESC1) *d3d.D3D11_TEXTURE3D_DESC {
-	return (*d3d.D3D11_TEXTURE3D_DESC)(unsafe.Pointer(d))
-}
-
 // keyedMutexKey names a keyedMutex in private data. A guest that writes under
 // it spoils nothing but its own mutex.
 var keyedMutexKey = d3d.GUID{Data1: 0x6e657265, Data2: 0x6964, Data3: 0x4b4d, Data4: [8]byte{0x9d, 0x31, 0x57, 0xc2, 0x0e, 0x84, 0xa6, 0x1b}}

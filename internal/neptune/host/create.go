@@ -68,7 +68,7 @@ func (s *session) createTexture2D(c *dispatch.Call, a *msg.ID3D11Device_CreateTe
 }
 
 func (s *session) createTexture2D1(c *dispatch.Call, a *msg.ID3D11Device3_CreateTexture2D1) {
-	s.create2D(c, describe2D(older2D(a.Desc1)), &a.Desc1.MiscFlags, a.Texture2D, &a.Ret)
+	s.create2D(c, describe2D(a.Desc1.Older()), &a.Desc1.MiscFlags, a.Texture2D, &a.Ret)
 }
 
 func describe2D(d *d3d.D3D11_TEXTURE2D_DESC) layout.Resource {
@@ -86,7 +86,7 @@ func (s *session) createTexture3D(c *dispatch.Call, a *msg.ID3D11Device_CreateTe
 
 func (s *session) createTexture3D1(c *dispatch.Call, a *msg.ID3D11Device3_CreateTexture3D1) {
 	a.Desc1.MiscFlags &^= dxvk.MiscSharing
-	s.create(c, describe3D(older3D(a.Desc1)), a.Texture3D, &a.Ret)
+	s.create(c, describe3D(a.Desc1.Older()), a.Texture3D, &a.Ret)
 }
 
 func describe3D(d *d3d.D3D11_TEXTURE3D_DESC) layout.Resource {

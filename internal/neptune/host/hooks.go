@@ -36,6 +36,7 @@ func (s *session) hooks() *dispatch.Hooks {
 	dispatch.Handle(h, s.flush1)
 	dispatch.Handle(h, s.enqueueSetEvent)
 
+	dispatch.Handle(h, s.getSharedHandle)
 	dispatch.Handle(h, s.acquireSync)
 	dispatch.Handle(h, s.releaseSync)
 	dispatch.Handle(h, func(c *dispatch.Call, a *msg.ID3D11Texture2D_GetDesc) { s.restoreMiscFlags(c, &a.Desc.MiscFlags) })

@@ -44,6 +44,14 @@ func (s *session) restoreMiscFlags(c *dispatch.Call, flags *uint32) {
 	}
 }
 
+// getSharedHandle has no handle to give. But programs also call it to learn
+// whether a resource is shared, and take a success with NULL for a no.
+func (s *session) getSharedHandle(c *dispatch.Call, a *msg.IDXGIResource_GetSharedHandle) {
+	if s.sharedTexture(c.This) != nil {
+		a.Ret = d3d.E_INVALIDARG
+	}
+}
+
 // queryKeyedMutex files a texture's IDXGIResource as its keyed mutex. The two
 // have the same ancestors, and the mutex's own methods never reach the library.
 func (ch *channel) queryKeyedMutex(source, minted d3d.ID) (wire.Ref, d3d.HRESULT, error) {

@@ -285,11 +285,7 @@ func (ch *channel) unmap(h transport.Header, c transport.Unmap) error {
 		return nil
 	}
 	ch.enterLibrary(h, t)
-	m, hr := dxvk.Map(t.context, t.resource, t.desc, c.Subresource, how, 0)
-	if !hr.Failed() {
-		copy(m.Data, data)
-		dxvk.Unmap(t.context, t.resource, c.Subresource)
-	}
+	hr := dxvk.Write(t.context, t.resource, t.desc, c.Subresource, how, data)
 	t.lock.Unlock()
 	if hr.Failed() {
 		return ch.refuse(h, hr.Err())

@@ -234,3 +234,32 @@ func TestDrawsAndUploadsDoNotAllocate(t *testing.T) {
 		}
 	}
 }
+
+// Direct3D gives no pointer into a DEFAULT texture, so the host copies its rows.
+func TestMapOfDefaultTexture(t *testing.T) {
+	a := start(t)
+	desc := d3d.D3D11_TEXTURE3D_DESC{
+		Width: 6, Height: 10, Depth: 4, MipLevels: 2, Format: d3d.DXGI_FORMAT_R8G8B8A8_UNORM,
+		BindFlags: d3d.D3D11_BIND_SHADER_RESOURCE, CPUAccessFlags: d3d.D3D11_CPU_ACCESS_READ | d3d.D3D11_CPU_ACCESS_WRITE,
+	}
+	const mipSize = 3 * 5 * 2 * 4
+	texture, err := a.NewTexture3D(&desc, guest.Data{Bytes: pattern(8*mipSize, 1)}, guest.Data{Bytes: pattern(mipSize, 2)})
+	must(t, err)
+	desc.Usage, desc.BindFlags = d3d.D3D11_USAGE_STAGING, 0
+	staging, err := a.NewTexture3D(&desc)
+	must(t, err)
+
+	m, hr := a.Immediate.Map(texture, 1, d3d.D3D11_MAP_READ_WRITE, 0)
+	must(t, hr.Err())
+	if !bytes.Equal(m.Bytes, pattern(mipSize, 2)) {
+		t.Errorf("the map shows %v", m)
+	}
+	copy(m.Bytes, pattern(mipSize, 3))
+	a.Immediate.Unmap(texture, 1)
+	a.Immediate.CopyResource(staging, texture)
+	m, hr = a.Immediate.Map(staging, 1, d3d.D3D11_MAP_READ, 0)
+	must(t, hr.Err())
+	if last := m.Bytes[m.DepthPitch+4*m.RowPitch:][:12]; !bytes.Equal(last, pattern(mipSize, 3)[mipSize-12:]) {
+		t.Errorf("the GPU sees %v", m)
+	}
+}

@@ -193,3 +193,29 @@ func TestKeyedMutex(t *testing.T) {
 		}
 	}
 }
+
+func TestSharingFlags(t *testing.T) {
+	const shared, mutex, nt = d3d.D3D11_RESOURCE_MISC_SHARED, d3d.D3D11_RESOURCE_MISC_SHARED_KEYEDMUTEX, d3d.D3D11_RESOURCE_MISC_SHARED_NTHANDLE
+	a := boot(t, testOptions(t, 2)).launch(guest.Options{SyncCreation: true})
+	for flags, valid := range map[uint32]bool{
+		0: true, shared: true, mutex: true, shared | nt: true, mutex | nt: true,
+		nt: false, shared | mutex: false, shared | mutex | nt: false,
+	} {
+		desc := textureDesc(d3d.DXGI_FORMAT_B8G8R8A8_UNORM, 4, 4, d3d.D3D11_USAGE_DEFAULT)
+		desc.MiscFlags = flags
+		texture, textureErr := a.NewTexture2D(&desc)
+		_, bufferErr := a.NewBuffer(&d3d.D3D11_BUFFER_DESC{ByteWidth: 16, BindFlags: d3d.D3D11_BIND_VERTEX_BUFFER, MiscFlags: flags}, nil)
+		if (textureErr == nil) != valid || (bufferErr == nil) != valid {
+			t.Errorf("with flags %#x, a texture gives %v and a buffer %v", flags, textureErr, bufferErr)
+		}
+		if textureErr != nil {
+			continue
+		}
+		resource, hr := a.Client.QueryInterface(texture, d3d.IDXGIResource.IID())
+		must(t, hr.Err())
+		handle := d3d.Handle(1)
+		if hr := proxy.AsIDXGIResource(a.Conn, resource.ID).GetSharedHandle(&handle); (hr == d3d.S_OK) != (flags == 0) || handle != 0 {
+			t.Errorf("with flags %#x, GetSharedHandle gives %v and %#x", flags, hr, handle)
+		}
+	}
+}
