@@ -28,7 +28,7 @@ type result struct {
 
 var (
 	endLine    = regexp.MustCompile(`(?m)^` + endPrefix + `(.*)$`)
-	resultLine = regexp.MustCompile(`(?m)^result: (\d+) checks, (\d+) failed$`)
+	resultLine = regexp.MustCompile(`(?m)^test_\S+: (\d+) checks, (\d+) failed$`)
 )
 
 func parseLog(text string) (r result) {
@@ -84,12 +84,14 @@ func (r row) verdict() (remark string, bad bool) {
 	switch {
 	case r.Nereid.deviceDied || r.async.deviceDied:
 		return "TOOK THE DEVICE DOWN", true
-	case r.worse() && listed:
+	case r.worse() && listed && r.Nereid.finished():
 		return "listed: " + limit, false
 	case r.worse():
 		return "WORSE", true
 	case listed:
 		return "listed, but no worse here", false
+	case r.Nereid.finished() && r.Nereid.checks < r.Direct.checks:
+		return fmt.Sprintf("makes %d of the %d checks", r.Nereid.checks, r.Direct.checks), false
 	}
 	return "", false
 }

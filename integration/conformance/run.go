@@ -8,8 +8,6 @@ import (
 	"os/exec"
 	"path/filepath"
 	"strings"
-	"syscall"
-	"time"
 )
 
 // logPath is where one run's output goes: out/conformance/WAY/CASE.log.
@@ -22,11 +20,6 @@ func createLog(path string) (*os.File, error) {
 		return nil, err
 	}
 	return os.OpenFile(path, os.O_CREATE|os.O_TRUNC|os.O_WRONLY|os.O_APPEND, 0o644)
-}
-
-func exists(path string) bool {
-	_, err := os.Stat(path)
-	return err == nil
 }
 
 func readLog(path string) (result, error) {
@@ -80,30 +73,16 @@ func (o *options) runThroughNereid(name string, syncCreation bool) (result, erro
 		return result{}, err
 	}
 	defer func() { _ = log.Close() }() // every write has been checked
-	dir, err := os.MkdirTemp("", "conformance")
+	d, err := startDevice(exec.Command(o.nereid), o.wireVersion, log, o.timeout)
 	if err != nil {
-		return result{}, err
+		return result{}, fmt.Errorf("%w; see %s", err, path)
 	}
-	defer func() { _ = os.RemoveAll(dir) }() // it holds only sockets
-
-	socket := filepath.Join(dir, "gpu.sock")
-	device := exec.Command(o.nereid, "--socket-path="+socket, "--qmp="+filepath.Join(dir, "qmp.sock"),
-		"--config=none", "--shader-cache=off", fmt.Sprint("--wire-version=", o.wireVersion))
-	device.Stderr = log
-	if err := device.Start(); err != nil {
-		return result{}, err
-	}
-	for start := time.Now(); time.Since(start) < o.timeout && !exists(socket); {
-		time.Sleep(2 * time.Millisecond)
-	}
-	err = o.runCase(name, log, "LD_LIBRARY_PATH="+o.library, "NEREID_SOCKET="+socket, "NEREID_OFF_SCREEN=1", creation)
-	_ = device.Process.Signal(syscall.SIGTERM) // it may have ended with its front end
-	deviceErr := device.Wait()
+	err = o.runCase(name, log, "LD_LIBRARY_PATH="+o.library, "NEREID_SOCKET="+d.socket, "NEREID_OFF_SCREEN=1", creation)
+	died := d.stop() != nil
 	if err != nil {
 		return result{}, err
 	}
 	r, err := readLog(path)
-	status, _ := device.ProcessState.Sys().(syscall.WaitStatus)
-	r.deviceDied = deviceErr != nil && status.Signal() != syscall.SIGTERM
+	r.deviceDied = died
 	return r, err
 }

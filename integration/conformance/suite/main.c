@@ -1,16 +1,16 @@
-// Runs one of Wine's Direct3D 11 test cases, on whichever library the dynamic
-// linker finds. With no argument it lists them.
+// Runs the named cases of Wine's Direct3D 11 tests, on whichever library the
+// dynamic linker finds. With no argument it lists them.
 
 #include <dlfcn.h>
 #include <stdarg.h>
 #include <stdatomic.h>
 
-// build puts a call to this before each line of the suite that queues cases.
+// The rig puts a call to this before each line of the suite that queues cases.
 static void name_next_cases(const char *name);
 
 #include "d3d11.c"
 
-enum { MAX_CASES = 1024, MAX_PRINTED = 50, TEXT_SIZE = 256, MAX_CONTEXTS = 8 };
+enum { MAX_CASES = 1024, MAX_LINES = 1 << 16, MAX_PRINTED = 3, TEXT_SIZE = 256, MAX_CONTEXTS = 8 };
 
 static const char *names[MAX_CASES];
 static atomic_uint checks, failures;
@@ -35,10 +35,14 @@ static void name_next_cases(const char *name)
 int suite_check(int passed, const char *format, ...)
 {
 	char text[TEXT_SIZE];
+	static atomic_uint printed[MAX_LINES];
 
 	checks++;
-	if (passed || failures++ >= MAX_PRINTED)
+	if (passed)
 		return passed;
+	failures++;
+	if (printed[suite_line % MAX_LINES]++ >= MAX_PRINTED)
+		return 0;
 	FORMAT_INTO(text, format);
 	printf("d3d11.c:%d: ", suite_line);
 	for (int i = 0; i < min(depth, MAX_CONTEXTS); i++)
@@ -95,23 +99,34 @@ void DestroyWindow(HWND window)
 		((void (*)(void *))dlsym(sdl, "SDL_DestroyWindow"))(window);
 }
 
+static const char *case_name(size_t i)
+{
+	D3D_FEATURE_LEVEL level = mt_tests[i].fl;
+
+	return level ? wine_dbg_sprintf("%s/%d_%d", names[i], level >> 12, level >> 8 & 15) : names[i];
+}
+
 int main(int argc, char **argv)
 {
+	int status = 0;
+
 	setlinebuf(stdout);
 	queue_cases();
-	for (size_t i = 0; i < mt_test_count; i++) {
-		D3D_FEATURE_LEVEL level = mt_tests[i].fl;
-		const char *name = level ? wine_dbg_sprintf("%s/%d_%d", names[i], level >> 12, level >> 8 & 15) : names[i];
+	for (size_t i = 0; argc < 2 && i < mt_test_count; i++)
+		puts(case_name(i));
+	for (char **name = argv + 1; *name; name++) {
+		size_t i = 0;
 
-		if (argc < 2) {
-			puts(name);
-		} else if (!strcmp(name, argv[1])) {
-			run_mt_test(&mt_tests[i]);
-			printf("result: %u checks, %u failed\n", checks, failures);
-			return failures > 0;
+		while (i < mt_test_count && strcmp(case_name(i), *name))
+			i++;
+		if (i == mt_test_count) {
+			fprintf(stderr, "no case is named %s\n", *name);
+			return 2;
 		}
+		checks = failures = 0;
+		run_mt_test(&mt_tests[i]);
+		printf("%s: %u checks, %u failed\n", *name, checks, failures);
+		status |= failures > 0;
 	}
-	if (argc >= 2)
-		fprintf(stderr, "no case is named %s\n", argv[1]);
-	return argc < 2 ? 0 : 2;
+	return status;
 }

@@ -10,7 +10,9 @@ work=$(mktemp -d)
 trap 'rm -rf "$work"' EXIT
 
 # The suite's entry point only queues the cases, under their names, so that one can be picked.
-sed -E '/^START_TEST/,$ {
+# It gives a query five seconds, which a busy software renderer may miss.
+sed -E '/^static void get_query_data_/,/^}/ s/i < 500;/i < 10000;/
+/^START_TEST/,$ {
 	/run_queued_tests|print_adapter_info/d
 	s/^    (test_\w+)\(\);/    queue_test(\1);/
 	s/^    queue_\w+\((test_\w+)/    name_next_cases("\1"); &/

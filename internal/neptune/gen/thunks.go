@@ -2,6 +2,7 @@ package main
 
 import (
 	"fmt"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -152,27 +153,34 @@ func resultIID(m *registry.Method) string {
 	return ""
 }
 
-// bindings makes the context hold the objects that a method binds to its slots.
+// bindings makes the context hold the objects that a method binds to its slots,
+// and lets a getter see them.
 func (w *thunkWriter) bindings(f *file, m *registry.Method) {
-	stage, _, sets := strings.Cut(m.Name, "Set")
-	if !sets || !m.Interface.Is("ID3D11DeviceContext") || m.Name == "SetResourceMinLOD" {
+	verb := slotVerb.FindStringIndex(m.Name)
+	if verb == nil || !m.Interface.Is("ID3D11DeviceContext") || m.Name == "SetResourceMinLOD" {
 		return
 	}
-	start := ""
+	start := "0"
 	for _, p := range m.Params {
-		group := strings.TrimSpace(stage + " " + strings.TrimPrefix(p.Type.Name, "ID3D11"))
+		name, group := localName(p), strings.TrimSpace(m.Name[:verb[0]]+" "+strings.TrimPrefix(p.Type.Name, "ID3D11"))
 		switch {
 		case strings.HasSuffix(p.Name, "StartSlot"):
-			start = localName(p)
+			start = name
 		case p.Shape == registry.InObject:
-			f.line("c.bind(%d, 0, %s)", w.group(group), localName(p))
-		case p.Shape == registry.InObjects && start != "":
-			f.line("c.bind(%d, %s, %s...)", w.group(group+"s"), start, localName(p))
+			f.line("c.bind(%d, 0, %s)", w.group(group), name)
+		case p.Shape == registry.InObjects && start != "0":
+			f.line("c.bind(%d, %s, %s...)", w.group(group+"s"), start, name)
 		case p.Shape == registry.InObjects:
-			f.line("c.bindOnly(%d, %s)", w.group(group+"s"), localName(p))
+			f.line("c.bindOnly(%d, %s)", w.group(group+"s"), name)
+		case p.Shape == registry.OutObject:
+			f.line("c.recall(%d, 0, elements(%s, 1))", w.group(group), name)
+		case p.Shape == registry.OutObjects:
+			f.line("c.recall(%d, %s, %s)", w.group(group+"s"), start, name)
 		}
 	}
 }
+
+var slotVerb = regexp.MustCompile("[SG]et")
 
 func (w *thunkWriter) group(name string) int {
 	if !slices.Contains(w.groups, name) {

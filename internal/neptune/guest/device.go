@@ -23,6 +23,8 @@ type Context struct {
 	client   *Client
 	conn     *conn
 	deferred bool
+	// finished counts the command lists made so far.
+	finished uint64
 }
 
 // NewDevice creates a device on the host's GPU, at feature level 11.1 or the best below it.
@@ -89,6 +91,15 @@ func (c *Context) Close() {
 	}
 	c.client.Release(c.ID)
 }
+
+// FinishCommandList ends a command list, after which a dynamic resource must be discarded again.
+func (c *Context) FinishCommandList(restoreState int32, list *d3d.ID) d3d.HRESULT {
+	c.NextCommandList()
+	return c.ID3D11DeviceContext.FinishCommandList(restoreState, list)
+}
+
+// NextCommandList is for a caller that has sent FinishCommandList by itself.
+func (c *Context) NextCommandList() { c.finished++ }
 
 func (c *Context) deferredID() d3d.ID {
 	if c.deferred {

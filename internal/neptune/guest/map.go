@@ -24,6 +24,9 @@ type shadow struct {
 	// The pitches and size that the host last reported; size is 0 until it has.
 	rowPitch, depthPitch, size uint32
 
+	// list numbers, from 1, the last command list in which a deferred context mapped it.
+	list uint64
+
 	mapped bool
 	// replay is the access of a map that the host has not been told about, and is to make at
 	// Unmap. It is 0 for a real one.
@@ -79,7 +82,7 @@ func (c *Context) Map(id d3d.ID, subresource uint32, mapType d3d.D3D11_MAP, flag
 	s := r.shadow(c.deferredID(), subresource)
 	// What Direct3D might refuse is left to a real map, so that the program sees the refusal.
 	replay := r.layout.Usage == d3d.D3D11_USAGE_DYNAMIC && flags == 0 &&
-		(mapType == d3d.D3D11_MAP_WRITE_DISCARD || mapType == d3d.D3D11_MAP_WRITE_NO_OVERWRITE && r.layout.Kind == layout.Buffer && (!c.deferred || s.size != 0))
+		(mapType == d3d.D3D11_MAP_WRITE_DISCARD || mapType == d3d.D3D11_MAP_WRITE_NO_OVERWRITE && r.layout.Kind == layout.Buffer && (!c.deferred || s.list > c.finished))
 	room := uint64(r.layout.Width)
 	if r.layout.Kind != layout.Buffer {
 		replay = replay && s.size != 0
@@ -107,7 +110,7 @@ func (c *Context) Map(id d3d.ID, subresource uint32, mapType d3d.D3D11_MAP, flag
 			return Data{}, hr
 		}
 	}
-	s.mapped = true
+	s.mapped, s.list = true, c.finished+1
 	return Data{Bytes: s.slot.Bytes[:s.size], RowPitch: s.rowPitch, DepthPitch: s.depthPitch}, d3d.S_OK
 }
 

@@ -16,6 +16,9 @@ type query struct {
 	size uint32
 	// version counts End calls, as the host's does; flushed is the last that was flushed for.
 	version, flushed atomic.Uint32
+	// ended is set while the last Begin or End was an End on the immediate context. At other
+	// times the slot cannot tell a result that is on its way from one that Direct3D refuses.
+	ended atomic.Bool
 }
 
 // QuerySize is the size of a query's result, or 0 for an unknown kind.
@@ -64,20 +67,36 @@ func (c *Client) AdoptQuery(id d3d.ID, kind d3d.D3D11_QUERY) {
 	c.publish()
 }
 
+// Begin begins a query.
+func (c *Context) Begin(id d3d.ID) {
+	if o := c.client.object(id); o != nil && o.query != nil {
+		o.query.ended.Store(false)
+	}
+	c.ID3D11DeviceContext.Begin(id)
+}
+
 // End ends a query, and makes the previous result in its slot stale.
 func (c *Context) End(id d3d.ID) {
 	if o := c.client.object(id); o != nil && o.query != nil {
 		transport.Word64(o.feedback.Bytes, 0).Store(transport.QueryState(o.query.version.Add(1), false))
+		o.query.ended.Store(!c.deferred)
 	}
 	c.ID3D11DeviceContext.End(id)
 }
 
-// GetData reads a query's result from its slot, without a round trip. data may be empty.
+// GetData reads a query's result from its slot, without a round trip if it last ended on this
+// context. data may be empty.
 func (c *Context) GetData(id d3d.ID, data []byte, flags uint32) d3d.HRESULT {
 	o := c.client.object(id)
 	// The host answers whatever Direct3D might refuse.
-	if o == nil || o.query == nil || c.deferred || o.query.version.Load() == 0 || len(data) != 0 && len(data) != int(o.query.size) {
-		return c.ID3D11DeviceContext.GetData(id, data, uint32(len(data)), flags)
+	if o == nil || o.query == nil || c.deferred || !o.query.ended.Load() || len(data) != 0 && len(data) != int(o.query.size) {
+		// The reply always has data, but Direct3D writes none unless it succeeds.
+		reply := make([]byte, len(data))
+		hr := c.ID3D11DeviceContext.GetData(id, reply, uint32(len(data)), flags)
+		if hr == d3d.S_OK {
+			copy(data, reply)
+		}
+		return hr
 	}
 	version := o.query.version.Load()
 	if transport.Word64(o.feedback.Bytes, 0).Load() == transport.QueryState(version, true) {

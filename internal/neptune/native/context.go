@@ -70,6 +70,28 @@ func (c *call) bindOnly(group int, objects []address) {
 	}
 }
 
+// recall gives a getter the objects of other devices that the program has bound.
+// Direct3D keeps them in their slots, but they never reach the host's.
+func (c *call) recall(group int, start uint32, out []address) {
+	c.deliver()
+	graph.Lock()
+	defer graph.unlock()
+	if c.object.bindings == nil {
+		return
+	}
+	slots := c.object.bindings[group]
+	slots = slots[min(int(start), len(slots)):]
+	for i, o := range slots[:min(len(slots), len(out))] {
+		if o != nil && o.device != c.object.device && o.device.references > 0 {
+			if f := out[i].face(); f != nil {
+				f.object.release()
+			}
+			o.addRef()
+			out[i] = o.main.address
+		}
+	}
+}
+
 func (c *call) unbindAll() {
 	graph.Lock()
 	defer graph.unlock()
@@ -93,6 +115,7 @@ func (c *call) executeCommandList(list address, restore int32) {
 
 func (c *call) finishCommandList(restore int32, out *address) d3d.HRESULT {
 	hr := c.context().FinishCommandList(restore, c.out(out, d3d.ID3D11CommandList))
+	c.object.context.NextCommandList()
 	if restore == 0 && !hr.Failed() {
 		c.unbindAll()
 	}
@@ -121,6 +144,19 @@ func (c *call) swapDeviceContextState(state address, out *address) {
 	context.bindings, next.bindings, context.held = next.bindings, nil, next.hold()
 	active.drop()
 }
+
+// The wire carries only the rectangles that are set, and Direct3D zeroes the rest.
+func (c *call) rSGetScissorRects(count *uint32, rects []d3d.RECT) {
+	clear(rects)
+	c.context().RSGetScissorRects(count, rects)
+}
+
+func (c *call) rSGetViewports(count *uint32, viewports []d3d.D3D11_VIEWPORT) {
+	clear(viewports)
+	c.context().RSGetViewports(count, viewports)
+}
+
+func (c *call) begin(query address) { c.object.context.Begin(c.in(query, d3d.ID3D11Asynchronous)) }
 
 func (c *call) end(query address) { c.object.context.End(c.in(query, d3d.ID3D11Asynchronous)) }
 

@@ -186,7 +186,7 @@ func thunkID3D11DeviceContext_VSSetSamplers(c *call) word {
 
 func thunkID3D11DeviceContext_Begin(c *call) word {
 	async := address(c.args[0])
-	proxy.AsID3D11DeviceContext(c, c.id).Begin(c.in(async, d3d.ID3D11Asynchronous))
+	c.begin(async)
 	return 0
 }
 
@@ -566,6 +566,7 @@ func thunkID3D11DeviceContext_VSGetConstantBuffers(c *call) word {
 	numBuffers := uint32(c.args[1])
 	constantBuffers := array[address](c.args[2], uint64(numBuffers))
 	proxy.AsID3D11DeviceContext(c, c.id).VSGetConstantBuffers(startSlot, numBuffers, c.outs(constantBuffers, d3d.ID3D11Buffer))
+	c.recall(0, startSlot, constantBuffers)
 	return 0
 }
 
@@ -574,6 +575,7 @@ func thunkID3D11DeviceContext_PSGetShaderResources(c *call) word {
 	numViews := uint32(c.args[1])
 	shaderResourceViews := array[address](c.args[2], uint64(numViews))
 	proxy.AsID3D11DeviceContext(c, c.id).PSGetShaderResources(startSlot, numViews, c.outs(shaderResourceViews, d3d.ID3D11ShaderResourceView))
+	c.recall(1, startSlot, shaderResourceViews)
 	return 0
 }
 
@@ -582,6 +584,8 @@ func thunkID3D11DeviceContext_PSGetShader(c *call) word {
 	numClassInstances := pointer[uint32](c.args[2])
 	classInstances := array[address](c.args[1], uint64(wire.At(numClassInstances)))
 	proxy.AsID3D11DeviceContext(c, c.id).PSGetShader(c.out(pixelShader, d3d.ID3D11PixelShader), c.outs(classInstances, d3d.ID3D11ClassInstance), numClassInstances)
+	c.recall(2, 0, elements(pixelShader, 1))
+	c.recall(3, 0, classInstances)
 	return 0
 }
 
@@ -590,6 +594,7 @@ func thunkID3D11DeviceContext_PSGetSamplers(c *call) word {
 	numSamplers := uint32(c.args[1])
 	samplers := array[address](c.args[2], uint64(numSamplers))
 	proxy.AsID3D11DeviceContext(c, c.id).PSGetSamplers(startSlot, numSamplers, c.outs(samplers, d3d.ID3D11SamplerState))
+	c.recall(4, startSlot, samplers)
 	return 0
 }
 
@@ -598,6 +603,8 @@ func thunkID3D11DeviceContext_VSGetShader(c *call) word {
 	numClassInstances := pointer[uint32](c.args[2])
 	classInstances := array[address](c.args[1], uint64(wire.At(numClassInstances)))
 	proxy.AsID3D11DeviceContext(c, c.id).VSGetShader(c.out(vertexShader, d3d.ID3D11VertexShader), c.outs(classInstances, d3d.ID3D11ClassInstance), numClassInstances)
+	c.recall(5, 0, elements(vertexShader, 1))
+	c.recall(6, 0, classInstances)
 	return 0
 }
 
@@ -606,12 +613,14 @@ func thunkID3D11DeviceContext_PSGetConstantBuffers(c *call) word {
 	numBuffers := uint32(c.args[1])
 	constantBuffers := array[address](c.args[2], uint64(numBuffers))
 	proxy.AsID3D11DeviceContext(c, c.id).PSGetConstantBuffers(startSlot, numBuffers, c.outs(constantBuffers, d3d.ID3D11Buffer))
+	c.recall(7, startSlot, constantBuffers)
 	return 0
 }
 
 func thunkID3D11DeviceContext_IAGetInputLayout(c *call) word {
 	inputLayout := pointer[address](c.args[0])
 	proxy.AsID3D11DeviceContext(c, c.id).IAGetInputLayout(c.out(inputLayout, d3d.ID3D11InputLayout))
+	c.recall(8, 0, elements(inputLayout, 1))
 	return 0
 }
 
@@ -622,6 +631,7 @@ func thunkID3D11DeviceContext_IAGetVertexBuffers(c *call) word {
 	strides := array[uint32](c.args[3], uint64(numBuffers))
 	offsets := array[uint32](c.args[4], uint64(numBuffers))
 	proxy.AsID3D11DeviceContext(c, c.id).IAGetVertexBuffers(startSlot, numBuffers, c.outs(vertexBuffers, d3d.ID3D11Buffer), strides, offsets)
+	c.recall(9, startSlot, vertexBuffers)
 	return 0
 }
 
@@ -630,6 +640,7 @@ func thunkID3D11DeviceContext_IAGetIndexBuffer(c *call) word {
 	format := pointer[d3d.DXGI_FORMAT](c.args[1])
 	offset := pointer[uint32](c.args[2])
 	proxy.AsID3D11DeviceContext(c, c.id).IAGetIndexBuffer(c.out(indexBuffer, d3d.ID3D11Buffer), format, offset)
+	c.recall(10, 0, elements(indexBuffer, 1))
 	return 0
 }
 
@@ -638,6 +649,7 @@ func thunkID3D11DeviceContext_GSGetConstantBuffers(c *call) word {
 	numBuffers := uint32(c.args[1])
 	constantBuffers := array[address](c.args[2], uint64(numBuffers))
 	proxy.AsID3D11DeviceContext(c, c.id).GSGetConstantBuffers(startSlot, numBuffers, c.outs(constantBuffers, d3d.ID3D11Buffer))
+	c.recall(11, startSlot, constantBuffers)
 	return 0
 }
 
@@ -646,6 +658,8 @@ func thunkID3D11DeviceContext_GSGetShader(c *call) word {
 	numClassInstances := pointer[uint32](c.args[2])
 	classInstances := array[address](c.args[1], uint64(wire.At(numClassInstances)))
 	proxy.AsID3D11DeviceContext(c, c.id).GSGetShader(c.out(geometryShader, d3d.ID3D11GeometryShader), c.outs(classInstances, d3d.ID3D11ClassInstance), numClassInstances)
+	c.recall(12, 0, elements(geometryShader, 1))
+	c.recall(13, 0, classInstances)
 	return 0
 }
 
@@ -660,6 +674,7 @@ func thunkID3D11DeviceContext_VSGetShaderResources(c *call) word {
 	numViews := uint32(c.args[1])
 	shaderResourceViews := array[address](c.args[2], uint64(numViews))
 	proxy.AsID3D11DeviceContext(c, c.id).VSGetShaderResources(startSlot, numViews, c.outs(shaderResourceViews, d3d.ID3D11ShaderResourceView))
+	c.recall(14, startSlot, shaderResourceViews)
 	return 0
 }
 
@@ -668,6 +683,7 @@ func thunkID3D11DeviceContext_VSGetSamplers(c *call) word {
 	numSamplers := uint32(c.args[1])
 	samplers := array[address](c.args[2], uint64(numSamplers))
 	proxy.AsID3D11DeviceContext(c, c.id).VSGetSamplers(startSlot, numSamplers, c.outs(samplers, d3d.ID3D11SamplerState))
+	c.recall(15, startSlot, samplers)
 	return 0
 }
 
@@ -675,6 +691,7 @@ func thunkID3D11DeviceContext_GetPredication(c *call) word {
 	predicate := pointer[address](c.args[0])
 	predicateValue := pointer[int32](c.args[1])
 	proxy.AsID3D11DeviceContext(c, c.id).GetPredication(c.out(predicate, d3d.ID3D11Predicate), predicateValue)
+	c.recall(16, 0, elements(predicate, 1))
 	return 0
 }
 
@@ -683,6 +700,7 @@ func thunkID3D11DeviceContext_GSGetShaderResources(c *call) word {
 	numViews := uint32(c.args[1])
 	shaderResourceViews := array[address](c.args[2], uint64(numViews))
 	proxy.AsID3D11DeviceContext(c, c.id).GSGetShaderResources(startSlot, numViews, c.outs(shaderResourceViews, d3d.ID3D11ShaderResourceView))
+	c.recall(17, startSlot, shaderResourceViews)
 	return 0
 }
 
@@ -691,6 +709,7 @@ func thunkID3D11DeviceContext_GSGetSamplers(c *call) word {
 	numSamplers := uint32(c.args[1])
 	samplers := array[address](c.args[2], uint64(numSamplers))
 	proxy.AsID3D11DeviceContext(c, c.id).GSGetSamplers(startSlot, numSamplers, c.outs(samplers, d3d.ID3D11SamplerState))
+	c.recall(18, startSlot, samplers)
 	return 0
 }
 
@@ -699,6 +718,8 @@ func thunkID3D11DeviceContext_OMGetRenderTargets(c *call) word {
 	depthStencilView := pointer[address](c.args[2])
 	renderTargetViews := array[address](c.args[1], uint64(numViews))
 	proxy.AsID3D11DeviceContext(c, c.id).OMGetRenderTargets(numViews, c.outs(renderTargetViews, d3d.ID3D11RenderTargetView), c.out(depthStencilView, d3d.ID3D11DepthStencilView))
+	c.recall(19, 0, renderTargetViews)
+	c.recall(20, 0, elements(depthStencilView, 1))
 	return 0
 }
 
@@ -710,6 +731,9 @@ func thunkID3D11DeviceContext_OMGetRenderTargetsAndUnorderedAccessViews(c *call)
 	renderTargetViews := array[address](c.args[1], uint64(numRTVs))
 	unorderedAccessViews := array[address](c.args[5], uint64(numUAVs))
 	proxy.AsID3D11DeviceContext(c, c.id).OMGetRenderTargetsAndUnorderedAccessViews(numRTVs, c.outs(renderTargetViews, d3d.ID3D11RenderTargetView), c.out(depthStencilView, d3d.ID3D11DepthStencilView), uAVStartSlot, numUAVs, c.outs(unorderedAccessViews, d3d.ID3D11UnorderedAccessView))
+	c.recall(19, 0, renderTargetViews)
+	c.recall(20, 0, elements(depthStencilView, 1))
+	c.recall(21, uAVStartSlot, unorderedAccessViews)
 	return 0
 }
 
@@ -718,6 +742,7 @@ func thunkID3D11DeviceContext_OMGetBlendState(c *call) word {
 	blendFactor := pointer[[4]float32](c.args[1])
 	sampleMask := pointer[uint32](c.args[2])
 	proxy.AsID3D11DeviceContext(c, c.id).OMGetBlendState(c.out(blendState, d3d.ID3D11BlendState), blendFactor, sampleMask)
+	c.recall(22, 0, elements(blendState, 1))
 	return 0
 }
 
@@ -725,6 +750,7 @@ func thunkID3D11DeviceContext_OMGetDepthStencilState(c *call) word {
 	depthStencilState := pointer[address](c.args[0])
 	stencilRef := pointer[uint32](c.args[1])
 	proxy.AsID3D11DeviceContext(c, c.id).OMGetDepthStencilState(c.out(depthStencilState, d3d.ID3D11DepthStencilState), stencilRef)
+	c.recall(23, 0, elements(depthStencilState, 1))
 	return 0
 }
 
@@ -732,26 +758,28 @@ func thunkID3D11DeviceContext_SOGetTargets(c *call) word {
 	numBuffers := uint32(c.args[0])
 	sOTargets := array[address](c.args[1], uint64(numBuffers))
 	proxy.AsID3D11DeviceContext(c, c.id).SOGetTargets(numBuffers, c.outs(sOTargets, d3d.ID3D11Buffer))
+	c.recall(24, 0, sOTargets)
 	return 0
 }
 
 func thunkID3D11DeviceContext_RSGetState(c *call) word {
 	rasterizerState := pointer[address](c.args[0])
 	proxy.AsID3D11DeviceContext(c, c.id).RSGetState(c.out(rasterizerState, d3d.ID3D11RasterizerState))
+	c.recall(25, 0, elements(rasterizerState, 1))
 	return 0
 }
 
 func thunkID3D11DeviceContext_RSGetViewports(c *call) word {
 	numViewports := pointer[uint32](c.args[0])
 	viewports := array[d3d.D3D11_VIEWPORT](c.args[1], uint64(wire.At(numViewports)))
-	proxy.AsID3D11DeviceContext(c, c.id).RSGetViewports(numViewports, viewports)
+	c.rSGetViewports(numViewports, viewports)
 	return 0
 }
 
 func thunkID3D11DeviceContext_RSGetScissorRects(c *call) word {
 	numRects := pointer[uint32](c.args[0])
 	rects := array[d3d.RECT](c.args[1], uint64(wire.At(numRects)))
-	proxy.AsID3D11DeviceContext(c, c.id).RSGetScissorRects(numRects, rects)
+	c.rSGetScissorRects(numRects, rects)
 	return 0
 }
 
@@ -760,6 +788,7 @@ func thunkID3D11DeviceContext_HSGetShaderResources(c *call) word {
 	numViews := uint32(c.args[1])
 	shaderResourceViews := array[address](c.args[2], uint64(numViews))
 	proxy.AsID3D11DeviceContext(c, c.id).HSGetShaderResources(startSlot, numViews, c.outs(shaderResourceViews, d3d.ID3D11ShaderResourceView))
+	c.recall(26, startSlot, shaderResourceViews)
 	return 0
 }
 
@@ -768,6 +797,8 @@ func thunkID3D11DeviceContext_HSGetShader(c *call) word {
 	numClassInstances := pointer[uint32](c.args[2])
 	classInstances := array[address](c.args[1], uint64(wire.At(numClassInstances)))
 	proxy.AsID3D11DeviceContext(c, c.id).HSGetShader(c.out(hullShader, d3d.ID3D11HullShader), c.outs(classInstances, d3d.ID3D11ClassInstance), numClassInstances)
+	c.recall(27, 0, elements(hullShader, 1))
+	c.recall(28, 0, classInstances)
 	return 0
 }
 
@@ -776,6 +807,7 @@ func thunkID3D11DeviceContext_HSGetSamplers(c *call) word {
 	numSamplers := uint32(c.args[1])
 	samplers := array[address](c.args[2], uint64(numSamplers))
 	proxy.AsID3D11DeviceContext(c, c.id).HSGetSamplers(startSlot, numSamplers, c.outs(samplers, d3d.ID3D11SamplerState))
+	c.recall(29, startSlot, samplers)
 	return 0
 }
 
@@ -784,6 +816,7 @@ func thunkID3D11DeviceContext_HSGetConstantBuffers(c *call) word {
 	numBuffers := uint32(c.args[1])
 	constantBuffers := array[address](c.args[2], uint64(numBuffers))
 	proxy.AsID3D11DeviceContext(c, c.id).HSGetConstantBuffers(startSlot, numBuffers, c.outs(constantBuffers, d3d.ID3D11Buffer))
+	c.recall(30, startSlot, constantBuffers)
 	return 0
 }
 
@@ -792,6 +825,7 @@ func thunkID3D11DeviceContext_DSGetShaderResources(c *call) word {
 	numViews := uint32(c.args[1])
 	shaderResourceViews := array[address](c.args[2], uint64(numViews))
 	proxy.AsID3D11DeviceContext(c, c.id).DSGetShaderResources(startSlot, numViews, c.outs(shaderResourceViews, d3d.ID3D11ShaderResourceView))
+	c.recall(31, startSlot, shaderResourceViews)
 	return 0
 }
 
@@ -800,6 +834,8 @@ func thunkID3D11DeviceContext_DSGetShader(c *call) word {
 	numClassInstances := pointer[uint32](c.args[2])
 	classInstances := array[address](c.args[1], uint64(wire.At(numClassInstances)))
 	proxy.AsID3D11DeviceContext(c, c.id).DSGetShader(c.out(domainShader, d3d.ID3D11DomainShader), c.outs(classInstances, d3d.ID3D11ClassInstance), numClassInstances)
+	c.recall(32, 0, elements(domainShader, 1))
+	c.recall(33, 0, classInstances)
 	return 0
 }
 
@@ -808,6 +844,7 @@ func thunkID3D11DeviceContext_DSGetSamplers(c *call) word {
 	numSamplers := uint32(c.args[1])
 	samplers := array[address](c.args[2], uint64(numSamplers))
 	proxy.AsID3D11DeviceContext(c, c.id).DSGetSamplers(startSlot, numSamplers, c.outs(samplers, d3d.ID3D11SamplerState))
+	c.recall(34, startSlot, samplers)
 	return 0
 }
 
@@ -816,6 +853,7 @@ func thunkID3D11DeviceContext_DSGetConstantBuffers(c *call) word {
 	numBuffers := uint32(c.args[1])
 	constantBuffers := array[address](c.args[2], uint64(numBuffers))
 	proxy.AsID3D11DeviceContext(c, c.id).DSGetConstantBuffers(startSlot, numBuffers, c.outs(constantBuffers, d3d.ID3D11Buffer))
+	c.recall(35, startSlot, constantBuffers)
 	return 0
 }
 
@@ -824,6 +862,7 @@ func thunkID3D11DeviceContext_CSGetShaderResources(c *call) word {
 	numViews := uint32(c.args[1])
 	shaderResourceViews := array[address](c.args[2], uint64(numViews))
 	proxy.AsID3D11DeviceContext(c, c.id).CSGetShaderResources(startSlot, numViews, c.outs(shaderResourceViews, d3d.ID3D11ShaderResourceView))
+	c.recall(36, startSlot, shaderResourceViews)
 	return 0
 }
 
@@ -832,6 +871,7 @@ func thunkID3D11DeviceContext_CSGetUnorderedAccessViews(c *call) word {
 	numUAVs := uint32(c.args[1])
 	unorderedAccessViews := array[address](c.args[2], uint64(numUAVs))
 	proxy.AsID3D11DeviceContext(c, c.id).CSGetUnorderedAccessViews(startSlot, numUAVs, c.outs(unorderedAccessViews, d3d.ID3D11UnorderedAccessView))
+	c.recall(37, startSlot, unorderedAccessViews)
 	return 0
 }
 
@@ -840,6 +880,8 @@ func thunkID3D11DeviceContext_CSGetShader(c *call) word {
 	numClassInstances := pointer[uint32](c.args[2])
 	classInstances := array[address](c.args[1], uint64(wire.At(numClassInstances)))
 	proxy.AsID3D11DeviceContext(c, c.id).CSGetShader(c.out(computeShader, d3d.ID3D11ComputeShader), c.outs(classInstances, d3d.ID3D11ClassInstance), numClassInstances)
+	c.recall(38, 0, elements(computeShader, 1))
+	c.recall(39, 0, classInstances)
 	return 0
 }
 
@@ -848,6 +890,7 @@ func thunkID3D11DeviceContext_CSGetSamplers(c *call) word {
 	numSamplers := uint32(c.args[1])
 	samplers := array[address](c.args[2], uint64(numSamplers))
 	proxy.AsID3D11DeviceContext(c, c.id).CSGetSamplers(startSlot, numSamplers, c.outs(samplers, d3d.ID3D11SamplerState))
+	c.recall(40, startSlot, samplers)
 	return 0
 }
 
@@ -856,6 +899,7 @@ func thunkID3D11DeviceContext_CSGetConstantBuffers(c *call) word {
 	numBuffers := uint32(c.args[1])
 	constantBuffers := array[address](c.args[2], uint64(numBuffers))
 	proxy.AsID3D11DeviceContext(c, c.id).CSGetConstantBuffers(startSlot, numBuffers, c.outs(constantBuffers, d3d.ID3D11Buffer))
+	c.recall(41, startSlot, constantBuffers)
 	return 0
 }
 
@@ -994,6 +1038,7 @@ func thunkID3D11DeviceContext1_VSGetConstantBuffers1(c *call) word {
 	firstConstant := array[uint32](c.args[3], uint64(numBuffers))
 	numConstants := array[uint32](c.args[4], uint64(numBuffers))
 	proxy.AsID3D11DeviceContext1(c, c.id).VSGetConstantBuffers1(startSlot, numBuffers, c.outs(constantBuffers, d3d.ID3D11Buffer), firstConstant, numConstants)
+	c.recall(0, startSlot, constantBuffers)
 	return 0
 }
 
@@ -1004,6 +1049,7 @@ func thunkID3D11DeviceContext1_HSGetConstantBuffers1(c *call) word {
 	firstConstant := array[uint32](c.args[3], uint64(numBuffers))
 	numConstants := array[uint32](c.args[4], uint64(numBuffers))
 	proxy.AsID3D11DeviceContext1(c, c.id).HSGetConstantBuffers1(startSlot, numBuffers, c.outs(constantBuffers, d3d.ID3D11Buffer), firstConstant, numConstants)
+	c.recall(30, startSlot, constantBuffers)
 	return 0
 }
 
@@ -1014,6 +1060,7 @@ func thunkID3D11DeviceContext1_DSGetConstantBuffers1(c *call) word {
 	firstConstant := array[uint32](c.args[3], uint64(numBuffers))
 	numConstants := array[uint32](c.args[4], uint64(numBuffers))
 	proxy.AsID3D11DeviceContext1(c, c.id).DSGetConstantBuffers1(startSlot, numBuffers, c.outs(constantBuffers, d3d.ID3D11Buffer), firstConstant, numConstants)
+	c.recall(35, startSlot, constantBuffers)
 	return 0
 }
 
@@ -1024,6 +1071,7 @@ func thunkID3D11DeviceContext1_GSGetConstantBuffers1(c *call) word {
 	firstConstant := array[uint32](c.args[3], uint64(numBuffers))
 	numConstants := array[uint32](c.args[4], uint64(numBuffers))
 	proxy.AsID3D11DeviceContext1(c, c.id).GSGetConstantBuffers1(startSlot, numBuffers, c.outs(constantBuffers, d3d.ID3D11Buffer), firstConstant, numConstants)
+	c.recall(11, startSlot, constantBuffers)
 	return 0
 }
 
@@ -1034,6 +1082,7 @@ func thunkID3D11DeviceContext1_PSGetConstantBuffers1(c *call) word {
 	firstConstant := array[uint32](c.args[3], uint64(numBuffers))
 	numConstants := array[uint32](c.args[4], uint64(numBuffers))
 	proxy.AsID3D11DeviceContext1(c, c.id).PSGetConstantBuffers1(startSlot, numBuffers, c.outs(constantBuffers, d3d.ID3D11Buffer), firstConstant, numConstants)
+	c.recall(7, startSlot, constantBuffers)
 	return 0
 }
 
@@ -1044,6 +1093,7 @@ func thunkID3D11DeviceContext1_CSGetConstantBuffers1(c *call) word {
 	firstConstant := array[uint32](c.args[3], uint64(numBuffers))
 	numConstants := array[uint32](c.args[4], uint64(numBuffers))
 	proxy.AsID3D11DeviceContext1(c, c.id).CSGetConstantBuffers1(startSlot, numBuffers, c.outs(constantBuffers, d3d.ID3D11Buffer), firstConstant, numConstants)
+	c.recall(41, startSlot, constantBuffers)
 	return 0
 }
 

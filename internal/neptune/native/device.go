@@ -53,11 +53,12 @@ func (c *call) d3D11CreateDeviceAndSwapChain(adapter address, driver d3d.D3D_DRI
 	*outChain = 0
 	store(outDevice, 0)
 	store(outContext, 0)
+	store(outLevel, 0)
 	if desc == nil {
 		return d3d.E_INVALIDARG
 	}
 	var made, factory address
-	hr := c.d3D11CreateDevice(adapter, driver, software, flags, levels, levelCount, sdk, &made, outLevel, nil)
+	hr := c.d3D11CreateDevice(adapter, driver, software, flags, levels, levelCount, sdk, &made, nil, nil)
 	if hr.Failed() {
 		return hr
 	}
@@ -69,6 +70,7 @@ func (c *call) d3D11CreateDeviceAndSwapChain(adapter address, driver d3d.D3D_DRI
 	if hr = c.newSwapChain(factory.face().object, made, *desc, outChain); hr.Failed() {
 		return hr
 	}
+	store(outLevel, device.gpu.Level)
 	device.give(d3d.ID3D11Device, outDevice)
 	device.held.give(d3d.ID3D11DeviceContext, outContext)
 	return hr

@@ -48,7 +48,7 @@ func thunkIDXGIDeviceSubObject_GetDevice(c *call) word {
 
 func thunkIDXGIResource_GetSharedHandle(c *call) word {
 	sharedHandle := pointer[d3d.Handle](c.args[0])
-	return c.status(proxy.AsIDXGIResource(c, c.id).GetSharedHandle(sharedHandle))
+	return c.status(c.getSharedHandle(sharedHandle))
 }
 
 func thunkIDXGIResource_GetUsage(c *call) word {

@@ -7,7 +7,12 @@ import (
 )
 
 func (c *call) mapResource(resource address, subresource uint32, how d3d.D3D11_MAP, flags uint32, out *d3d.D3D11_MAPPED_SUBRESOURCE) d3d.HRESULT {
-	data, hr := c.object.context.Map(c.resource(resource.face()), subresource, how, flags)
+	id := c.resource(resource.face())
+	// Direct3D gives no pointer into a DEFAULT texture. The wire cannot say that none is wanted.
+	if r, _ := c.host.Layout(id); out != nil && r.Kind != layout.Buffer && r.Usage == d3d.D3D11_USAGE_DEFAULT {
+		id = 0
+	}
+	data, hr := c.object.context.Map(id, subresource, how, flags)
 	switch {
 	case out != nil:
 		if storeData(&out.Data, data.Bytes); !hr.Failed() {

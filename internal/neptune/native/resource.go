@@ -20,6 +20,11 @@ func createResource[Desc any](c *call, desc *Desc, initial *d3d.D3D11_SUBRESOURC
 	if initial == nil && r.Usage == d3d.D3D11_USAGE_IMMUTABLE || initial != nil && (initial.SysMem == nil || r.Samples > 1) {
 		return d3d.E_INVALIDARG
 	}
+	// Nor does it refuse these, which a Windows driver may need for its own ends.
+	const shared = d3d.D3D11_RESOURCE_MISC_SHARED | d3d.D3D11_RESOURCE_MISC_SHARED_KEYEDMUTEX
+	if r.MiscFlags&shared != 0 && c.object.gpu.Level < d3d.D3D_FEATURE_LEVEL_10_0 {
+		return d3d.E_INVALIDARG
+	}
 	hr := create(desc, nil, c.out(out, of))
 	o := c.deliver()
 	if o == nil {
@@ -101,6 +106,15 @@ func adoptAs[Proxy, Desc any](o *object, i d3d.Interface,
 		h.Adopt(f.id, describe(&desc), nil)
 	}
 	return f.id
+}
+
+// getSharedHandle leaves the output alone when it fails, which a reply cannot.
+func (c *call) getSharedHandle(out *d3d.Handle) d3d.HRESULT {
+	var handle d3d.Handle
+	if hr := proxy.AsIDXGIResource(c, c.id).GetSharedHandle(&handle); hr.Failed() {
+		return hr
+	}
+	return answer(out, handle)
 }
 
 func (c *call) updateSubresource(resource address, subresource uint32, box *d3d.D3D11_BOX, data *byte, rowPitch, depthPitch uint32) {

@@ -82,7 +82,7 @@ func (c *call) createSwapChainForHwnd(device address, window d3d.Handle, desc *d
 }
 
 func (c *call) newSwapChain(factory *object, device address, desc d3d.DXGI_SWAP_CHAIN_DESC, out *address) d3d.HRESULT {
-	if out == nil || device == 0 || device.face().object.gpu == nil || desc.BufferCount == 0 {
+	if out == nil || device == 0 || device.face().object.gpu == nil || desc.BufferCount == 0 || desc.OutputWindow == 0 {
 		return d3d.DXGI_ERROR_INVALID_CALL
 	}
 	s := &swapChain{device: device.face().object}
