@@ -72,7 +72,6 @@ type Device struct {
 	plugins []*plugin
 	keeper  *plugin   // that owns resources, or nil
 	capsets []*served // by id
-	maxFile int       // see roomForFile
 
 	// These have their own locks, which are taken after mu, so that a long copy
 	// under mu delays neither a fence nor the viewer.
@@ -98,6 +97,7 @@ type Device struct {
 	attachments uint64         // of resources to contexts
 	running     map[*link]struct{}
 	account     account // of the whole VM
+	host        hostShare
 	waiting     waitList
 	spare       *blob.Memory // for the next copy through a plugin
 	trace       *trace
@@ -123,7 +123,7 @@ func New(cfg Config) (*Device, error) {
 		scanouts:  make([]scanout, cfg.Outputs),
 		cursors:   make([]cursorSource, cfg.Outputs),
 		running:   map[*link]struct{}{},
-		maxFile:   fileBudget(),
+		host:      newHostShare(),
 	}
 	d.screen = newScreen(cfg, d.copyPixels)
 	if err := d.addPlugins(cfg.Plugins); err != nil {
@@ -199,9 +199,13 @@ func (d *Device) Resume() {
 }
 
 // Reset forgets all that the guest made, and the commands not yet answered. It
-// does not unmap blobs: a monitor empties the window by itself at a reset.
+// does not unmap blobs: a monitor empties the window by itself at a reset. It
+// returns once a plugin that has guest RAM has ended, or after a second at most.
 func (d *Device) Reset() {
 	d.mu.Lock()
+	if l := d.keeperWithRAM(); l != nil {
+		defer l.awaitExit()
+	}
 	defer d.mu.Unlock()
 	d.paused = false
 	used := d.used

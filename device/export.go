@@ -81,7 +81,7 @@ func (l *link) export(m *renderer.Export) error {
 	d.withdraw(c, m.BlobID)
 	if m.BlobID == 0 {
 		err = invalid("blob id 0 is not for exports")
-	} else if err = cmp.Or(d.roomInContext(c), d.roomForFile(h.Memory)); err == nil {
+	} else if err = cmp.Or(d.roomInContext(c), d.host.roomForFile(h.Memory)); err == nil {
 		err = d.charge(c, h.Size())
 	}
 	reply := &renderer.Exported{Context: m.Context, BlobID: m.BlobID}

@@ -38,6 +38,19 @@ func TestBlobsLeaveDescriptorsForTheSockets(t *testing.T) {
 	g.do(unref(1), hostBlob(2, 1, 0, page))
 }
 
+// None of this memory is touched, so none is really taken.
+func TestLimitsDoNotReachBeyondTheHostsRAM(t *testing.T) {
+	var host unix.Sysinfo_t
+	must(t, unix.Sysinfo(&host))
+	half := (host.Totalram + host.Totalswap) * uint64(host.Unit) / 2
+	g, _ := withMock(t, device.Limits{Memory: 1 << 60, ContextMemory: 1 << 60})
+	g.do(createContext(1, neptune, ""), hostBlob(1, 1, 0, half/page*page-page), create2D(2, 1, 32, 32))
+	g.send(hostBlob(1, 3, 0, page)).expect(t, gpu.ErrOutOfMemory)
+	g.send(create2D(3, 1, 32, 32)).expect(t, gpu.ErrOutOfMemory)
+	g.wantLog("half of the host's memory")
+	g.do(unref(2), hostBlob(1, 3, 0, page), unref(1), create2D(1, 1, 1024, 1024))
+}
+
 func TestAttachmentsAreBounded(t *testing.T) {
 	g := newGuest(t, device.Config{Limits: device.Limits{Resources: 1}})
 	g.do(create2D(1, 1, 1, 1), createContext(9, 2, ""))

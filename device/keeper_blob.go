@@ -77,7 +77,7 @@ func (l *link) adoptBlob(res *resource, mappable bool) error {
 	if err != nil {
 		return err
 	}
-	if err := l.d.roomForFile(host.Memory); err != nil {
+	if err := l.d.host.roomForFile(host.Memory); err != nil {
 		host.Release()
 		return err
 	}

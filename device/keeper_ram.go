@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"os"
 	"slices"
+	"time"
 
 	"github.com/nereid-gpu/nereid/internal/unixfd"
 	"github.com/nereid-gpu/nereid/internal/virtiogpu"
@@ -14,10 +15,30 @@ import (
 // maxRange keeps a range's length within its 32 bits.
 const maxRange = 1 << 31
 
+// keeperExitWait is short, since the monitor stands still during a reset.
+const keeperExitWait = time.Second
+
 // A sentRegion is guest RAM that the keeper has.
 type sentRegion struct {
 	addr, size, offset uint64
 	file               os.FileInfo
+}
+
+// keeperWithRAM returns the keeper's link, if its process can write to guest RAM.
+func (d *Device) keeperWithRAM() *link {
+	if d.keeper == nil || d.keeper.shared == nil || len(d.keeper.shared.keeper.ram) == 0 {
+		return nil
+	}
+	return d.keeper.shared
+}
+
+// awaitExit keeps a killed keeper's last transfer out of the next boot's memory.
+func (l *link) awaitExit() {
+	select {
+	case <-l.exited:
+	case <-time.After(keeperExitWait):
+		l.d.log.Warn("a renderer that has guest RAM is slow to end", "plugin", l.plugin.name)
+	}
 }
 
 func (d *Device) attachKeptBacking(r *request, m virtiogpu.ResourceAttachBacking) error {

@@ -2,6 +2,7 @@ package device_test
 
 import (
 	"slices"
+	"strings"
 	"testing"
 
 	"github.com/nereid-gpu/nereid/device"
@@ -119,4 +120,20 @@ func TestViewerForgetsThePictureOfBeforeAReset(t *testing.T) {
 			t.Error("an output that was never on was touched, which would end VGA mode")
 		}
 	})
+}
+
+func TestResetWaitsForAPluginThatHasGuestRAM(t *testing.T) {
+	m := newMock(t, renderer.OwnsResources)
+	m.hello.Capsets = []renderer.Capset{{ID: 2}}
+	g := newGuest(t, device.Config{Plugins: m.plugins()})
+	g.do(create3D(1, gpu.FormatB8G8R8A8, 32, 32), attachBacking(1, g.alloc(page).entries...))
+	p := m.accept(renderer.RoleContexts)
+	renderer.CloseFiles(receive[*renderer.AddRAM](p))
+
+	p.dying.shut(t)
+	g.Reset()
+	if !strings.Contains(g.logged(), "slow to end") {
+		t.Error("the reset did not wait for the plugin")
+	}
+	p.wantKilled()
 }

@@ -2,25 +2,15 @@ package device
 
 import (
 	"cmp"
-	"fmt"
 	"math"
 	"time"
 
-	"golang.org/x/sys/unix"
-
-	"github.com/nereid-gpu/nereid/blob"
-	"github.com/nereid-gpu/nereid/internal/unixfd"
 	"github.com/nereid-gpu/nereid/internal/virtiogpu"
 	"github.com/nereid-gpu/nereid/renderer"
 )
 
-const (
-	// attachmentsPerResource times Limits.Resources bounds the VM's attachments.
-	attachmentsPerResource = 8
-	// maxBlobFiles stays well under the 65,530 mappings that Linux allows a process, and
-	// the 32,764 memory slots that KVM allows QEMU. Both end when they run out.
-	maxBlobFiles = 16384
-)
+// attachmentsPerResource times Limits.Resources bounds the VM's attachments.
+const attachmentsPerResource = 8
 
 // Limits bounds what a guest may hold. A zero field stands for its default.
 // Each comment gives the name that logs and events use.
@@ -157,25 +147,6 @@ func (d *Device) refund(c *context, bytes uint64) {
 			d.sendLimits(c, d.usage())
 		}
 	}
-}
-
-// fileBudget leaves half of the process's descriptors to its sockets.
-func fileBudget() int {
-	var limit unix.Rlimit
-	if unix.Getrlimit(unix.RLIMIT_NOFILE, &limit) != nil {
-		return maxBlobFiles
-	}
-	return int(min(limit.Cur/2, maxBlobFiles))
-}
-
-// roomForFile refuses to keep a new blob whose descriptor has a high number. The
-// kernel gives out the lowest free one, so this counts whatever holds the others.
-func (d *Device) roomForFile(m *blob.Memory) error {
-	fd, err := unixfd.Number(m.File())
-	if err == nil && fd >= d.maxFile {
-		err = outOfMemory(fmt.Errorf("the device has %d files open; blobs may take half of the hard limit on open files, up to %d", fd, maxBlobFiles))
-	}
-	return err
 }
 
 // overLimit reports that c, or the VM if c is nil, has met a limit, and returns

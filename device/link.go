@@ -33,6 +33,7 @@ type link struct {
 	life   stdcontext.Context
 	kill   stdcontext.CancelFunc
 	wake   chan struct{}
+	exited chan struct{} // closed once there is no process
 
 	// Guarded by Device.mu.
 	ended    bool
@@ -55,7 +56,7 @@ type link struct {
 
 func (d *Device) newLink(p *plugin, role renderer.Role) *link {
 	l := &link{
-		d: d, plugin: p, role: role, wake: make(chan struct{}, 1),
+		d: d, plugin: p, role: role, wake: make(chan struct{}, 1), exited: make(chan struct{}),
 		contexts: map[uint32]*context{}, calls: map[uint64]*pluginCall{},
 	}
 	l.life, l.kill = stdcontext.WithCancel(stdcontext.Background())
@@ -112,12 +113,16 @@ func (l *link) remove(c *context) {
 func (l *link) run() {
 	process, err := l.plugin.open(l.life)
 	if err != nil {
+		close(l.exited)
 		l.report(ContextCrashed, fmt.Errorf("cannot start the renderer: %w", err))
 		return
 	}
 	stdcontext.AfterFunc(l.life, process.Kill)
 	exit := make(chan error, 1)
-	l.d.links.Go(func() { exit <- process.Wait() })
+	l.d.links.Go(func() {
+		exit <- process.Wait()
+		close(l.exited)
+	})
 	l.d.links.Go(func() { l.write(process.Conn()) })
 	l.d.mu.Lock()
 	l.pid = process.PID()

@@ -35,6 +35,7 @@ type process struct {
 	socket    *net.UnixConn // under far
 	killed    chan struct{}
 	kill      func()
+	dying     gate
 	status    *renderer.Status
 	context   uint32
 	limits    renderer.Limits
@@ -70,6 +71,7 @@ func (p *process) Kill()                { p.kill() }
 
 func (p *process) Wait() error {
 	<-p.killed
+	p.dying.pass()
 	return errors.New("signal: killed")
 }
 

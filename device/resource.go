@@ -108,7 +108,7 @@ func (d *Device) createSurface(id uint32, kind string, width, height, format uin
 	if size > maxSurface {
 		return refuse(virtiogpu.ErrOutOfMemory, fmt.Sprintf("%dx%d pixels are over the %d bytes that a surface may have", width, height, maxSurface))
 	}
-	if err := d.charge(nil, size); err != nil {
+	if err := d.chargeRAM(nil, size); err != nil {
 		return err
 	}
 	res := &resource{id: id, kind: kind, size: size, layout: l, charged: size}
@@ -118,7 +118,7 @@ func (d *Device) createSurface(id uint32, kind string, width, height, format uin
 		var err error
 		res.pixels, err = unix.Mmap(-1, 0, int(size), unix.PROT_READ|unix.PROT_WRITE, unix.MAP_PRIVATE|unix.MAP_ANONYMOUS)
 		if err != nil {
-			d.refund(nil, size)
+			d.refundRAM(nil, size)
 			return outOfMemory(err)
 		}
 	}
@@ -191,16 +191,16 @@ func (d *Device) allocate(c *context, size uint64) (*hostMemory, error) {
 	if err := d.roomInContext(c); err != nil {
 		return nil, err
 	}
-	if err := d.charge(c, size); err != nil {
+	if err := d.chargeRAM(c, size); err != nil {
 		return nil, err
 	}
 	memory, err := blob.New(size)
 	if err == nil {
-		err = d.roomForFile(memory)
+		err = d.host.roomForFile(memory)
 	}
 	if err != nil {
 		memory.Release()
-		d.refund(c, size)
+		d.refundRAM(c, size)
 		return nil, outOfMemory(err)
 	}
 	return &hostMemory{Memory: memory, kind: renderer.MemoryShared}, nil
@@ -243,7 +243,11 @@ func (d *Device) freeResource(res *resource) {
 	delete(d.resources, res.id)
 	res.forgetKept()
 	d.dropBacking(res)
-	d.refund(res.creator, res.charged)
+	if res.pixels != nil || res.kind == kindShared {
+		d.refundRAM(res.creator, res.charged)
+	} else {
+		d.refund(res.creator, res.charged)
+	}
 	if res.host != nil {
 		res.host.Release()
 	}

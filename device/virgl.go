@@ -45,13 +45,26 @@ func (w words) next() (opcode uint8, args, rest words, ok bool) {
 	return uint8(head), w[4:end], w[end:], true
 }
 
+func isSetType(opcode uint8, args words) bool {
+	return opcode == virtiogpu.VirglPipeResourceSetType && len(args) == 4*setTypeWords
+}
+
+func isCopyRegion(opcode uint8, args words) bool {
+	return opcode == virtiogpu.VirglResourceCopyRegion && len(args) == 4*copyRegionWords
+}
+
 // virglResources calls found for each resource that a stream names.
 func virglResources(stream words, found func(id uint32)) {
 	stream = stream[:min(len(stream), maxStream)]
 	for opcode, args, rest, ok := stream.next(); ok; opcode, args, rest, ok = rest.next() {
-		found(args.at(0))
-		if opcode == virtiogpu.VirglResourceCopyRegion {
+		switch {
+		case isSetType(opcode, args):
+			found(args.at(0))
+		case isCopyRegion(opcode, args):
+			found(args.at(0))
 			found(args.at(5))
+		default:
+			return // it is refused here
 		}
 	}
 }
@@ -80,9 +93,9 @@ func (d *Device) runVirgl(r *request, c *context, stream words) error {
 		switch {
 		case !ok:
 			return invalid("a virgl command is cut short")
-		case opcode == virtiogpu.VirglPipeResourceSetType && len(args) == 4*setTypeWords:
+		case isSetType(opcode, args):
 			err = c.setType(args)
-		case opcode == virtiogpu.VirglResourceCopyRegion && len(args) == 4*copyRegionWords:
+		case isCopyRegion(opcode, args):
 			var b blit
 			if b, err = c.copyRegion(args); err == nil && !b.from.Empty() {
 				blits, total = append(blits, b), total+bytesIn(b.from.Size())

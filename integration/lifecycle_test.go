@@ -165,14 +165,19 @@ func (l *lifeCycle) pauseOverFence(t *testing.T, pulse *vm.Process) {
 	})
 }
 
-// reboots resets the machine while it renders.
+// reboots resets the machine while it renders, and now and then while it is also stopped.
 func (l *lifeCycle) reboots(t *testing.T, times int) {
 	resets := l.stats(t).Resets
-	for range times {
+	for i := range times {
 		pulse := l.Spawn(t, "pulse")
 		l.showNext(t, pulse)
 		order(t, pulse, "spin", "spinning")
-		l.Reboot(t)
+		if i%4 == 1 {
+			l.stop(t)
+		}
+		l.QMP(t, "system_reset", "")
+		l.QMP(t, "cont", "")
+		l.WaitBoot(t)
 	}
 	if got := l.stats(t).Resets - resets; got != uint64(times) {
 		t.Errorf("the device counted %d resets in %d reboots", got, times)
@@ -191,12 +196,11 @@ func (l *lifeCycle) reloadDriver(t *testing.T) {
 	l.wantNothingLeft(t)
 }
 
-// wantNoMigration also stands for savevm, which asks the same list of blockers but needs a disk.
 func (l *lifeCycle) wantNoMigration(t *testing.T) {
 	_, refusal := l.TryQMP(t, "migrate", fmt.Sprintf(`{"uri":"file:%s/saved"}`, l.Dir))
-	t.Log(refusal)
-	if refusal == nil || !strings.Contains(refusal.Error(), "migra") {
-		t.Errorf("saving the VM got %v", refusal)
+	answer := l.QMP(t, "human-monitor-command", `{"command-line":"savevm now"}`)
+	if refusal == nil || !strings.Contains(refusal.Error(), "migratable") || !strings.Contains(string(answer), "migratable") {
+		t.Errorf("migrate got %v, and savevm %s", refusal, answer)
 	}
 	checkConsole(t, l.VM, l.screen, 4)
 }
@@ -257,7 +261,7 @@ func TestLifeCycleOfTheTestDevice(t *testing.T) {
 	t.Run("pauses", func(t *testing.T) { l.pauses(t, 2) })
 	t.Run("driver reload", l.reloadDriver)
 	t.Run("no migration", l.wantNoMigration)
-	t.Run("reboot", func(t *testing.T) { l.reboots(t, 1) })
+	t.Run("reboots", func(t *testing.T) { l.reboots(t, 2) })
 	t.Run("QEMU goes away", l.killQEMUWhileRendering)
 }
 
