@@ -17,7 +17,12 @@ import (
 )
 
 func TestOpenGLOnStockQEMU(t *testing.T) {
-	runOpenGLPrograms(t, startOpenGLGuest(t, openGLGuest(vm.StockPCI)))
+	v := startOpenGLGuest(t, openGLGuest(vm.StockPCI))
+	runOpenGLPrograms(t, v)
+	const cause, cure = "this QEMU does not pass blob resources", "use a QEMU with Nereid's patches"
+	if log := v.Nereid.Output(); strings.Count(log, cause) != 1 || !strings.Contains(log, cure) {
+		t.Errorf("want one message on why there is no Direct3D:\n%s", log)
+	}
 }
 
 func TestOpenGLVulkanAndDirect3DTogether(t *testing.T) {
