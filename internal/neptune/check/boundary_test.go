@@ -83,8 +83,10 @@ func TestViews(t *testing.T) {
 	}
 	const flat, array, cubes, elements = d3d.D3D11_SRV_DIMENSION_TEXTURE2D, d3d.D3D11_SRV_DIMENSION_TEXTURE2DARRAY,
 		d3d.D3D11_SRV_DIMENSION_TEXTURECUBEARRAY, d3d.D3D11_SRV_DIMENSION_BUFFER
-	plain, typeless, data := texture(rgba, layers(2)), texture(d3d.DXGI_FORMAT_R8G8B8A8_TYPELESS), buffer(64, 0)
-	cube := texture(rgba, layers(12), misc(d3d.D3D11_RESOURCE_MISC_TEXTURECUBE))
+	viewable := bound(d3d.D3D11_BIND_SHADER_RESOURCE | d3d.D3D11_BIND_RENDER_TARGET | d3d.D3D11_BIND_UNORDERED_ACCESS | d3d.D3D11_BIND_DEPTH_STENCIL)
+	plain, typeless, data := texture(rgba, viewable, layers(2)), texture(d3d.DXGI_FORMAT_R8G8B8A8_TYPELESS, viewable), buffer(64, 0)
+	viewable(&data.Resource)
+	cube := texture(rgba, viewable, layers(12), misc(d3d.D3D11_RESOURCE_MISC_TEXTURECUBE))
 	video := func(of *check.Info) d3d.HRESULT {
 		return check.VideoInputView(of, &d3d.D3D11_VIDEO_PROCESSOR_INPUT_VIEW_DESC{ViewDimension: d3d.D3D11_VPIV_DIMENSION_TEXTURE2D})
 	}
@@ -97,8 +99,9 @@ func TestViews(t *testing.T) {
 		"elements past the end":     {view(data, rgba, elements, 8, 8), view(data, rgba, elements, 8, 9)},
 		"elements that wrap":        {view(data, rgba, elements, 15, 1), view(data, rgba, elements, math.MaxUint32, 2)},
 		"elements of no size":       {view(data, rgba, elements, 0, 1), view(data, d3d.DXGI_FORMAT_UNKNOWN, elements, 0, 1)},
-		"a buffer as a texture":     {check.DepthStencilView(texture(depth), nil), check.DepthStencilView(data, nil)},
+		"a buffer as a texture":     {check.DepthStencilView(texture(depth, viewable), nil), check.DepthStencilView(data, nil)},
 		"no resource":               {check.UnorderedAccessView(plain, nil), check.UnorderedAccessView(nil, nil)},
+		"a view of staging":         {check.ShaderResourceView(plain, nil), check.ShaderResourceView(texture(rgba, staging), nil)},
 		"video from staging":        {video(texture(nv12)), video(texture(nv12, staging))},
 	})
 }

@@ -20,3 +20,6 @@ type Info struct {
 	// Deferred is set for a context that records command lists.
 	Deferred bool
 }
+
+// IsTilePool reports a buffer that may only be resized and mapped into tiled resources.
+func (i *Info) IsTilePool() bool { return i.Resource.Kind == layout.Buffer && isTilePool(&i.Resource) }

@@ -83,7 +83,7 @@ func ShaderResourceView(resource *Info, d *d3d.D3D11_SHADER_RESOURCE_VIEW_DESC) 
 //
 //nereid:check ID3D11Device3.CreateShaderResourceView1(Resource, Desc1)
 func ShaderResourceView1(resource *Info, d *d3d.D3D11_SHADER_RESOURCE_VIEW_DESC1) d3d.HRESULT {
-	r := resourceOf(resource)
+	r := viewed(resource, d3d.D3D11_BIND_SHADER_RESOURCE)
 	if d == nil {
 		return wholeView(r)
 	}
@@ -124,7 +124,7 @@ func UnorderedAccessView(resource *Info, d *d3d.D3D11_UNORDERED_ACCESS_VIEW_DESC
 //
 //nereid:check ID3D11Device3.CreateUnorderedAccessView1(Resource, Desc1)
 func UnorderedAccessView1(resource *Info, d *d3d.D3D11_UNORDERED_ACCESS_VIEW_DESC1) d3d.HRESULT {
-	r := resourceOf(resource)
+	r := viewed(resource, d3d.D3D11_BIND_UNORDERED_ACCESS)
 	if d == nil {
 		return wholeView(r)
 	}
@@ -155,7 +155,7 @@ func RenderTargetView(resource *Info, d *d3d.D3D11_RENDER_TARGET_VIEW_DESC) d3d.
 //
 //nereid:check ID3D11Device3.CreateRenderTargetView1(Resource, Desc1)
 func RenderTargetView1(resource *Info, d *d3d.D3D11_RENDER_TARGET_VIEW_DESC1) d3d.HRESULT {
-	r := resourceOf(resource)
+	r := viewed(resource, d3d.D3D11_BIND_RENDER_TARGET)
 	if d == nil {
 		return textureView(r, d3d.DXGI_FORMAT_UNKNOWN, firstImage)
 	}
@@ -180,7 +180,7 @@ func RenderTargetView1(resource *Info, d *d3d.D3D11_RENDER_TARGET_VIEW_DESC1) d3
 //
 //nereid:check ID3D11Device.CreateDepthStencilView(Resource, Desc)
 func DepthStencilView(resource *Info, d *d3d.D3D11_DEPTH_STENCIL_VIEW_DESC) d3d.HRESULT {
-	r := resourceOf(resource)
+	r := viewed(resource, d3d.D3D11_BIND_DEPTH_STENCIL)
 	if d == nil {
 		return textureView(r, d3d.DXGI_FORMAT_UNKNOWN, firstImage)
 	}
@@ -195,6 +195,15 @@ func DepthStencilView(resource *Info, d *d3d.D3D11_DEPTH_STENCIL_VIEW_DESC) d3d.
 		return textureView(r, d.Format, samplesArray(u))
 	}
 	return d3d.E_INVALIDARG
+}
+
+// viewed returns a resource if it may be bound in that way, and else one of which no view
+// passes. DXVK looks for the image of a staging texture before it looks at the bind flags.
+func viewed(object *Info, bind uint32) *layout.Resource {
+	if r := resourceOf(object); r.BindFlags&bind != 0 {
+		return r
+	}
+	return &noResource
 }
 
 // resourceOf returns an object's resource. That of NULL is an empty buffer.

@@ -8,6 +8,7 @@ import (
 	"github.com/nereid-gpu/nereid/internal/neptune/batch"
 	"github.com/nereid-gpu/nereid/internal/neptune/check"
 	"github.com/nereid-gpu/nereid/internal/neptune/d3d"
+	"github.com/nereid-gpu/nereid/internal/neptune/msg"
 	"github.com/nereid-gpu/nereid/internal/neptune/transport"
 	"github.com/nereid-gpu/nereid/internal/neptune/wire"
 )
@@ -148,12 +149,23 @@ func (c *Call) judge() (d3d.HRESULT, error) {
 			c.coder.Inputs[i].Type != d3d.IUnknown {
 			return d3d.E_INVALIDARG, fmt.Errorf("id %#x belongs to another device", in.object.ID)
 		}
+		if in.object.Info.IsTilePool() && c.coder.Inputs[i].Type.Is(d3d.ID3D11Resource) && !takesTilePool(c.message) {
+			return d3d.E_INVALIDARG, fmt.Errorf("id %#x is a tile pool, which has no memory of its own", in.object.ID)
+		}
 	}
 	if c.route.check == nil {
 		return d3d.S_OK, nil
 	}
 	verdict := c.route.check(c)
 	return verdict, verdict.Err()
+}
+
+func takesTilePool(m wire.Message) bool {
+	switch m.(type) {
+	case *msg.ID3D11DeviceContext2_UpdateTileMappings, *msg.ID3D11DeviceContext2_ResizeTilePool:
+		return true
+	}
+	return false
 }
 
 // Forward makes the call on the library, under the context's lock if the target

@@ -103,6 +103,40 @@ func TestHostAnswersWorkedExamples(t *testing.T) {
 	}
 }
 
+// DXVK has no buffer behind a tile pool, and crashes on the draw that uses one.
+func TestATilePoolPassesForNoBuffer(t *testing.T) {
+	const context, buffer, pool = 1, 2, 3
+	library := &fakeLibrary{t: t}
+	s := dispatch.NewTable(dispatch.Config{Version: wire.V2, Run: library.run, Describe: func(o *dispatch.Object) {
+		if describe(o); o.ID == pool {
+			o.Info.Resource.MiscFlags = d3d.D3D11_RESOURCE_MISC_TILE_POOL
+		}
+	}}).NewStream()
+	defer s.Close()
+	for id, of := range map[d3d.ID]d3d.Interface{context: d3d.ID3D11DeviceContext2, buffer: d3d.ID3D11Buffer, pool: d3d.ID3D11Buffer} {
+		if err := s.Register(id, library.add(of).as(of), of); err != nil {
+			t.Fatal(err)
+		}
+	}
+	for m, want := range map[wire.Message]bool{
+		&msg.ID3D11DeviceContext_IASetIndexBuffer{IndexBuffer: buffer}:                                true,
+		&msg.ID3D11DeviceContext_IASetIndexBuffer{IndexBuffer: pool}:                                  false,
+		&msg.ID3D11DeviceContext_VSSetConstantBuffers{NumBuffers: 1, ConstantBuffers: []d3d.ID{pool}}: false,
+		&msg.ID3D11DeviceContext2_ResizeTilePool{TilePool: pool}:                                      true,
+	} {
+		called := false
+		library.methods = map[uint32]func([]uint64){uint32(m.Op()): func([]uint64) { called = true }}
+		body, err := (&wire.Coder{Version: wire.V2}).EncodeCommand(m)
+		if err == nil {
+			header := transport.Header{Type: m.Op(), ObjectID: context, Size: uint32(transport.HeaderSize + len(body))}
+			_, err = s.Execute(append(header.Append(nil), body...), nil)
+		}
+		if s.Flush(); err != nil || called != want {
+			t.Errorf("%T%+v reached the library: %t (%v)", m, m, called, err)
+		}
+	}
+}
+
 func isLive(s *dispatch.Stream, id d3d.ID) bool {
 	_, _, err := s.Lookup(id, d3d.IUnknown)
 	return err == nil

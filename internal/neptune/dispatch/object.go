@@ -21,7 +21,13 @@ type view struct {
 // One comparison of kinds therefore tests both ownership and ancestry.
 type kind uint64
 
-func kindOf(o *Object, i d3d.Interface) kind { return kind(o.Info.Device)<<8 | kind(i.Rank()) }
+func kindOf(o *Object, i d3d.Interface) kind {
+	device := kind(o.Info.Device)
+	if o.Info.IsTilePool() {
+		device++ // No device has this address, so the draw path leaves the pool to judge.
+	}
+	return device<<8 | kind(i.Rank())
+}
 
 func (k kind) rank() uint8 { return uint8(k) }
 

@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	"github.com/nereid-gpu/nereid/internal/neptune/com"
+	"github.com/nereid-gpu/nereid/internal/neptune/d3d"
 	"github.com/nereid-gpu/nereid/internal/neptune/dispatch"
 	"github.com/nereid-gpu/nereid/internal/neptune/msg"
 )
@@ -18,6 +19,17 @@ func Mend(hooks *dispatch.Hooks) {
 		c.Forward()
 		if processor := c.Result(a.VideoProcessor); processor != 0 {
 			a.Ret = keepAlive(com.Object(processor), com.Object(c.Ptr(a.Enum)))
+		}
+	})
+	// With no output, these only ask whether the arguments are right. DXVK writes to it anyway.
+	dispatch.Handle(hooks, func(c *dispatch.Call, a *msg.ID3D11VideoDevice_CreateVideoProcessorInputView) {
+		if a.Ret = d3d.S_FALSE; a.VPIView != nil {
+			c.Forward()
+		}
+	})
+	dispatch.Handle(hooks, func(c *dispatch.Call, a *msg.ID3D11VideoDevice_CreateVideoProcessorOutputView) {
+		if a.Ret = d3d.S_FALSE; a.VPOView != nil {
+			c.Forward()
 		}
 	})
 	dispatch.Handle(hooks, func(c *dispatch.Call, a *msg.ID3D11DeviceContext1_ClearView) {
