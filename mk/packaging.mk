@@ -14,13 +14,13 @@ build: man
 
 # Under sudo the go command is often out of reach; then what "make" built is installed.
 install: $(if $(shell command -v $(GO)),build) ## Install, with DXVK and QEMU if they were built (PREFIX, DESTDIR)
-	packaging/install nereid $$([ ! -d out/dxvk ] || echo dxvk) $$([ ! -f out/qemu/nereid-qemu ] || echo qemu)
+	packaging/install nereid guest $$([ ! -d out/dxvk ] || echo dxvk) $$([ ! -f out/qemu/nereid-qemu ] || echo qemu)
 	@[ -n "$(DESTDIR)" ] || [ "$$(id -u)" != 0 ] || install -d -m 1777 /run/nereid /var/cache/nereid
 	@[ -d out/dxvk ] || echo "Unless the system has DXVK's native libraries, run 'make dxvk' and install again."
 	@[ -f out/qemu/nereid-qemu ] || echo "For the patched QEMU, run 'make qemu' and install again."
 
 uninstall: ## Remove what install put in place
-	packaging/install --remove nereid dxvk qemu
+	packaging/install --remove nereid guest dxvk qemu
 
 dxvk: ## Get DXVK's libraries, for a distribution that has none
 	@mkdir -p out
@@ -43,4 +43,4 @@ cross: ## Build the device for arm64, as out/arm64/nereid
 	GOOS=linux GOARCH=arm64 CGO_ENABLED=0 $(GO) build -o out/arm64/ ./cmd/nereid
 
 test-packages: rig deb ## Install in a clean Debian 13 and run a guest under libvirt (as root)
-	$(GO) test -count=1 -timeout=60m -v -tags=packages ./integration/packages
+	$(GO) test -count=1 -timeout=60m -v -tags=packages -run=Installed ./integration
