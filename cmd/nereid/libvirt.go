@@ -15,6 +15,7 @@ import (
 	"github.com/nereid-gpu/nereid/internal/libvirt"
 	"github.com/nereid-gpu/nereid/internal/qemu"
 	"github.com/nereid-gpu/nereid/internal/safetext"
+	"github.com/nereid-gpu/nereid/internal/server"
 )
 
 func init() {
@@ -79,8 +80,9 @@ func agreed(ctx context.Context) bool {
 }
 
 type libvirtEnableCmd struct {
-	Flags    domainFlags `embed:""`
-	Emulator string      `default:"nereid-qemu" placeholder:"PROGRAM" help:"The QEMU that has Nereid's patches (${default})."`
+	Flags      domainFlags `embed:""`
+	Emulator   string      `default:"nereid-qemu" placeholder:"PROGRAM" help:"The QEMU that has Nereid's patches (${default})."`
+	RenderNode string      `type:"path" placeholder:"PATH" help:"DRM render node of the host GPU. By default, libvirt picks any."`
 }
 
 func (c *libvirtEnableCmd) Run(ctx context.Context) error {
@@ -103,8 +105,15 @@ func (c *libvirtEnableCmd) Run(ctx context.Context) error {
 	if err != nil {
 		return fmt.Errorf("%w; libvirt needs Nereid installed, from its package or by 'make install'", err)
 	}
+	if c.RenderNode != "" {
+		if err := server.CheckRenderNode(c.RenderNode); err != nil {
+			return err
+		}
+	}
 	nodes, _ := filepath.Glob("/dev/dri/renderD*") // The pattern is well formed.
-	change, err := conn.PlanEnable(ctx, c.Flags.Domain, libvirt.Host{Emulator: emulator, Selector: selector, HasRenderNode: len(nodes) > 0})
+	change, err := conn.PlanEnable(ctx, c.Flags.Domain, libvirt.Host{
+		Emulator: emulator, Selector: selector, RenderNode: c.RenderNode, HasRenderNode: len(nodes) > 0,
+	})
 	if err != nil {
 		return err
 	}

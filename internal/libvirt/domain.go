@@ -26,6 +26,8 @@ type Host struct {
 	Emulator string
 	// Selector is the absolute path of SelectorProgram.
 	Selector string
+	// RenderNode is the GPU that the user chose, or "".
+	RenderNode string
 	// HasRenderNode says whether libvirt can pick a DRM render node by itself.
 	HasRenderNode bool
 }
@@ -103,6 +105,9 @@ func Enable(text string, host Host) (string, error) {
 	child(memory, "access").CreateAttr("mode", "shared")
 	if video == nil || video.FindElement("alias[@name='"+videoAlias+"']") == nil {
 		replace(d.devices, video, newVideo(video, host))
+	}
+	if host.RenderNode != "" {
+		child(child(d.video(), "model"), "acceleration").CreateAttr("rendernode", host.RenderNode)
 	}
 	return d.doc.WriteToString()
 }

@@ -86,6 +86,20 @@ func TestDisableKeepsLaterEdits(t *testing.T) {
 	}
 }
 
+func TestEnablingAgainChoosesAnotherGPU(t *testing.T) {
+	original := domainXML("", qxl)
+	text := original
+	for _, node := range []string{"/dev/dri/renderD128", "/dev/dri/renderD129"} {
+		text = enable(t, text, Host{Emulator: host.Emulator, RenderNode: node})
+		if strings.Count(text, "rendernode=") != 1 || !strings.Contains(text, "<acceleration rendernode='"+node+"'/>") {
+			t.Errorf("%s is not the one node in\n%s", node, text)
+		}
+	}
+	if got, err := Disable(text); got != original {
+		t.Errorf("Disable gave %v and\n%s", err, got)
+	}
+}
+
 func TestRefusals(t *testing.T) {
 	good := domainXML("", qxl)
 	for want, text := range map[string]string{

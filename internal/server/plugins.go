@@ -64,14 +64,22 @@ func (p plugin) failed(err error, log *slog.Logger) error {
 	return nil
 }
 
+// CheckRenderNode refuses a value of --render-node that names no device.
+func CheckRenderNode(path string) error {
+	if info, err := os.Stat(path); err != nil || info.Mode()&os.ModeCharDevice == 0 {
+		return fmt.Errorf("--render-node: %s is not a device; 'nereid doctor' lists the render nodes", path)
+	}
+	return nil
+}
+
 func (r Renderers) plugins(vm string, log *slog.Logger) ([]plugin, error) {
 	// libvirt insists on a render node, so a host without one names /dev/null.
 	if r.RenderNode == os.DevNull {
 		r.RenderNode = ""
 	}
 	if r.RenderNode != "" {
-		if info, err := os.Stat(r.RenderNode); err != nil || info.Mode()&os.ModeCharDevice == 0 {
-			return nil, fmt.Errorf("--render-node: %s is not a device; 'nereid doctor' lists the render nodes", r.RenderNode)
+		if err := CheckRenderNode(r.RenderNode); err != nil {
+			return nil, err
 		}
 	}
 	cache, err := r.shaderCache(vm, log)
