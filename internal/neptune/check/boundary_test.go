@@ -136,6 +136,7 @@ func TestCopiesAndData(t *testing.T) {
 		"data that ends too soon":    {update(16, 164), update(16, 163)},
 		"tiles past the buffer":      {oneTile, tiles(d3d.D3D11_TILE_REGION_SIZE{NumTiles: 2})},
 		"a box of no tiles":          {oneTile, tiles(d3d.D3D11_TILE_REGION_SIZE{NumTiles: 1, BUseBox: 1})},
+		"a barrier on staging":       {check.TileBarrier(nil, nil), check.TileBarrier(nil, texture(rgba, staging))},
 	})
 }
 

@@ -55,3 +55,10 @@ func ResizeTilePool(pool *Info, size uint64) d3d.HRESULT {
 	}
 	return valid(isTilePool(resourceOf(pool)))
 }
+
+// TileBarrier checks that each side is NULL, a tiled resource or a view of one.
+//
+//nereid:check ID3D11DeviceContext2.TiledResourceBarrier(TiledResourceOrViewAccessBeforeBarrier, TiledResourceOrViewAccessAfterBarrier)
+func TileBarrier(before, after *Info) d3d.HRESULT {
+	return valid((before == nil || isTiled(before)) && (after == nil || isTiled(after)))
+}

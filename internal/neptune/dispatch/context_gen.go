@@ -1065,6 +1065,10 @@ func contextRoutes() map[transport.Type]route {
 			},
 		},
 		0xff006105: { // ID3D11DeviceContext2.TiledResourceBarrier
+			check: func(c *Call) d3d.HRESULT {
+				m := c.message.(*msg.ID3D11DeviceContext2_TiledResourceBarrier)
+				return check.TileBarrier(c.info(m.TiledResourceOrViewAccessBeforeBarrier), c.info(m.TiledResourceOrViewAccessAfterBarrier))
+			},
 			forward: func(c *Call) {
 				m := c.message.(*msg.ID3D11DeviceContext2_TiledResourceBarrier)
 				c.invoke(batch.Short, 139, uint64(m.TiledResourceOrViewAccessBeforeBarrier), uint64(m.TiledResourceOrViewAccessAfterBarrier))

@@ -2231,6 +2231,9 @@ func directID3D11DeviceContext2_TiledResourceBarrier(s *Stream, r *[maxRecord]ui
 	if tiledResourceOrViewAccessAfterBarrier == nil {
 		return 0
 	}
+	if check.TileBarrier(tiledResourceOrViewAccessBeforeBarrier.info, tiledResourceOrViewAccessAfterBarrier.info) != d3d.S_OK {
+		return 0
+	}
 	r[2] = tiledResourceOrViewAccessBeforeBarrier.ptr
 	r[3] = tiledResourceOrViewAccessAfterBarrier.ptr
 	words := 4
