@@ -38,6 +38,7 @@ type Memory struct {
 	// waits for anything that waits for the monitor.
 	mu      sync.RWMutex
 	regions []*region
+	tables  uint64 // how many there have been
 }
 
 // region is mapped on first use: stock QEMU 11.1 echoes every mapped blob back
@@ -72,6 +73,7 @@ func (m *Memory) SetRegions(regions []Region) error {
 		old.release()
 	}
 	m.regions = next
+	m.tables++
 	return nil
 }
 

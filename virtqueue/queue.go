@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"sync"
 
+	"github.com/nereid-gpu/nereid/internal/prefetch"
 	"github.com/nereid-gpu/nereid/internal/vring"
 )
 
@@ -33,11 +34,15 @@ type Queue struct {
 
 	mu        sync.Mutex
 	nextAvail uint16
+	offered   uint16 // chains known to wait from there on
 	nextUsed  uint16
 	armed     bool // the driver was last told to send notifications
 	stopped   bool
 	broken    error
 	parked    []*Chain // completed while stopped, in order
+	// avail and used are the rings as table number mappedAt of the memory has them.
+	avail, used []byte
+	mappedAt    uint64
 }
 
 // New returns a running queue that takes its first chain from position base of
@@ -67,26 +72,27 @@ func New(mem *Memory, cfg Config, base uint16, notify func()) (*Queue, error) {
 	return q, nil
 }
 
-// access calls f with both rings. They are looked up every time, because the
-// memory table can change between any two calls.
+// access calls f with both rings, which it looks up again if the memory table has
+// changed.
 func (q *Queue) access(f func(v View, avail, used []byte) error) error {
-	return q.mem.Access(func(v View) error {
-		avail, err := ring(v, q.cfg.Avail, vring.AvailSize(q.cfg.Size))
-		if err != nil {
-			return fmt.Errorf("available ring: %w", err)
+	return q.mem.Access(func(v View) (err error) {
+		if q.used == nil || q.mappedAt != v.m.tables {
+			q.used, q.mappedAt = nil, v.m.tables
+			if q.avail, err = ring(v, q.cfg.Avail, vring.AvailSize(q.cfg.Size)); err != nil {
+				return fmt.Errorf("available ring: %w", err)
+			}
+			if q.used, err = ring(v, q.cfg.Used, vring.UsedSize(q.cfg.Size)); err != nil {
+				return fmt.Errorf("used ring: %w", err)
+			}
 		}
-		used, err := ring(v, q.cfg.Used, vring.UsedSize(q.cfg.Size))
-		if err != nil {
-			return fmt.Errorf("used ring: %w", err)
-		}
-		return f(v, avail, used)
+		return f(v, q.avail, q.used)
 	})
 }
 
 func ring(v View, addr uint64, size int) ([]byte, error) {
 	b, err := v.Bytes(addr, uint64(size))
 	if err == nil && len(b) < size {
-		err = outside(addr + uint64(len(b)))
+		return nil, outside(addr + uint64(len(b)))
 	}
 	return b, err
 }
@@ -110,7 +116,11 @@ func (q *Queue) Pop() (*Chain, error) {
 	}
 	var c *Chain
 	q.broken = q.access(func(v View, avail, used []byte) error {
-		switch waiting := vring.Load(avail, vring.Index) - q.nextAvail; {
+		// A look at the index takes its cache line from the driver.
+		if q.offered == 0 {
+			q.offered = vring.Load(avail, vring.Index) - q.nextAvail
+		}
+		switch waiting := q.offered; {
 		case waiting == 0:
 			return nil
 		case waiting > q.cfg.Size:
@@ -132,12 +142,39 @@ func (q *Queue) Pop() (*Chain, error) {
 		}
 		c.inFlight = true
 		q.nextAvail++
+		q.offered--
+		q.lookAhead(v, avail)
 		return nil
 	})
 	if q.broken != nil {
 		return nil, q.broken
 	}
 	return c, nil
+}
+
+// lookAhead starts to fetch what a later chain's head points to, since a small
+// request takes less time to serve than to get from the driver's core. It is only
+// a hint, so it checks no more than that the memory is the guest's.
+func (q *Queue) lookAhead(v View, avail []byte) {
+	const distance = 2
+	if q.offered <= distance {
+		return
+	}
+	mask := q.cfg.Size - 1
+	head := vring.Load(avail, vring.AvailEntry((q.nextAvail+distance)&mask)) & mask
+	if desc, _ := v.Bytes(q.cfg.Desc+uint64(head)*vring.DescSize, 8); len(desc) == 8 {
+		b, _ := v.Bytes(binary.LittleEndian.Uint64(desc), 1)
+		prefetch.ForWrite(b)
+	}
+	// A nearer chain's indirect table has arrived by now, and names its request.
+	head = vring.Load(avail, vring.AvailEntry(q.nextAvail&mask)) & mask
+	desc, _ := v.Bytes(q.cfg.Desc+uint64(head)*vring.DescSize, vring.DescSize)
+	if len(desc) == vring.DescSize && binary.LittleEndian.Uint16(desc[12:])&vring.DescIndirect != 0 {
+		if first, _ := v.Bytes(binary.LittleEndian.Uint64(desc), 8); len(first) == 8 {
+			b, _ := v.Bytes(binary.LittleEndian.Uint64(first), 1)
+			prefetch.ForWrite(b)
+		}
+	}
 }
 
 // Arm asks the driver to notify the device of the next request. It reports
@@ -203,7 +240,7 @@ func (q *Queue) push(c *Chain, reply []byte) (interrupt bool) {
 func (q *Queue) Stop() (base uint16) {
 	q.mu.Lock()
 	defer q.mu.Unlock()
-	q.stopped = true
+	q.stopped, q.offered = true, 0
 	return q.nextAvail
 }
 

@@ -82,10 +82,12 @@ func (r *ring) serve(w *worker) error {
 }
 
 // An interrupt costs more than a small command does. So once the ring has held
-// floodAfter commands in a row, their replies share one for each floodPeriod.
+// floodAfter commands in a row, up to floodShare replies share one, which is
+// late by at most floodPeriod and one command.
 const (
 	floodAfter  = 8
-	floodPeriod = 20 * time.Microsecond
+	floodShare  = 32
+	floodPeriod = 40 * time.Microsecond
 )
 
 // drain handles commands until there are none.
@@ -104,7 +106,7 @@ func (r *ring) drain() error {
 			start = time.Now()
 		}
 		if n >= floodAfter {
-			if now := time.Since(start); now >= due {
+			if now := time.Since(start); now >= due || n%floodShare == 0 {
 				r.moderate(true)
 				due = now + floodPeriod
 			}

@@ -1,0 +1,4 @@
+package prefetch
+
+//go:noescape
+func forWrite(p *byte)
