@@ -12,7 +12,7 @@ import (
 
 // bandBytes is the most that one update carries. QEMU's main loop, which also
 // raises the guest's INTx interrupts, stands still while it reads an update.
-const bandBytes = 256 << 10
+const bandBytes = 512 << 10
 
 // DRM formats without alpha, by the order of their bytes.
 var fourCC = [...]uint32{
@@ -290,6 +290,11 @@ func (v *viewer) sendPatch(i int, p patch) error {
 		if err := v.display.Update(i, band, src.Pix[:size]); err != nil {
 			return err
 		}
+		// A flush holds the lock while it copies a frame, and the bands need not wait for that.
+		if !v.screen.mu.TryLock() {
+			continue
+		}
+		v.screen.mu.Unlock()
 		if err := v.sendUrgent(); err != nil {
 			return err
 		}

@@ -21,9 +21,10 @@ import (
 	"github.com/nereid-gpu/nereid/internal/virtiogpu"
 )
 
-// bandBytes bounds one UPDATE. QEMU's main loop, which also delivers the guest's
-// INTx interrupts, does nothing else while it reads one.
-const bandBytes = 128 << 10
+// maxBand bounds one UPDATE. QEMU's main loop, which also delivers the guest's
+// INTx interrupts, does nothing else while it reads one. But each also costs it a
+// turn of that loop, which for minBand takes longer than the copying.
+const minBand, maxBand = 128 << 10, 512 << 10
 
 // Conn is one display socket. It implements device.Display, whose methods are
 // called one at a time; Close may be called at any time, and unblocks them.
@@ -32,6 +33,7 @@ type Conn struct {
 	outputs  [virtiogpu.MaxScanouts]output
 	features *uint64 // nil until the first dma-buf
 	header   []byte
+	band     int // the most bytes in one UPDATE
 }
 
 type output struct {
@@ -44,8 +46,11 @@ type output struct {
 func New(conn *net.UnixConn) *Conn {
 	// With room for a whole band, QEMU never waits for the rest of one. The
 	// kernel grants what it can, and less is only slower.
-	_ = conn.SetWriteBuffer(4 * bandBytes)
-	return &Conn{conn: conn}
+	var granted int
+	if raw, err := conn.SyscallConn(); err == nil && conn.SetWriteBuffer(4*maxBand) == nil {
+		_ = raw.Control(func(fd uintptr) { granted, _ = unix.GetsockoptInt(int(fd), unix.SOL_SOCKET, unix.SO_SNDBUF) })
+	}
+	return &Conn{conn: conn, band: min(max(granted/2, minBand), maxBand)}
 }
 
 // Close closes the socket.
@@ -119,7 +124,7 @@ func (c *Conn) Update(index int, r image.Rectangle, pixels []byte) error {
 			return err
 		}
 	}
-	for rows := max(1, bandBytes/stride); !r.Empty(); {
+	for rows := max(1, c.band/stride); !r.Empty(); {
 		band := r
 		band.Max.Y = min(r.Max.Y, r.Min.Y+rows)
 		n := stride * band.Dy()
