@@ -26,6 +26,10 @@ const (
 	// Write maps a subresource on a context, copies into it and unmaps it.
 	// Its arguments are the resource, subresource, map type, source and size.
 	Write
+	// Ahead makes no call. Its object is the address of memory that will be read
+	// after the batch, and its argument the size. Each later call brings a line of
+	// it into the cache.
+	Ahead
 )
 
 const (

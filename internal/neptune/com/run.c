@@ -61,19 +61,28 @@ static __attribute__((noinline)) w call_rare(unsigned shape, void *object, unsig
 uint64_t nereid_com_run(const uint64_t *record, size_t words, volatile uint32_t *running)
 {
 	const w *end = record + words;
-	w result = 0;
+	w result = 0, ahead = 0, ahead_end = 0;
 
 	while (record < end) {
 		const w header = record[0], *a = record + 2;
 		void *object = (void *)record[1];
 		unsigned slot = (uint8_t)header, shape = (uint8_t)(header >> 8);
 
-		*running = header >> 32;
 		record += (uint16_t)(header >> 16);
-		if (shape == NEREID_SHORT)
+		if (ahead < ahead_end) {
+			__builtin_prefetch((const void *)ahead, 0, 2);
+			ahead += 64;
+		}
+		if (shape == NEREID_SHORT) {
+			*running = header >> 32;
 			result = ((short_fn)method(object, slot))(object, a[0], a[1], a[2], a[3], a[4]);
-		else
+		} else if (shape == NEREID_AHEAD) {
+			ahead = (w)object;
+			ahead_end = ahead + a[0];
+		} else {
+			*running = header >> 32;
 			result = call_rare(shape, object, slot, a);
+		}
 	}
 	return result;
 }

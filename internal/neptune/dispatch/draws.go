@@ -29,7 +29,7 @@ func (s *Stream) queueDraws(b []byte, op uint64) int {
 			break
 		}
 		// For a Draw the last word is outside the record.
-		r := (*[5]uint64)(s.words[used:])
+		r := (*[5]uint64)(s.batch[aheadWords+used:])
 		r[0], r[1], r[2], r[3] = header, target, uint64(le.Uint32(c[24:])), uint64(le.Uint32(c[28:]))
 		r[4] = uint64(int32(le.Uint32(c[32:])))
 	}

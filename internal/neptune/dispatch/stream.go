@@ -17,6 +17,8 @@ const (
 	batchWords = 2048
 	// maxRecord has room for two arrays of objects.
 	maxRecord = batch.Slack + 2*wire.MaxSlots
+	// aheadWords is the length of a batch.Ahead record.
+	aheadWords = batch.Prefix + 1
 	// MaxStash is the most that one Stash takes.
 	MaxStash = 64
 )
@@ -40,9 +42,11 @@ type Stream struct {
 	target   *view
 	device   kind // the target's, with a rank of 0
 
-	lock  *Lock // the context's that the queued calls are on
-	used  int
-	words [batchWords + maxRecord]uint64
+	lock *Lock // the context's that the queued calls are on
+	used int
+	// The batch has room for an Ahead in front of the used words.
+	batch [aheadWords + batchWords + maxRecord]uint64
+	ahead []byte
 	// pinned keeps alive the buffers that queued calls point into.
 	pinned  [][]byte
 	stash   [64 * MaxStash]byte
@@ -131,8 +135,13 @@ func (s *Stream) Sync() {
 func (s *Stream) run() {
 	s.lock.Lock()
 	defer s.lock.Unlock()
-	words := s.words[:s.used]
-	s.used = 0
+	words := s.batch[:aheadWords+s.used]
+	if len(s.ahead) == 0 {
+		words = words[aheadWords:]
+	} else {
+		words[0], words[1], words[2] = batch.Header(0, batch.Ahead, 0, aheadWords), first(s.ahead), uint64(len(s.ahead))
+	}
+	s.used, s.ahead = 0, nil
 	s.table.cfg.Run(words, s.table.cfg.LastCall)
 	runtime.KeepAlive(s)
 }
@@ -191,6 +200,10 @@ func (s *Stream) QueueWrite(lock *Lock, context, resource uintptr, subresource, 
 	s.pin(data)
 }
 
+// Expect has the next batch fetch b from another core's cache while its calls run.
+// That is only a hint, so b need not stay mapped.
+func (s *Stream) Expect(b []byte) { s.ahead = b }
+
 // switchTo starts a new batch, on the context that has this lock.
 func (s *Stream) switchTo(lock *Lock) {
 	s.Sync()
@@ -199,7 +212,7 @@ func (s *Stream) switchTo(lock *Lock) {
 
 // record returns the room for the next record. The batch must not be full.
 func (s *Stream) record() *[maxRecord]uint64 {
-	return (*[maxRecord]uint64)(s.words[s.used&(batchWords-1):])
+	return (*[maxRecord]uint64)(s.batch[aheadWords+s.used&(batchWords-1):])
 }
 
 // Stash copies up to MaxStash bytes for the next Queue, and returns their address.

@@ -25,6 +25,7 @@ type Context struct {
 	deferred bool
 	// finished counts the command lists made so far.
 	finished uint64
+	recent   [8]mappable
 }
 
 // NewDevice creates a device on the host's GPU, at feature level 11.1 or the best below it.

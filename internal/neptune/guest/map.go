@@ -46,6 +46,33 @@ func (r *resource) shadow(context d3d.ID, subresource uint32) *shadow {
 	return s
 }
 
+// mappable is a subresource that a context has looked up.
+type mappable struct {
+	id       d3d.ID
+	resource *resource
+	shadow   *shadow
+	extent   layout.Extent
+}
+
+// mappable returns nil if there is no such subresource. The last few are kept, since
+// the locks of a look-up would be most of what a map between two draws costs.
+func (c *Context) mappable(id d3d.ID, subresource uint32) *mappable {
+	m := &c.recent[id%d3d.ID(len(c.recent))]
+	if m.resource != nil && m.id == id && m.shadow.subresource == subresource && !m.resource.released.Load() {
+		return m
+	}
+	r := c.client.resource(id)
+	if r == nil || r.layout.CPUAccessFlags == 0 {
+		return nil
+	}
+	extent, ok := r.layout.Subresource(subresource)
+	if !ok {
+		return nil
+	}
+	*m = mappable{id, r, r.shadow(c.deferredID(), subresource), extent}
+	return m
+}
+
 // access gives the wire's flags for a D3D11_MAP, or 0 if the resource does not allow it.
 func access(r *layout.Resource, mapType d3d.D3D11_MAP) transport.Access {
 	readable, writable := r.CPUAccessFlags&d3d.D3D11_CPU_ACCESS_READ != 0, r.CPUAccessFlags&d3d.D3D11_CPU_ACCESS_WRITE != 0
@@ -70,16 +97,15 @@ func access(r *layout.Resource, mapType d3d.D3D11_MAP) transport.Access {
 // Map maps a subresource into a slot of shared memory. DISCARD and NO_OVERWRITE maps of a
 // dynamic resource do not wait for the host, apart from a texture's first.
 func (c *Context) Map(id d3d.ID, subresource uint32, mapType d3d.D3D11_MAP, flags uint32) (Data, d3d.HRESULT) {
-	r := c.client.resource(id)
-	if r == nil {
+	m := c.mappable(id, subresource)
+	if m == nil {
 		return Data{}, d3d.E_INVALIDARG
 	}
-	extent, ok := r.layout.Subresource(subresource)
+	r, s, extent := m.resource, m.shadow, &m.extent
 	how := access(&r.layout, mapType)
-	if !ok || how == 0 {
+	if how == 0 {
 		return Data{}, d3d.E_INVALIDARG
 	}
-	s := r.shadow(c.deferredID(), subresource)
 	// What Direct3D might refuse is left to a real map, so that the program sees the refusal.
 	replay := r.layout.Usage == d3d.D3D11_USAGE_DYNAMIC && flags == 0 &&
 		(mapType == d3d.D3D11_MAP_WRITE_DISCARD || mapType == d3d.D3D11_MAP_WRITE_NO_OVERWRITE && r.layout.Kind == layout.Buffer && (!c.deferred || s.list > c.finished))
@@ -106,7 +132,7 @@ func (c *Context) Map(id d3d.ID, subresource uint32, mapType d3d.D3D11_MAP, flag
 		}
 	}
 	if s.replay = how; !replay {
-		if hr := c.mapOnHost(id, s, &r.layout, extent, flags); hr != d3d.S_OK {
+		if hr := c.mapOnHost(id, s, &r.layout, *extent, flags); hr != d3d.S_OK {
 			return Data{}, hr
 		}
 	}
@@ -138,14 +164,11 @@ func (c *Context) mapOnHost(id d3d.ID, s *shadow, r *layout.Resource, extent lay
 
 // Unmap ends a Map, without waiting for the host.
 func (c *Context) Unmap(id d3d.ID, subresource uint32) {
-	r := c.client.resource(id)
-	if r == nil {
+	m := c.mappable(id, subresource)
+	if m == nil || !m.shadow.mapped {
 		return
 	}
-	s := r.shadow(c.deferredID(), subresource)
-	if !s.mapped {
-		return
-	}
+	r, s := m.resource, m.shadow
 	c.sendUnmap(id, s, s.size)
 	// The next map of a readable resource fetches its contents anyway.
 	if r.layout.CPUAccessFlags&d3d.D3D11_CPU_ACCESS_READ != 0 {

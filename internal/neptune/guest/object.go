@@ -69,6 +69,7 @@ func (c *Client) release(id d3d.ID) {
 	at := ring.Position()
 	c.link.Feedback.Put(o.feedback, ring, at)
 	if o.resource != nil {
+		o.resource.released.Store(true)
 		for _, s := range o.resource.shadows {
 			c.link.Maps.Put(s.slot, ring, at)
 		}

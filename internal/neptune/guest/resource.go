@@ -2,6 +2,7 @@ package guest
 
 import (
 	"sync"
+	"sync/atomic"
 
 	"github.com/nereid-gpu/nereid/internal/neptune/d3d"
 	"github.com/nereid-gpu/nereid/internal/neptune/layout"
@@ -18,7 +19,8 @@ type Data struct {
 
 // resource is what Update and Map need to know about a buffer or texture.
 type resource struct {
-	layout layout.Resource
+	layout   layout.Resource
+	released atomic.Bool
 
 	mu      sync.Mutex
 	shadows []*shadow

@@ -99,6 +99,9 @@ func (ch *channel) runChunk(span ring.Span) (int, error) {
 	chunk = chunk[:min(uint64(len(chunk)), limit)]
 	n := min(len(head), len(chunk))
 	n += span.Skip(n).CopyTo(chunk[n:])
+	if next, ok := span.Skip(n).Whole(chunkSize); ok {
+		ch.stream().Expect(next)
+	}
 	rest, err := ch.execute(chunk[:n])
 	if size > chunkSize {
 		// Queued calls point into the chunk, which nothing else keeps alive.

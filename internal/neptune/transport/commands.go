@@ -281,6 +281,12 @@ func Append[B Body](dst []byte, objectID uint64, flags uint32, body B) []byte {
 	return append(dst, raw...)
 }
 
+// SizeOf gives the size of the command that Append makes of a B.
+func SizeOf[B Body]() int {
+	var body B
+	return HeaderSize + len(bytesOf(&body))
+}
+
 // Decode reads the body of cmd, a whole command of B's type. Bytes past the
 // body are ignored, since later dialects lengthen commands.
 func Decode[B Body](cmd []byte) (B, error) {

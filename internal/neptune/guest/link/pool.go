@@ -7,6 +7,7 @@ import (
 	"sync"
 
 	"github.com/nereid-gpu/nereid/internal/neptune/transport"
+	"github.com/nereid-gpu/nereid/internal/prefetch"
 	"github.com/nereid-gpu/nereid/internal/vgpu"
 )
 
@@ -81,7 +82,9 @@ func (p *Pool) Get(r *Ring, size int) (Slot, error) {
 			}
 		}
 		if free {
-			q.first++
+			if q.first++; q.len() > 0 {
+				prefetch.ForWrite(q.items[q.first].slot.Bytes)
+			}
 			oldest.slot.Bytes = oldest.slot.Bytes[:size]
 			return oldest.slot, nil
 		}
@@ -116,11 +119,11 @@ func (p *Pool) Put(s Slot, r *Ring, position uint32) {
 		return
 	}
 	p.mu.Lock()
-	defer p.mu.Unlock()
 	if r != nil && r.closed.Load() {
 		r = nil
 	}
 	p.classes[class(cap(s.Bytes))].push(returned{s, r, position})
+	p.mu.Unlock()
 }
 
 // retire frees the slots that wait for a ring which has been destroyed.

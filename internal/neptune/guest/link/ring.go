@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/nereid-gpu/nereid/internal/neptune/transport"
+	"github.com/nereid-gpu/nereid/internal/prefetch"
 	"github.com/nereid-gpu/nereid/internal/vgpu"
 )
 
@@ -44,6 +45,9 @@ type Ring struct {
 	notifiedHead   uint32
 	notify         []byte
 }
+
+// lookAhead is how many bytes before their use a ring asks for its cache lines.
+const lookAhead = 512
 
 // route says where the open command is being written.
 type route uint8
@@ -107,6 +111,8 @@ func (r *Ring) Begin(size, replySize int) []byte {
 	r.mu.Lock()
 	at := int(r.written) & (len(r.buffer) - 1)
 	if replySize == 0 && size <= r.largest && size <= int(r.limit-r.written) && at+size <= len(r.buffer) {
+		// The host read these lines a lap ago, and publishing would wait for each.
+		prefetch.ForWrite(r.buffer[(at+lookAhead)&(len(r.buffer)-1):])
 		r.route, r.open = inPlace, r.buffer[at:at+size]
 		return r.open
 	}

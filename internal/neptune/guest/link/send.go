@@ -18,8 +18,8 @@ func (r *Ring) Write(cmd []byte) uint32 {
 
 // Send sends a transport command that wants no reply, and returns the position after it.
 func Send[B transport.Body](r *Ring, object uint64, body B) uint32 {
-	var storage [maxFixedCommand]byte
-	return r.Write(transport.Append(storage[:0], object, 0, body))
+	transport.Append(r.Begin(transport.SizeOf[B](), 0)[:0], object, 0, body)
+	return r.End()
 }
 
 // Call sends a transport command and waits for its HRESULT and reply. An error means that the
