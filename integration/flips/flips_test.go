@@ -92,13 +92,17 @@ func BenchmarkFlips(b *testing.B) {
 		}}),
 	}
 	outcome := bench.Outcome{Row: "flips"}
+	faster := &bench.Target{Rule: bench.RatioAtLeast, Limit: 1}
+	sooner := &bench.Target{Rule: bench.RatioAtMost, Limit: 1}
 	for _, c := range []struct {
-		work   string
-		period time.Duration
-		rate   *bench.Target
+		work      string
+		period    time.Duration
+		rate, p99 *bench.Target
 	}{
-		{"1080p flips reaching QEMU, unpaced", 0, &bench.Target{Rule: bench.RatioAtLeast, Limit: 1}},
-		{"1080p flips reaching QEMU, 60 a second", time.Second / 60, nil},
+		{"1080p flips reaching QEMU, of 60 a second", time.Second / 60, nil, sooner}, // both show all
+		{"1080p flips reaching QEMU, of 240 a second", time.Second / 240, faster, sooner},
+		// Nereid answers at once, and so is sent several times as many frames.
+		{"1080p flips reaching QEMU, unpaced", 0, nil, nil},
 	} {
 		var t [len(sides)]tally
 		for _, s := range sides {
@@ -111,7 +115,7 @@ func BenchmarkFlips(b *testing.B) {
 		outcome.Results = append(outcome.Results,
 			bench.Compare(c.work, "frames/s", t[0].rate, t[1].rate, c.rate),
 			bench.Compare("  INTx reply time meanwhile", "us", t[0].median, t[1].median, nil),
-			bench.Compare("  p99", "us", t[0].p99, t[1].p99, &bench.Target{Rule: bench.RatioAtMost, Limit: 1}))
+			bench.Compare("  p99", "us", t[0].p99, t[1].p99, c.p99))
 	}
 	if !*asJSON {
 		fmt.Print(bench.Heading, outcome)

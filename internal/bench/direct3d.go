@@ -56,7 +56,7 @@ func mean(s Samples) (m float64) {
 }
 
 // race plays a work through Nereid and from C.
-func (a *arena) race(ctx context.Context, w work) (ours, theirs frames, err error) {
+func (a *arena) race(ctx context.Context, w work, turns uint32) (ours, theirs frames, err error) {
 	p, err := newPlayer(ctx, a.machine.Driver, w)
 	if err != nil {
 		return nil, nil, err
@@ -67,7 +67,6 @@ func (a *arena) race(ctx context.Context, w work) (ours, theirs frames, err erro
 		return nil, nil, err
 	}
 	defer func() { err = errors.Join(err, n.close()) }()
-	var turns uint32
 	if w == workHeavy {
 		if turns, err = calibrate(ctx, n); err != nil {
 			return nil, nil, err
@@ -106,7 +105,7 @@ func (a *arena) onHardware(t *Target) *Target {
 }
 
 func drawsRow(ctx context.Context, a *arena) ([]Result, error) {
-	ours, theirs, err := a.race(ctx, workDraws)
+	ours, theirs, err := a.race(ctx, workDraws, 1)
 	if err != nil {
 		return nil, err
 	}
@@ -117,44 +116,48 @@ func drawsRow(ctx context.Context, a *arena) ([]Result, error) {
 	}, nil
 }
 
-// rateOf races a work whose frame is worth scale of a unit.
-func (a *arena) rateOf(ctx context.Context, w work, scale float64, r Result) ([]Result, error) {
-	ours, theirs, err := a.race(ctx, w)
-	if err != nil {
-		return nil, err
+// A heat is one line of a row that compares rates.
+type heat struct {
+	name  string
+	work  work
+	turns uint32
+}
+
+// rates races works whose frames are each worth scale of a unit.
+func (a *arena) rates(ctx context.Context, scale float64, unit string, goal *Target, heats ...heat) (results []Result, err error) {
+	for _, h := range heats {
+		ours, theirs, err := a.race(ctx, h.work, h.turns)
+		if err != nil {
+			return results, err
+		}
+		results = append(results, Result{Work: h.name, Unit: unit, Nereid: ours.rate(scale), Baseline: theirs.rate(scale), Target: goal})
 	}
-	r.Nereid, r.Baseline = ours.rate(scale), theirs.rate(scale)
-	return []Result{r}, nil
+	return results, nil
 }
 
 func bareRow(ctx context.Context, a *arena) ([]Result, error) {
-	rate := func(w work, name string) ([]Result, error) {
-		return a.rateOf(ctx, w, bareDraws/1e6, Result{Work: name, Unit: "million/s", Target: a.onHardware(target(RatioAtLeast, 0.6))})
-	}
-	singly, err := rate(workBare, "Bare draws, published one by one")
-	if err != nil {
-		return nil, err
-	}
-	together, err := rate(workBurst, "Bare draws, published 128 at a time")
-	return append(singly, together...), err
+	return a.rates(ctx, bareDraws/1e6, "million/s", a.onHardware(target(RatioAtLeast, 0.6)),
+		heat{"Bare draws, encoded and sent one by one", workBare, 1},
+		heat{"Bare draws, encoded ahead, 100 at a time", workBurst, 1})
 }
 
 func heavyRow(ctx context.Context, a *arena) ([]Result, error) {
-	return a.rateOf(ctx, workHeavy, 1, Result{Work: "GPU-bound 1080p frames, ours presented", Unit: "frames/s", Target: a.onHardware(target(RatioAtLeast, 0.9))})
+	return a.rates(ctx, 1, "frames/s", a.onHardware(target(RatioAtLeast, 0.9)),
+		heat{"GPU-bound 1080p frames, ours presented", workHeavy, 0})
 }
 
+// With one source, the C program copies out of its own core's cache, which the
+// renderer never can.
 func uploadsRow(ctx context.Context, a *arena) ([]Result, error) {
-	const gigabytes = uploads * uploadBytes / 1e9
-	buffers, err := a.rateOf(ctx, workBuffers, gigabytes, Result{Work: "Dynamic-buffer uploads of 1 MiB", Unit: "GB/s", Target: target(RatioAtLeast, 0.7)})
-	if err != nil {
-		return nil, err
-	}
-	textures, err := a.rateOf(ctx, workTextures, gigabytes, Result{Work: "Texture uploads of 1 MiB", Unit: "GB/s", Target: target(RatioAtLeast, 0.7)})
-	return append(buffers, textures...), err
+	return a.rates(ctx, uploads*uploadBytes/1e9, "GB/s", target(RatioAtLeast, 0.7),
+		heat{"Dynamic-buffer uploads, the same 1 MiB", workBuffers, 1},
+		heat{"Dynamic-buffer uploads, 16 different MiB", workBuffers, uploads},
+		heat{"Texture uploads, the same 1 MiB", workTextures, 1},
+		heat{"Texture uploads, 16 different MiB", workTextures, uploads})
 }
 
 func fenceRow(ctx context.Context, a *arena) ([]Result, error) {
-	ours, theirs, err := a.race(ctx, workFence)
+	ours, theirs, err := a.race(ctx, workFence, 1)
 	if err != nil {
 		return nil, err
 	}

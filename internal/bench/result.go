@@ -88,7 +88,9 @@ func (r *Result) judge() {
 	if baseline != 0 {
 		r.Ratio = r.Nereid.Median / baseline
 	}
-	if t := r.Target; t != nil {
+	if r.Target != nil {
+		t := new(*r.Target) // other results may share it
+		r.Target = t
 		switch t.Rule {
 		case RatioAtLeast:
 			t.Met = r.Ratio >= t.Limit

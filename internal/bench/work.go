@@ -14,7 +14,8 @@ import (
 	"github.com/nereid-gpu/nereid/internal/frontend"
 	"github.com/nereid-gpu/nereid/internal/neptune/d3d"
 	"github.com/nereid-gpu/nereid/internal/neptune/guest"
-	"github.com/nereid-gpu/nereid/internal/neptune/proxy"
+	"github.com/nereid-gpu/nereid/internal/neptune/msg"
+	"github.com/nereid-gpu/nereid/internal/neptune/transport"
 )
 
 //go:embed shaders/*.dxbc
@@ -39,6 +40,10 @@ const (
 	vertexBuffers, indexBuffers, views = 100, 50, 200
 
 	drawsPerFrame, bareDraws = 5000, 50000
+	// Encoding a bare draw and publishing it cost a driver more than the draw costs
+	// DXVK. Only with so many encoded ahead and published at once is the host the
+	// slower end.
+	burstDraws = 100
 
 	uploads, uploadSide = 16, 512
 	uploadBytes         = uploadSide * uploadSide * 4
@@ -60,7 +65,8 @@ type player struct {
 	vertices, indices, views []d3d.ID
 	constants, uploaded      d3d.ID
 	upload                   []byte
-	turns                    uint32
+	// turns is the length of the heavy shader's loop, or the number of sources that uploads take in turn.
+	turns uint32
 }
 
 // newPlayer opens a context, and returns once its first frame is finished.
@@ -165,12 +171,17 @@ func (p *player) setUp() {
 	switch p.work {
 	case workDraws:
 		p.vertices, p.indices, p.views = make([]d3d.ID, vertexBuffers), make([]d3d.ID, indexBuffers), make([]d3d.ID, views)
+	case workBurst:
+		draw := transport.Header{Type: new(msg.ID3D11DeviceContext_Draw).Op(), ObjectID: uint64(p.context.ID), Size: transport.HeaderSize + 8}
+		p.upload = bytes.Repeat(append(draw.Append(nil), 3, 0, 0, 0, 0, 0, 0, 0), burstDraws)
 	case workTextures:
 		side = uploadSide
 		fallthrough
 	case workBuffers:
-		p.upload = bytes.Repeat([]byte{1}, uploadBytes)
-		copy(p.upload, corners)
+		p.upload = bytes.Repeat([]byte{1}, uploads*uploadBytes)
+		for i := range uploads {
+			copy(p.upload[i*uploadBytes:], corners)
+		}
 	}
 	for i := range p.vertices {
 		p.vertices[i] = p.newBuffer(d3d.D3D11_BIND_VERTEX_BUFFER, corners, len(corners))
@@ -217,6 +228,8 @@ func (p *player) place(x, y, size float32) {
 	p.writeBuffer(p.constants, quad[:])
 }
 
+func (p *player) source(i int) []byte { return p.upload[i%int(p.turns)*uploadBytes:][:uploadBytes] }
+
 func (p *player) frame() {
 	c := p.context
 	switch p.work {
@@ -233,22 +246,20 @@ func (p *player) frame() {
 			c.Draw(3, 0)
 		}
 	case workBurst:
-		b := newBurst(p.device.Client)
-		for range bareDraws {
-			proxy.AsID3D11DeviceContext(b, c.ID).Draw(3, 0)
+		for range bareDraws / burstDraws {
+			p.device.Client.Link().Primary().Write(p.upload)
 		}
-		b.publish()
 	case workHeavy:
 		p.place(-1, -1, 2)
 		c.DrawIndexed(6, 0, 0)
 	case workBuffers:
-		for range uploads {
-			p.writeBuffer(p.uploaded, p.upload)
+		for i := range uploads {
+			p.writeBuffer(p.uploaded, p.source(i))
 			c.Draw(3, 0)
 		}
 	case workTextures:
-		for range uploads {
-			p.keep(0, c.Update(p.uploaded, 0, nil, guest.Data{Bytes: p.upload, RowPitch: uploadSide * 4}).Err())
+		for i := range uploads {
+			p.keep(0, c.Update(p.uploaded, 0, nil, guest.Data{Bytes: p.source(i), RowPitch: uploadSide * 4}).Err())
 			c.Draw(3, 0)
 		}
 	case workOne:

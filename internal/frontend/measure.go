@@ -7,6 +7,9 @@ import (
 	"github.com/nereid-gpu/nereid/internal/vring"
 )
 
+// repeatBatch is the most repeated commands that the device is shown at once.
+const repeatBatch = 8
+
 // Repeat is Send for a control command with no reply body, which the interrupt
 // handler offers anew for as long as it succeeds and again returns true. That
 // costs the driver so little that the rate is the device's. Calls of again do not

@@ -46,6 +46,7 @@ type queue struct {
 	free      []uint16
 	calls     []*Call // by head descriptor
 	nextAvail uint16
+	staged    uint16 // entries from there on that the device has not been shown
 	nextUsed  uint16
 	err       error
 }
@@ -156,18 +157,27 @@ func (q *queue) offer(c *Call, chain []Descriptor) *Call {
 		desc.Put(q.desc[int(c.held[i])*vring.DescSize:])
 	}
 	q.calls[c.held[0]] = c
-	q.publish(c.held[0])
+	q.stage(c.held[0])
+	q.publish()
 	return c
 }
 
-func (q *queue) publish(head uint16) {
-	binary.LittleEndian.PutUint16(q.avail[vring.AvailEntry(q.nextAvail%q.ring.Size):], head)
-	q.nextAvail++
+func (q *queue) stage(head uint16) {
+	binary.LittleEndian.PutUint16(q.avail[vring.AvailEntry((q.nextAvail+q.staged)%q.ring.Size):], head)
+	q.staged++
+}
+
+func (q *queue) publish() {
+	if q.staged == 0 {
+		return
+	}
+	old := q.nextAvail
+	q.nextAvail, q.staged = old+q.staged, 0
 	vring.Store(q.avail, vring.Index, q.nextAvail)
 
 	kick := vring.Load(q.used, vring.Flags)&vring.Quiet == 0
 	if q.eventIdx {
-		kick = vring.NeedEvent(vring.Load(q.used, vring.UsedEntry(q.ring.Size)), q.nextAvail, q.nextAvail-1)
+		kick = vring.NeedEvent(vring.Load(q.used, vring.UsedEntry(q.ring.Size)), q.nextAvail, old)
 	}
 	if kick {
 		q.driver.transport.Kick(q.index)
@@ -201,6 +211,7 @@ func (q *queue) reap() {
 	defer q.wakeSender()
 	for q.err == nil {
 		if vring.Load(q.used, vring.Index) == q.nextUsed {
+			q.publish()
 			if !q.eventIdx {
 				return
 			}
@@ -218,7 +229,9 @@ func (q *queue) reap() {
 		}
 		c := q.calls[head]
 		if c.repeats(written) {
-			q.publish(uint16(head))
+			if q.stage(uint16(head)); q.staged == repeatBatch {
+				q.publish()
+			}
 			continue
 		}
 		q.calls[head], q.free = nil, append(q.free, c.held...)

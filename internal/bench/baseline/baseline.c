@@ -42,7 +42,7 @@ static UINT64 signalled;
 static ID3D11Buffer *vertices[VERTEX_BUFFERS], *indices[INDEX_BUFFERS], *constants;
 static ID3D11ShaderResourceView *views[VIEWS];
 static ID3D11Resource *uploaded;
-static char upload[UPLOAD_BYTES];
+static char upload[UPLOADS][UPLOAD_BYTES];
 static UINT turns = 1;
 
 static void write_buffer(ID3D11Resource *buffer, const void *data, size_t size) {
@@ -85,14 +85,14 @@ static void heavy(void) {
 
 static void buffers(void) {
 	for (int i = 0; i < UPLOADS; i++) {
-		write_buffer(uploaded, upload, sizeof upload);
+		write_buffer(uploaded, upload[i % turns], UPLOAD_BYTES);
 		draw_once();
 	}
 }
 
 static void textures(void) {
 	for (int i = 0; i < UPLOADS; i++) {
-		ID3D11DeviceContext4_UpdateSubresource(context, uploaded, 0, NULL, upload, UPLOAD_SIDE * 4, 0);
+		ID3D11DeviceContext4_UpdateSubresource(context, uploaded, 0, NULL, upload[i % turns], UPLOAD_SIDE * 4, 0);
 		draw_once();
 	}
 }
@@ -184,7 +184,8 @@ static void set_up(void (*work)(void), const char *shaders) {
 	}
 	if (work == buffers || work == textures) {
 		memset(upload, 1, sizeof upload);
-		memcpy(upload, corners, sizeof corners);
+		for (int i = 0; i < UPLOADS; i++)
+			memcpy(upload[i], corners, sizeof corners);
 	}
 	if (work == buffers)
 		uploaded = (ID3D11Resource *)(vertices[0] = new_buffer(D3D11_BIND_VERTEX_BUFFER, NULL, UPLOAD_BYTES));
