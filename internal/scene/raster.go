@@ -88,6 +88,17 @@ func depthStencil(s *stage) {
 		}
 		return backdrop
 	})
+
+	// A bias of a quarter brings a rectangle from behind what was cleared to the front.
+	biased := d3d.D3D11_RASTERIZER_DESC{FillMode: d3d.D3D11_FILL_SOLID, CullMode: d3d.D3D11_CULL_NONE, DepthBias: -1 << 22}
+	s.ctx.RSSetState(s.create(func(id *d3d.ID) d3d.HRESULT { return s.CreateRasterizerState(&biased, id) }))
+	s.ctx.OMSetDepthStencilState(0, 0)
+	s.ctx.ClearDepthStencilView(depth, d3d.D3D11_CLEAR_DEPTH, 0.75, 0)
+	p.draw(rectangle{Seed: patch(whole, red), Depth: 0.875})
+	s.expectPixels("depth bias", p.target, 0, func(_, _ int) colour { return red })
+	setTarget(s.ctx, p.view, 0, side, side)
+	p.fill(whole, green)
+	s.expectPixels("depth bias with no depth buffer", p.target, 0, func(_, _ int) colour { return green })
 }
 
 // msaa relies on the standard four-sample pattern, which has one sample in each quarter of a

@@ -116,6 +116,7 @@ typedef struct { VK_HEAD; uint32_t handleType; int fd; } VkImportMemoryFdInfo;
 typedef struct { VK_HEAD; VkHandle memory; uint32_t handleType; } VkMemoryGetFdInfo;
 typedef struct { VK_HEAD; uint32_t handleType; void *pointer; } VkImportMemoryHostPointerInfo;
 typedef struct { VK_HEAD; uint32_t typeBits; } VkMemoryHostPointerProperties;
+typedef struct { VK_HEAD; float constant, clamp, slope; } VkDepthBiasInfo;
 typedef struct { uint32_t aspect, mipLevel, arrayLayer; } VkImageSubresource;
 typedef struct { uint32_t aspect, baseMip, mipCount, baseLayer, layerCount; } VkImageSubresourceRange;
 typedef struct { uint64_t offset, size, rowPitch, arrayPitch, depthPitch; } VkSubresourceLayout;
@@ -163,6 +164,7 @@ _Static_assert(sizeof(VkImageMemoryBarrier2) == 96, "VkImageMemoryBarrier2");
 	F(VkResult, BindImageMemory, VkHandle, VkHandle, VkHandle, uint64_t) \
 	F(VkResult, QueueSubmit2, VkHandle, uint32_t, const void *, VkHandle) \
 	F(VkResult, GetQueryPoolResults, VkHandle, VkHandle, uint32_t, uint32_t, uint64_t, void *, uint64_t, uint32_t) \
+	F(void, CmdSetDepthBias, VkHandle, float, float, float) \
 	F(void, CmdPipelineBarrier2, VkHandle, const VkDependencyInfo *)
 
 extern struct nereid_vulkan {

@@ -235,30 +235,10 @@ static void draw_byte_count(VkHandle commands, uint32_t instances, uint32_t firs
 		next_draw_byte_count(commands, instances, first, counter, offset, bias, stride);
 }
 
-// lavapipe (Mesa 26.1) waits for its queue and then reads a query with no lock. If a
-// submission begins that query in between, it reads as finished, with a result of 0.
-static pthread_mutex_t queue_lock = PTHREAD_MUTEX_INITIALIZER;
-
-static VkResult submit_alone(VkHandle queue, uint32_t count, const void *submits, VkHandle fence) {
-	pthread_mutex_lock(&queue_lock);
-	VkResult result = nereid_vk.QueueSubmit2(queue, count, submits, fence);
-	pthread_mutex_unlock(&queue_lock);
-	return result;
-}
-
-static VkResult query_results_alone(VkHandle device, VkHandle pool, uint32_t first, uint32_t count, uint64_t size, void *data,
-		uint64_t stride, uint32_t flags) {
-	pthread_mutex_lock(&queue_lock);
-	VkResult result = nereid_vk.GetQueryPoolResults(device, pool, first, count, size, data, stride, flags);
-	pthread_mutex_unlock(&queue_lock);
-	return result;
-}
-
 static void *get_device_proc_addr(VkHandle device, const char *name) {
-	if (!strcmp(name, "vkQueueSubmit2") && has_software_device)
-		return submit_alone;
-	if (!strcmp(name, "vkGetQueryPoolResults") && has_software_device)
-		return query_results_alone;
+	void *mended = has_software_device ? nereid_mend_lavapipe(name) : NULL;
+	if (mended)
+		return mended;
 	if (!strcmp(name, DRAW_BYTE_COUNT) && next_draw_byte_count)
 		return draw_byte_count;
 	if (!strcmp(name, "vkAllocateMemory"))

@@ -53,3 +53,6 @@ uint64_t nereid_allocated(void);
 
 // nereid_find_gpu returns the entry for a physical device, or NULL.
 const nereid_gpu *nereid_find_gpu(VkHandle physical);
+
+// nereid_mend_lavapipe returns what to call in place of a device function, or NULL.
+void *nereid_mend_lavapipe(const char *name);

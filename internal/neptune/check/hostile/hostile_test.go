@@ -11,6 +11,7 @@ import (
 	"os"
 	"os/exec"
 	"regexp"
+	"slices"
 	"strconv"
 	"testing"
 	"time"
@@ -21,7 +22,7 @@ import (
 
 var (
 	firstSeed = flag.Uint64("seed", 1, "the first seed")
-	seeds     = flag.Uint64("seeds", 6, "how many seeds to play")
+	seeds     = flag.Uint64("seeds", 4, "how many seeds to play")
 	calls     = flag.Int("calls", 4000, "calls for each seed")
 	step      = flag.Bool("step", false, "print each call, and wait for the GPU after it")
 	play      = flag.Bool("play", false, "play the seed in this process")
@@ -53,8 +54,15 @@ func TestMain(m *testing.M) {
 
 var madeLine = regexp.MustCompile(`(?m)^made (\d+) objects$`)
 
+// deadly are seeds that each reach a crash in DXVK or lavapipe which a check or a workaround prevents.
+var deadly = []uint64{1004, 1005, 1023, 1134, 1142}
+
 func TestHostileCalls(t *testing.T) {
-	for seed := *firstSeed; seed < *firstSeed+*seeds; seed++ {
+	all := slices.Clone(deadly)
+	for i := range *seeds {
+		all = append(all, *firstSeed+i)
+	}
+	for _, seed := range all {
 		t.Run(strconv.FormatUint(seed, 10), func(t *testing.T) {
 			out, err := exec.CommandContext(t.Context(), "/proc/self/exe", "-play",
 				fmt.Sprint("-seed=", seed), fmt.Sprint("-calls=", *calls), fmt.Sprint("-step=", *step)).CombinedOutput()
@@ -63,7 +71,7 @@ func TestHostileCalls(t *testing.T) {
 			}
 			if err != nil {
 				out, _, _ = bytes.Cut(out, []byte("\ngoroutine "))
-				t.Fatalf("%v; -seed=%d -seeds=1 -step shows the calls\n%s", err, seed, out)
+				t.Fatalf("%v; -play -seed=%d -step shows the calls\n%s", err, seed, out)
 			}
 			// Calls that were all refused would prove nothing.
 			if made := madeLine.FindSubmatch(out); made == nil || len(made[1]) < 3 {
