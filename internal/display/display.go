@@ -123,6 +123,11 @@ func (c *Conn) Update(index int, r image.Rectangle, pixels []byte) error {
 		if err := c.send(message.GPUScanout, message.Encode(s)); err != nil {
 			return err
 		}
+		// QEMU 11.1 takes the first UPDATE only as its cue to switch surfaces, and
+		// SPICE never draws it. So that one is a pixel which is about to come again.
+		if err := c.sendBand(index, image.Rectangle{Min: r.Min, Max: r.Min.Add(image.Pt(1, 1))}, pixels[:4]); err != nil {
+			return err
+		}
 	}
 	for rows := max(1, c.band/stride); !r.Empty(); {
 		band := r

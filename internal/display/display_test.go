@@ -81,6 +81,7 @@ func TestFrameGoesOutInBands(t *testing.T) {
 	sent := make(chan error, 1)
 	go func() { sent <- c.Update(1, image.Rect(10, 20, 1010, 720), pixels) }()
 	v.expect(7, 0, 1, 1024, 768)
+	v.expect(8, 0, 1, 10, 20, 1, 1, 0x03020100) // the update that SPICE loses
 	var got []byte
 	for len(got) < len(pixels) {
 		rest := v.expect(8, 0, 1, 10, uint32(20+len(got)/4000), 1000)
