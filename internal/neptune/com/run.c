@@ -25,8 +25,6 @@ static inline void *method(void *object, unsigned slot)
 static w map_and_write(void *context, unsigned map_slot, const w *a)
 {
 	struct mapped_subresource mapped = {0};
-	// The data is in the cache of the guest's core, and Map takes as long as fetching it.
-	__builtin_prefetch((const void *)a[3]);
 	int32_t status = ((short_fn)method(context, map_slot))(context, a[0], a[1], a[2], 0, (w)&mapped);
 	if (status < 0)
 		return (uint32_t)status;

@@ -11,6 +11,7 @@ import (
 	"github.com/nereid-gpu/nereid/internal/neptune/dxvk"
 	"github.com/nereid-gpu/nereid/internal/neptune/layout"
 	"github.com/nereid-gpu/nereid/internal/neptune/transport"
+	"github.com/nereid-gpu/nereid/internal/prefetch"
 )
 
 // target is a resource together with the device context that works on it.
@@ -247,6 +248,7 @@ func (ch *channel) rewrite(c *transport.Unmap) bool {
 	if size == 0 || size > uint64(len(room)) {
 		return false
 	}
+	prefetch.ForWrite(room) // it is in the cache of the guest's core
 	ch.written = room[:size]
 	ch.calls.SetOp(uint32(transport.TypeUnmap))
 	ch.calls.QueueWrite(context.lock, uintptr(context.object), o.Ptr(), 0, uint32(how), room[:size])

@@ -101,8 +101,9 @@ const (
 	maxNap    = time.Millisecond
 	// A guest that decides by its own clock not to notify can be preempted or
 	// paused before it stores tail, so even an idle ring is looked at, less
-	// and less often.
-	maxSleep = time.Second
+	// and less often. A heartbeat that comes this often takes that over, and
+	// spares an idle process half its wake-ups.
+	maxSleep = 3 * time.Second
 )
 
 // spinFor is how long polling holds on to the processor before it turns to
@@ -152,7 +153,11 @@ func (r *Ring) poll() (Span, error) {
 		waited := time.Since(since)
 		switch {
 		case idle:
-			r.bell.wait(rung, min(max(waited, maxNap), maxSleep))
+			sleep := max(waited, maxNap)
+			if r.period == 0 || r.period > maxSleep {
+				sleep = min(sleep, maxSleep)
+			}
+			r.bell.wait(rung, sleep)
 		case waited >= r.idleTimeout:
 			// The guest stores tail and then reads status. Setting IDLE and
 			// then reading tail means that one side sees the other.
@@ -203,8 +208,12 @@ func (r *Ring) pending() (Span, error) {
 func (r *Ring) stopping() bool { return r.stopAt.Load() != 0 }
 
 // tick shows both kinds of guest that the host is alive. The counter wraps off
-// the top of the word and leaves the flags alone.
+// the top of the word and leaves the flags alone. It also wakes a ring that has
+// slept through a command.
 func (r *Ring) tick() {
 	r.status.Add(transport.StatusTick)
 	r.status.Or(transport.StatusAlive)
+	if r.sharedTail.Load() != r.head.Load() {
+		r.bell.ring()
+	}
 }

@@ -147,6 +147,20 @@ func TestTrap03AwakeForTheWholeIdleTimeout(t *testing.T) {
 	}
 }
 
+func TestHeartbeatWakesARingThatWasNotNotified(t *testing.T) {
+	s := NewSet()
+	f := create(t, s, 1, nil)
+	for _, pending := range []bool{false, true} {
+		if pending {
+			f.publish([]byte{1, 2, 3, 4})
+		}
+		before := f.bell.count()
+		if s.beat(); (f.bell.count() != before) != pending {
+			t.Errorf("with a command pending (%v), the bell rang %d times", pending, f.bell.count()-before)
+		}
+	}
+}
+
 func TestHeartbeatKeepsBothSignsOfLife(t *testing.T) {
 	f := create(t, NewSet(), 1, func(c *transport.RingCreate) { c.HeartbeatPeriod = 1000 })
 	if status := f.word(128); status&transport.StatusAlive == 0 || status>>8 == 0 {
