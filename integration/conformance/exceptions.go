@@ -1,7 +1,13 @@
 package main
 
-// exceptions are the cases that may do worse through Nereid than straight on
-// DXVK, each with the limit of the Neptune wire that causes it.
-var exceptions = map[string]string{
-	"test_device_context_state": "the wire has no Direct3D 10 interfaces",
+const noDirect3D10 = "the wire has no Direct3D 10 interfaces"
+
+// exceptions are, for each wire version, the cases that may have more failed checks
+// through Nereid than straight on DXVK, each with the limit of the wire that causes it.
+var exceptions = map[int]map[string]string{
+	1: {
+		"test_device_context_state": noDirect3D10,
+		"test_deferred_context_map": "an update cannot name a deferred context",
+	},
+	2: {"test_device_context_state": noDirect3D10},
 }

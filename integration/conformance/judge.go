@@ -69,6 +69,8 @@ type row struct {
 	Direct result `json:"direct"`
 	Nereid result `json:"nereid"`
 	async  result
+	// limit is set if the case is one of the exceptions.
+	limit string
 }
 
 // worse reports whether Nereid did worse than DXVK alone. A case skips its
@@ -80,12 +82,12 @@ func (r row) worse() bool {
 
 // verdict returns a remark on the row, and whether it fails the whole run.
 func (r row) verdict() (remark string, bad bool) {
-	limit, listed := exceptions[r.Case]
+	listed := r.limit != ""
 	switch {
 	case r.Nereid.deviceDied || r.async.deviceDied:
 		return "TOOK THE DEVICE DOWN", true
 	case r.worse() && listed && r.Nereid.finished():
-		return "listed: " + limit, false
+		return "listed: " + r.limit, false
 	case r.worse():
 		return "WORSE", true
 	case listed:
@@ -125,7 +127,7 @@ func summarize(rows []row) error {
 	if rows[0].async.outcome != "" {
 		fmt.Printf(" (%d with asynchronous creation)", async)
 	}
-	fmt.Printf(". %d differences are listed.\n", listed)
+	fmt.Printf(". Listed differences: %d.\n", listed)
 	if bad != nil {
 		return fmt.Errorf("%d differences are not listed; see the logs of %v", len(bad), bad)
 	}

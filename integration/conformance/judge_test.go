@@ -30,7 +30,7 @@ func TestVerdict(t *testing.T) {
 		r := row{Case: "test_x", Direct: parseLog(test.direct), Nereid: parseLog(test.nereid)}
 		r.async.deviceDied = test.died
 		if test.listed {
-			r.Case = "test_device_context_state"
+			r.limit = "a limit"
 		}
 		if remark, bad := r.verdict(); bad != test.bad {
 			t.Errorf("%s: the verdict is %q, and fails the run: %t", test.name, remark, bad)

@@ -35,7 +35,7 @@ func main() {
 	flag.StringVar(&o.library, "library", "bin/guest", "the `folder` in which the guest library has DXVK's names")
 	flag.StringVar(&o.out, "out", "out", "the `folder` for conformance.json and the logs")
 	flag.StringVar(&o.only, "run", "", "run only the cases that match this `regexp`")
-	flag.IntVar(&o.wireVersion, "wire-version", 2, "the wire version; the list of exceptions is for 2")
+	flag.IntVar(&o.wireVersion, "wire-version", 2, "the wire version, 1 or 2")
 	flag.IntVar(&o.jobs, "jobs", runtime.NumCPU(), "how many cases run at once")
 	flag.DurationVar(&o.timeout, "timeout", 2*time.Minute, "how long one run of a case may take")
 	flag.BoolVar(&o.async, "async", true, "also run with asynchronous creation, which is not scored")
@@ -84,7 +84,7 @@ func (o *options) run() error {
 }
 
 func (o *options) compare(name string) (r row, err error) {
-	r.Case = name
+	r.Case, r.limit = name, exceptions[o.wireVersion][name]
 	if r.Direct, err = o.runDirect(name); err != nil {
 		return r, err
 	}

@@ -136,6 +136,16 @@ static void creation(void)
 	RELEASE(resource), RELEASE(texture);
 }
 
+static void features(void)
+{
+	D3D11_FEATURE_DATA_FORMAT_SUPPORT depth = {DXGI_FORMAT_D32_FLOAT};
+	UINT too_long[3] = {7, 7, 7};
+
+	OK(device, CheckFeatureSupport, D3D11_FEATURE_FORMAT_SUPPORT, &depth, sizeof(depth));
+	CHECK(depth.InFormat == DXGI_FORMAT_D32_FLOAT && depth.OutFormatSupport & D3D11_FORMAT_SUPPORT_DEPTH_STENCIL);
+	CHECK(CALL(device, CheckFeatureSupport, D3D11_FEATURE_THREADING, too_long, sizeof(too_long)) == E_INVALIDARG && too_long[0] == 7);
+}
+
 static void contents(void)
 {
 	static const uint32_t row[16] = {1, 2, 3, 4, 5, 6, 7, 8};
@@ -325,6 +335,7 @@ int main(int argc, char **argv)
 	device = new_device(D3D_FEATURE_LEVEL_11_0, &context);
 	identity();
 	creation();
+	features();
 	contents();
 	deferred_maps();
 	queries();

@@ -15,7 +15,7 @@ var byHand = patterns{
 	"ID3D11Device*.CreateShaderResourceView*", "ID3D11Device*.CreateRenderTargetView*", "ID3D11Device*.CreateUnorderedAccessView*",
 	"ID3D11Device*.CreateBlendState*", "ID3D11Device*.CreateRasterizerState*",
 	"ID3D11Device.CreateDepthStencilState", "ID3D11Device.CreateSamplerState",
-	"ID3D11Device*.CreateQuery*", "ID3D11Device.CreatePredicate", "ID3D11Device5.CreateFence",
+	"ID3D11Device*.CreateQuery*", "ID3D11Device.CreatePredicate", "ID3D11Device5.CreateFence", "ID3D11Device.CheckFeatureSupport",
 	"ID3D11Device3.*Subresource", "*.UpdateSubresource*", "ID3D11DeviceContext.Begin", "ID3D11DeviceContext.End", "ID3D11DeviceContext.GetData",
 	"*.ClearState", "*.ExecuteCommandList", "*.FinishCommandList", "*.SwapDeviceContextState",
 	"*.GetCompletedValue", "ID3D11Fence.SetEventOnCompletion", "ID3D11Multithread.*",

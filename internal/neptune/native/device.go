@@ -2,6 +2,7 @@ package native
 
 import (
 	"cmp"
+	"encoding/binary"
 
 	"github.com/nereid-gpu/nereid/internal/neptune/d3d"
 	"github.com/nereid-gpu/nereid/internal/neptune/proxy"
@@ -109,6 +110,30 @@ func (c *call) getImmediateContext3(out *address) { c.object.held.give(d3d.ID3D1
 
 // device is the proxy for the latest version of the device whose method is called.
 func (c *call) device() proxy.ID3D11Device5 { return proxy.AsID3D11Device5(c, c.id) }
+
+// checkFeatureSupport makes up for wire version 1, which does not send the data.
+// So its host cannot leave them as they were, or read the format that they name.
+func (c *call) checkFeatureSupport(feature d3d.D3D11_FEATURE, data []byte, size uint32) d3d.HRESULT {
+	switch {
+	case data == nil:
+		return d3d.E_INVALIDARG
+	case c.Version() != wire.V1:
+		return c.device().CheckFeatureSupport(feature, data, size)
+	case feature == d3d.D3D11_FEATURE_FORMAT_SUPPORT && size == 8:
+		var support uint32
+		hr := c.device().CheckFormatSupport(d3d.DXGI_FORMAT(binary.NativeEndian.Uint32(data)), &support)
+		binary.NativeEndian.PutUint32(data[4:], support)
+		return hr
+	case feature == d3d.D3D11_FEATURE_FORMAT_SUPPORT2:
+		return d3d.E_INVALIDARG
+	}
+	reply := make([]byte, size)
+	hr := c.device().CheckFeatureSupport(feature, reply, size)
+	if !hr.Failed() {
+		copy(data, reply)
+	}
+	return hr
+}
 
 func (c *call) createQuery(desc *d3d.D3D11_QUERY_DESC, out *address) d3d.HRESULT {
 	return c.adoptQuery(c.device().CreateQuery(desc, c.out(out, d3d.ID3D11Query)), wire.At(desc).Query)

@@ -258,7 +258,7 @@ func thunkID3D11Device_CheckFeatureSupport(c *call) word {
 	feature := d3d.D3D11_FEATURE(c.args[0])
 	featureSupportDataSize := uint32(c.args[2])
 	featureSupportData := array[byte](c.args[1], uint64(featureSupportDataSize))
-	return c.status(proxy.AsID3D11Device(c, c.id).CheckFeatureSupport(feature, featureSupportData, featureSupportDataSize))
+	return c.status(c.checkFeatureSupport(feature, featureSupportData, featureSupportDataSize))
 }
 
 func thunkID3D11Device_GetPrivateData(c *call) word {
