@@ -39,7 +39,7 @@ func TestLibraryWithNoVM(t *testing.T) {
 	library, program := buildOwn(t)
 	run := func(env ...string) (string, error) {
 		cmd := exec.CommandContext(t.Context(), program)
-		cmd.Env = append(env, "LD_LIBRARY_PATH="+filepath.Dir(library))
+		cmd.Env = append([]string{"LD_LIBRARY_PATH=" + filepath.Dir(library)}, env...)
 		output, err := cmd.CombinedOutput()
 		return string(output), err
 	}

@@ -5,9 +5,7 @@ import "fmt"
 // HRESULT is the status of a COM call.
 type HRESULT uint32
 
-// The statuses that DXGI and Direct3D 11 return.
-//
-//nolint:revive,staticcheck // These are the names in the C headers.
+// The statuses that DXGI and Direct3D 11 return, under their C names.
 const (
 	S_OK                               HRESULT = 0
 	S_FALSE                            HRESULT = 1

@@ -10,7 +10,7 @@ var withoutHost = patterns{"IDXGISwapChain*", "*.Create*SwapChain*"}
 // byHand are written as the method of native's call that has their name.
 var byHand = patterns{
 	"*.?etPrivateData*", "ID3D11DeviceChild.GetDevice", "IDXGIObject.GetParent", "ID3D11View.GetResource",
-	"D3D11CreateDevice*", "IDXGIFactory.CreateSwapChain", "IDXGIFactory2.CreateSwapChainForHwnd",
+	"IDXGIFactory.CreateSwapChain", "IDXGIFactory2.CreateSwapChainForHwnd",
 	"ID3D11Device*.GetImmediateContext*", "ID3D11Device*.CreateBuffer", "ID3D11Device*.CreateTexture*",
 	"ID3D11Device*.CreateShaderResourceView*", "ID3D11Device*.CreateRenderTargetView*", "ID3D11Device*.CreateUnorderedAccessView*",
 	"ID3D11Device*.CreateBlendState*", "ID3D11Device*.CreateRasterizerState*",
@@ -19,11 +19,13 @@ var byHand = patterns{
 	"ID3D11Device3.*Subresource", "*.UpdateSubresource*", "ID3D11DeviceContext.Begin", "ID3D11DeviceContext.End", "ID3D11DeviceContext.GetData",
 	"*.ClearState", "*.ExecuteCommandList", "*.FinishCommandList", "*.SwapDeviceContextState",
 	"*.GetCompletedValue", "ID3D11Fence.SetEventOnCompletion", "ID3D11Multithread.*",
-	"*.RSGetViewports", "*.RSGetScissorRects", "*.GetSharedHandle", "IDXGIResource.GetUsage", "*.VideoProcessorBlt",
+	"*.GetSharedHandle", "IDXGIResource.GetUsage", "*.VideoProcessorBlt",
 }
 
-// renamed are those whose own name is taken.
+// renamed are those whose own name is taken, or reads badly in Go.
 var renamed = map[string]string{
+	"D3D11CreateDevice": "createDevice", "D3D11CreateDeviceAndSwapChain": "createDeviceAndSwapChain",
+	"ID3D11DeviceContext.RSGetViewports": "getViewports", "ID3D11DeviceContext.RSGetScissorRects": "getScissorRects",
 	"IDXGIDeviceSubObject.GetDevice": "getDeviceAs",
 	"ID3D11DeviceContext.Map":        "mapResource", "ID3D11DeviceContext.Unmap": "unmapResource",
 	"IDXGISurface.Map": "mapSurface", "IDXGISurface.Unmap": "unmapSurface", "IDXGISurface.GetDesc": "getSurfaceDesc",

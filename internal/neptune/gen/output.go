@@ -40,7 +40,7 @@ func (o *output) goFile(pkg, name string) *file {
 	return o.create(neptuneDir + pkg + "/" + name + "_gen.go")
 }
 
-func (f *file) line(format string, args ...any) { fmt.Fprintf(f, format+"\n", args...) }
+func (f *file) line(format string, args ...any) { fmt.Fprintf(&f.Buffer, format+"\n", args...) }
 
 func (f *file) failf(format string, args ...any) {
 	f.out.errs = append(f.out.errs, fmt.Errorf("%s: %s", f.path, fmt.Sprintf(format, args...)))

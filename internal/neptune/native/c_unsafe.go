@@ -73,7 +73,9 @@ func newAddress(f *face) address {
 
 func (a address) header() *header { return pointer[header](word(a)) }
 
-func (a address) setInterface(i d3d.Interface) { a.header().vtable = uintptr(C.nereid_vtables[i]) }
+var vtables = &C.nereid_vtables
+
+func (a address) setInterface(i d3d.Interface) { a.header().vtable = uintptr(vtables[i]) }
 
 // face is nil for NULL.
 func (a address) face() *face {

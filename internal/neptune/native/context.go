@@ -146,12 +146,12 @@ func (c *call) swapDeviceContextState(state address, out *address) {
 }
 
 // The wire carries only the rectangles that are set, and Direct3D zeroes the rest.
-func (c *call) rSGetScissorRects(count *uint32, rects []d3d.RECT) {
+func (c *call) getScissorRects(count *uint32, rects []d3d.RECT) {
 	clear(rects)
 	c.context().RSGetScissorRects(count, rects)
 }
 
-func (c *call) rSGetViewports(count *uint32, viewports []d3d.D3D11_VIEWPORT) {
+func (c *call) getViewports(count *uint32, viewports []d3d.D3D11_VIEWPORT) {
 	clear(viewports)
 	c.context().RSGetViewports(count, viewports)
 }

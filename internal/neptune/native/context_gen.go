@@ -772,14 +772,14 @@ func thunkID3D11DeviceContext_RSGetState(c *call) word {
 func thunkID3D11DeviceContext_RSGetViewports(c *call) word {
 	numViewports := pointer[uint32](c.args[0])
 	viewports := array[d3d.D3D11_VIEWPORT](c.args[1], uint64(wire.At(numViewports)))
-	c.rSGetViewports(numViewports, viewports)
+	c.getViewports(numViewports, viewports)
 	return 0
 }
 
 func thunkID3D11DeviceContext_RSGetScissorRects(c *call) word {
 	numRects := pointer[uint32](c.args[0])
 	rects := array[d3d.RECT](c.args[1], uint64(wire.At(numRects)))
-	c.rSGetScissorRects(numRects, rects)
+	c.getScissorRects(numRects, rects)
 	return 0
 }
 

@@ -265,7 +265,7 @@ func thunkD3D11CreateDevice(c *call) word {
 	featureLevel := pointer[d3d.D3D_FEATURE_LEVEL](c.args[8])
 	immediateContext := pointer[address](c.args[9])
 	pFeatureLevels := array[d3d.D3D_FEATURE_LEVEL](c.args[4], uint64(featureLevels))
-	return c.status(c.d3D11CreateDevice(adapter, driverType, software, flags, pFeatureLevels, featureLevels, sDKVersion, device, featureLevel, immediateContext))
+	return c.status(c.createDevice(adapter, driverType, software, flags, pFeatureLevels, featureLevels, sDKVersion, device, featureLevel, immediateContext))
 }
 
 func thunkD3D11CreateDeviceAndSwapChain(c *call) word {
@@ -281,7 +281,7 @@ func thunkD3D11CreateDeviceAndSwapChain(c *call) word {
 	featureLevel := pointer[d3d.D3D_FEATURE_LEVEL](c.args[10])
 	immediateContext := pointer[address](c.args[11])
 	pFeatureLevels := array[d3d.D3D_FEATURE_LEVEL](c.args[4], uint64(featureLevels))
-	return c.status(c.d3D11CreateDeviceAndSwapChain(adapter, driverType, software, flags, pFeatureLevels, featureLevels, sDKVersion, swapChainDesc, swapChain, device, featureLevel, immediateContext))
+	return c.status(c.createDeviceAndSwapChain(adapter, driverType, software, flags, pFeatureLevels, featureLevels, sDKVersion, swapChainDesc, swapChain, device, featureLevel, immediateContext))
 }
 
 func thunkID3D11BlendState1_GetDesc1(c *call) word {

@@ -9,8 +9,8 @@ import (
 	"github.com/nereid-gpu/nereid/internal/neptune/wire"
 )
 
-// d3D11CreateDevice always takes the immediate context with the device, as the real drivers do.
-func (c *call) d3D11CreateDevice(adapter address, driver d3d.D3D_DRIVER_TYPE, software d3d.Handle, flags uint32,
+// createDevice always takes the immediate context with the device, as the real drivers do.
+func (c *call) createDevice(adapter address, driver d3d.D3D_DRIVER_TYPE, software d3d.Handle, flags uint32,
 	levels []d3d.D3D_FEATURE_LEVEL, levelCount, sdk uint32, outDevice *address, outLevel *d3d.D3D_FEATURE_LEVEL, outContext *address,
 ) d3d.HRESULT {
 	store(outDevice, 0)
@@ -44,12 +44,12 @@ func (c *call) d3D11CreateDevice(adapter address, driver d3d.D3D_DRIVER_TYPE, so
 	return hr
 }
 
-func (c *call) d3D11CreateDeviceAndSwapChain(adapter address, driver d3d.D3D_DRIVER_TYPE, software d3d.Handle, flags uint32,
+func (c *call) createDeviceAndSwapChain(adapter address, driver d3d.D3D_DRIVER_TYPE, software d3d.Handle, flags uint32,
 	levels []d3d.D3D_FEATURE_LEVEL, levelCount, sdk uint32, desc *d3d.DXGI_SWAP_CHAIN_DESC,
 	outChain, outDevice *address, outLevel *d3d.D3D_FEATURE_LEVEL, outContext *address,
 ) d3d.HRESULT {
 	if outChain == nil {
-		return c.d3D11CreateDevice(adapter, driver, software, flags, levels, levelCount, sdk, outDevice, outLevel, outContext)
+		return c.createDevice(adapter, driver, software, flags, levels, levelCount, sdk, outDevice, outLevel, outContext)
 	}
 	*outChain = 0
 	store(outDevice, 0)
@@ -59,7 +59,7 @@ func (c *call) d3D11CreateDeviceAndSwapChain(adapter address, driver d3d.D3D_DRI
 		return d3d.E_INVALIDARG
 	}
 	var made, factory address
-	hr := c.d3D11CreateDevice(adapter, driver, software, flags, levels, levelCount, sdk, &made, nil, nil)
+	hr := c.createDevice(adapter, driver, software, flags, levels, levelCount, sdk, &made, nil, nil)
 	if hr.Failed() {
 		return hr
 	}
