@@ -79,7 +79,7 @@ func choose(choice string) error {
 func noGPU(choice string) error {
 	var all, shown []string
 	for i := range C.nereid_gpu_count {
-		gpu := &C.nereid_gpus[i]
+		gpu := &C.nereid_gpus[i] //nolint:gocritic // the dereference is cgo's
 		all = append(all, gpuFrom(gpu).String())
 		if gpu.shown {
 			shown = append(shown, gpuFrom(gpu).String())

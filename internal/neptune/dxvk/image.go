@@ -43,7 +43,7 @@ func learn(device com.Object, desc layout.Resource, whole bool) (*image, com.Obj
 		sample.Width, sample.Height = min(desc.Width, 16), min(desc.Height, 16)
 	}
 	words, zeros := wordsOf(sample), C.object(0)
-	err := failure(C.nereid_learn(C.object(device), unsafe.Pointer(&words), &zeros, m.recipe))
+	err := failure(C.nereid_learn(C.object(device), unsafe.Pointer(&words), &zeros, m.recipe)) //nolint:gocritic // it sees the pointer check that cgo adds
 	if m.gpu = C.nereid_attach(m.vk, C.object(interop)); err == nil && (m.gpu == nil || m.recipe.info.usage == 0) {
 		err = errors.New("the Direct3D library went round the Vulkan wrapper")
 	}
@@ -142,7 +142,7 @@ var settling sync.Mutex
 // wrap makes a texture of the image. It uses the immediate context.
 func (m *image) wrap(desc layout.Resource, keep bool) (com.Object, error) {
 	words, made := wordsOf(desc), C.object(0)
-	if err := failure(C.nereid_wrap(m.vk, C.object(m.interop), unsafe.Pointer(&words), &made)); err != nil {
+	if err := failure(C.nereid_wrap(m.vk, C.object(m.interop), unsafe.Pointer(&words), &made)); err != nil { //nolint:gocritic // as in learn
 		return 0, fmt.Errorf("wrapping a Vulkan image: %w", err)
 	}
 	texture := com.Object(made)

@@ -117,7 +117,7 @@ func Open(o Options) (*Library, error) {
 // Vulkan instance. It returns the first adapter's GPU.
 func (l *Library) start() (GPU, error) {
 	iid, factory := *d3d.IDXGIFactory.IID(), com.Object(0)
-	if err := failure(C.create_factory(C.uintptr_t(l.CreateDXGIFactory1), unsafe.Pointer(&iid), unsafe.Pointer(&factory))); err != nil {
+	if err := failure(C.create_factory(C.uintptr_t(l.CreateDXGIFactory1), unsafe.Pointer(&iid), unsafe.Pointer(&factory))); err != nil { //nolint:gocritic // it sees the pointer check that cgo adds
 		return GPU{}, err
 	}
 	adapter, err := firstAdapter(factory)
@@ -137,7 +137,7 @@ func (l *Library) start() (GPU, error) {
 // CreateDevice makes an ID3D11Device on l.GPU, of level 11.1 or the best below.
 func (l *Library) CreateDevice() (com.Object, error) {
 	var device com.Object
-	if err := failure(C.create_device(C.uintptr_t(l.D3D11CreateDevice), unsafe.Pointer(&device))); err != nil {
+	if err := failure(C.create_device(C.uintptr_t(l.D3D11CreateDevice), unsafe.Pointer(&device))); err != nil { //nolint:gocritic // as in start
 		return 0, fmt.Errorf("DXVK cannot make a device on %s (%w); DXVK_LOG_LEVEL=info shows why", l.GPU.Name, err)
 	}
 	return device, nil
