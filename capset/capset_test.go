@@ -2,6 +2,7 @@ package capset
 
 import (
 	"bytes"
+	"slices"
 	"testing"
 )
 
@@ -16,7 +17,7 @@ func FuzzNeptune(f *testing.F) {
 		if err != nil {
 			return
 		}
-		want := append(data[:8:8], make([]byte, 52)...)
+		want := slices.Concat(data[:8], make([]byte, 52))
 		if set := caps.Set(); set.ID != 7 || uint8(caps.WireVersion) != data[0] || !bytes.Equal(set.Data, want) {
 			t.Errorf("%v became %+v and then %+v", data, caps, set)
 		}

@@ -3,6 +3,7 @@ package device_test
 import (
 	"bytes"
 	"log/slog"
+	"slices"
 	"testing"
 
 	"github.com/nereid-gpu/nereid/device"
@@ -43,7 +44,7 @@ func TestMalformedChains(t *testing.T) {
 			want := bytes.Repeat([]byte{0xee}, page)
 			copy(room, want)
 			copy(want, gpu.Append(nil, c.want))
-			chain := append(c.request, frontend.Descriptor{Addr: pages.Addr(page), Len: page, Flags: vring.DescWrite})
+			chain := slices.Concat(c.request, []frontend.Descriptor{{Addr: pages.Addr(page), Len: page, Flags: vring.DescWrite}})
 			_, err := driver.SendChain(frontend.ControlQueue, chain...).Wait(ctx)
 			if err != nil || !bytes.Equal(room, want) || dev.Info().Resources != 0 {
 				t.Errorf("%v; the reply's page starts with %x, and the device has %+v", err, room[:48], dev.Info())

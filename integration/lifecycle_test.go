@@ -2,6 +2,7 @@ package integration
 
 import (
 	"errors"
+	"flag"
 	"fmt"
 	"image"
 	"path/filepath"
@@ -15,6 +16,8 @@ import (
 	"github.com/nereid-gpu/nereid/internal/qapi"
 	"github.com/nereid-gpu/nereid/internal/testenv"
 )
+
+var rebootCount = flag.Int("reboots", 20, "how often TestLifeCycle reboots its guest")
 
 // A lifeCycle is a guest that is paused, rebooted and has its driver reloaded.
 type lifeCycle struct {
@@ -231,10 +234,10 @@ func TestLifeCycle(t *testing.T) {
 	t.Parallel()
 	l := startLifeCycle(t, vm.Config{Route: vm.PatchedVGA})
 	l.begin(t)
-	t.Run("20 pauses", func(t *testing.T) { l.pauses(t, 20) })
+	t.Run("pauses", func(t *testing.T) { l.pauses(t, 20) })
 	t.Run("driver reload", l.reloadDriver)
 	t.Run("no migration", l.wantNoMigration)
-	t.Run("20 reboots", func(t *testing.T) { l.reboots(t, 20) })
+	t.Run("reboots", func(t *testing.T) { l.reboots(t, *rebootCount) })
 	t.Run("QEMU goes away", l.killQEMUWhileRendering)
 }
 
