@@ -87,4 +87,4 @@ func (l *fakeLibrary) expectAllReleased() {
 }
 
 // at returns what an argument points to.
-func at[T any](address uint64) *T { return (*T)(unsafe.Add(nil, address)) }
+func at[T any](address uint64) *T { return *(**T)(unsafe.Pointer(&address)) }
