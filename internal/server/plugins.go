@@ -115,6 +115,9 @@ func (r Renderers) wanted(cache string) []plugin {
 		if r.D3D11 != "require" && r.GPU == "" && r.DXVK == "" {
 			p.loss = "Direct3D"
 		}
+		// Large copies are uploads, which this core will not read again. From 256 KiB
+		// on, glibc is to write them past the cache, and to prefetch their source.
+		p.Env = []string{"GLIBC_TUNABLES=glibc.cpu.x86_non_temporal_threshold=0x40000"}
 		library := cmp.Or(r.DXVK, packagedDXVK())
 		p.Args = arguments(
 			"--wire-version", strconv.Itoa(r.WireVersion), "--gpu", cmp.Or(r.GPU, r.RenderNode),
