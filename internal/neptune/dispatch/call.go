@@ -283,18 +283,6 @@ func (c *Call) info(id d3d.ID) *check.Info {
 	return nil
 }
 
-func (c *Call) infos(ids []d3d.ID) []*check.Info {
-	byID := map[d3d.ID]*check.Info{}
-	for _, in := range c.inputs {
-		byID[in.object.ID] = &in.object.Info
-	}
-	infos := make([]*check.Info, len(ids))
-	for i, id := range ids {
-		infos[i] = byID[id]
-	}
-	return infos
-}
-
 // result returns where the reference for an output parameter is kept, or nil.
 func (c *Call) result(slot *d3d.ID) *uint64 {
 	if i := slices.IndexFunc(c.coder.Outputs, func(o wire.Output) bool { return o.Slot == slot }); i >= 0 && slot != nil {

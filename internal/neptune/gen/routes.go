@@ -67,11 +67,8 @@ func emitCheck(f *file, m *registry.Method, own checks) {
 		return
 	}
 	spell := func(p *registry.Field) string {
-		switch p.Shape {
-		case registry.InObject:
+		if p.Shape == registry.InObject {
 			return "c.info(m." + p.GoName + ")"
-		case registry.InObjects:
-			return "c.infos(m." + p.GoName + ")"
 		}
 		return "m." + p.GoName
 	}
