@@ -6,6 +6,8 @@ import (
 	"slices"
 	"time"
 
+	"golang.org/x/sys/unix"
+
 	"github.com/nereid-gpu/nereid/internal/pixel"
 	"github.com/nereid-gpu/nereid/internal/unixfd"
 )
@@ -13,6 +15,9 @@ import (
 // bandBytes is the most that one update carries. QEMU's main loop, which also
 // raises the guest's INTx interrupts, stands still while it reads an update.
 const bandBytes = 512 << 10
+
+// maxSpread is the longest that the bands of a frame are spread over.
+const maxSpread = 8 * time.Millisecond
 
 // DRM formats without alpha, by the order of their bytes.
 var fourCC = [...]uint32{
@@ -278,7 +283,14 @@ func (v *viewer) setUp(i int, was, now shown) error {
 func (v *viewer) sendPatch(i int, p patch) error {
 	rowBytes := p.rect.Dx() * pixel.Size
 	rows := max(bandBytes/rowBytes, 1)
+	start, spread := time.Now(), min(v.screen.interval/2, maxSpread)/time.Duration(len(v.shown))
 	for y := p.rect.Min.Y; y < p.rect.Max.Y; y += rows {
+		// QEMU holds its big lock for as long as one band follows another, so they are
+		// spread over half an interval. Go's timers are too coarse for that.
+		done := float64((y-p.rect.Min.Y)*rowBytes) / float64(bytesIn(v.shown[i].size))
+		if early := time.Duration(done*float64(spread)) - time.Since(start); early > 0 {
+			_ = unix.Nanosleep(new(unix.NsecToTimespec(int64(early))), nil) // waking early is harmless
+		}
 		band := image.Rect(p.rect.Min.X, y, p.rect.Max.X, min(y+rows, p.rect.Max.Y))
 		src, size := p.pixels.At(image.Pt(0, y-p.rect.Min.Y)), band.Dy()*rowBytes
 		if src.Stride != rowBytes {

@@ -84,26 +84,27 @@ func (s side) flip(b *testing.B, period time.Duration, into *tally) {
 
 // BenchmarkFlips prints its own report, so run it with -benchtime=1x.
 func BenchmarkFlips(b *testing.B) {
-	sides := [...]side{
-		// QEMU's back end sends every frame, so Nereid is made to send as many as it may.
-		boot(b, vm.Config{NereidArgs: []string{"--refresh-rate=240", "--d3d11=off"}}),
-		boot(b, vm.Config{Backend: func(socket string) *exec.Cmd {
-			return testenv.Command(b, "/usr/lib/qemu/vhost-user-gpu", "--socket-path", socket)
-		}}),
-	}
+	theirs := boot(b, vm.Config{Backend: func(socket string) *exec.Cmd {
+		return testenv.Command(b, "/usr/lib/qemu/vhost-user-gpu", "--socket-path", socket)
+	}})
+	usual := boot(b, vm.Config{NereidArgs: []string{"--d3d11=off"}})
+	// QEMU's back end sends every frame, so Nereid is made to send as many as it may.
+	fastest := boot(b, vm.Config{NereidArgs: []string{"--d3d11=off", "--refresh-rate=240"}})
 	outcome := bench.Outcome{Row: "flips"}
 	faster := &bench.Target{Rule: bench.RatioAtLeast, Limit: 1}
 	sooner := &bench.Target{Rule: bench.RatioAtMost, Limit: 1}
 	for _, c := range []struct {
 		work      string
+		ours      side
 		period    time.Duration
 		rate, p99 *bench.Target
 	}{
-		{"1080p flips reaching QEMU, of 60 a second", time.Second / 60, nil, sooner}, // both show all
-		{"1080p flips reaching QEMU, of 240 a second", time.Second / 240, faster, sooner},
+		{"1080p flips reaching QEMU, of 60 a second", usual, time.Second / 60, nil, sooner}, // both show all
+		{"1080p flips reaching QEMU, of 240 a second", fastest, time.Second / 240, faster, sooner},
 		// Nereid answers at once, and so is sent several times as many frames.
-		{"1080p flips reaching QEMU, unpaced", 0, nil, nil},
+		{"1080p flips reaching QEMU, unpaced", fastest, 0, nil, nil},
 	} {
+		sides := [...]side{c.ours, theirs}
 		var t [len(sides)]tally
 		for _, s := range sides {
 			s.flip(b, c.period, new(tally)) // to warm up
