@@ -48,10 +48,10 @@ func Top(ctx context.Context, c *qmp.Client, interval time.Duration, count int, 
 		}
 		before = now
 	}
-	if ctx.Err() != nil {
-		return nil
+	if ctx.Err() == nil {
+		return err
 	}
-	return err
+	return nil
 }
 
 // activity is what one context did between two samples.

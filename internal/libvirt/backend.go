@@ -2,6 +2,7 @@ package libvirt
 
 import (
 	"encoding/json"
+	"fmt"
 	"maps"
 	"os"
 	"os/exec"
@@ -48,7 +49,7 @@ func selectorEdit(dirs []string, program string) (fileEdit, error) {
 		Description: "Nereid for domains given to 'nereid libvirt enable', the usual back end for all others",
 		Type:        "gpu", Binary: program,
 	}, "", "  ")
-	edit.after = append(contents, '\n')
+	edit.after = fmt.Appendf(nil, "%s\n", contents)
 	return edit, err
 }
 

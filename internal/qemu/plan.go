@@ -45,7 +45,7 @@ func NewPlan(c Command, a Abilities, w Wish) (Plan, error) {
 	} else if w.Outputs > 1 {
 		device += fmt.Sprintf(",max_outputs=%d", w.Outputs)
 	}
-	p.Command = append(c, "-chardev", fmt.Sprintf("socket,id=%s,path=%s", chardevID, escape(w.Socket)), "-device", device)
+	p.Command = slices.Concat(c, Command{"-chardev", fmt.Sprintf("socket,id=%s,path=%s", chardevID, escape(w.Socket)), "-device", device})
 	return p, nil
 }
 

@@ -116,10 +116,10 @@ func Run(ctx context.Context, cfg Config, log *slog.Logger) error {
 
 // interrupted makes SIGTERM during start-up a clean end too.
 func interrupted(ctx context.Context, err error) error {
-	if ctx.Err() != nil {
-		return nil
+	if ctx.Err() == nil {
+		return err
 	}
-	return err
+	return nil
 }
 
 func checkSandbox(mode sandbox.Mode, log *slog.Logger) error {
