@@ -169,7 +169,7 @@ func CreateBlob(m *renderer.CreateBlob) error {
 		id: C.uint32_t(m.Resource), context: C.uint32_t(m.Context), memory: host3D, flags: C.uint32_t(m.Flags),
 		blob_id: C.uint64_t(m.BlobID), size: C.uint64_t(m.Size),
 	}
-	return check(C.nv_resource_create_blob(&args))
+	return check(C.nv_resource_create_blob(&args)) //nolint:gocritic // it sees the pointer check that cgo adds
 }
 
 // ExportBlob returns a blob's memory, and the caching to map it with.
@@ -217,7 +217,7 @@ func RemoveBacking(id uint32) {
 		array *C.struct_iovec
 		n     C.int
 	)
-	C.nv_resource_detach_iov(C.int(id), &array, &n)
+	C.nv_resource_detach_iov(C.int(id), &array, &n) //nolint:gocritic // it sees the pointer check that cgo adds
 	C.free(unsafe.Pointer(array))
 }
 
