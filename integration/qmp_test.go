@@ -20,30 +20,34 @@ import (
 	"github.com/nereid-gpu/nereid/internal/scene/planet"
 )
 
-// deviceMonitor drives a device with nothing but go-qemu: one client for
-// commands, and one for events.
+// deviceMonitor drives a device with nothing but go-qemu: one client for events, and one for
+// each command, since go-qemu reads into the last reply with no lock.
 type deviceMonitor struct {
-	commands *goqemu.SocketMonitor
+	socket   string
+	greeting *goqemu.Version
 	events   chan goqemu.Event
 	used     map[string]bool
 }
 
+func (m *deviceMonitor) connect(t *testing.T) *goqemu.SocketMonitor {
+	t.Helper()
+	client, err := goqemu.NewSocketMonitor("unix", m.socket, vm.Patience)
+	if err == nil {
+		err = client.Connect()
+	}
+	if err != nil {
+		t.Fatal(err)
+	}
+	m.greeting = client.Version
+	return client
+}
+
 func newDeviceMonitor(t *testing.T, socket string) *deviceMonitor {
 	t.Helper()
-	connect := func() *goqemu.SocketMonitor {
-		m, err := goqemu.NewSocketMonitor("unix", socket, vm.Patience)
-		if err == nil {
-			err = m.Connect()
-		}
-		if err != nil {
-			t.Fatal(err)
-		}
-		t.Cleanup(func() { _ = m.Disconnect() })
-		return m
-	}
-	m := &deviceMonitor{connect(), make(chan goqemu.Event, 4096), map[string]bool{"qmp_capabilities": true}}
-	monitorCall[qapi.None](t, m, "set-events", `{"enable":false}`)
-	events, err := connect().Events(t.Context())
+	m := &deviceMonitor{socket: socket, events: make(chan goqemu.Event, 4096), used: map[string]bool{"qmp_capabilities": true}}
+	listener := m.connect(t)
+	t.Cleanup(func() { _ = listener.Disconnect() })
+	events, err := listener.Events(t.Context())
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -57,9 +61,17 @@ func newDeviceMonitor(t *testing.T, socket string) *deviceMonitor {
 
 func monitorCall[R any](t *testing.T, m *deviceMonitor, command, arguments string) R {
 	t.Helper()
-	m.used[command] = true
+	client := m.connect(t)
+	defer func() { _ = client.Disconnect() }()
+	run := func(command, arguments string) ([]byte, error) {
+		m.used[command] = true
+		return client.Run(fmt.Appendf(nil, `{"execute":%q,"arguments":%s,"id":"test"}`, command, arguments))
+	}
 	var reply struct{ Return R }
-	line, err := m.commands.Run(fmt.Appendf(nil, `{"execute":%q,"arguments":%s,"id":"test"}`, command, arguments))
+	line, err := run("set-events", `{"enable":false}`)
+	if err == nil {
+		line, err = run(command, arguments)
+	}
 	if err == nil {
 		err = json.Unmarshal(line, &reply)
 	}
@@ -197,8 +209,8 @@ func checkQueries(t *testing.T, m *deviceMonitor, o operator, c qapi.Context) {
 	if c.Name != "scenes" || c.Capset != 7 || c.Memory < 1280*720*4 || c.Frames == 0 {
 		t.Errorf("the context is %+v", c)
 	}
-	if v := monitorCall[qapi.Version](t, m, "query-version", "{}"); v.Package != m.commands.Version.Package {
-		t.Errorf("the version is %+v, but the greeting had %+v", v, m.commands.Version)
+	if v := monitorCall[qapi.Version](t, m, "query-version", "{}"); v.Package != m.greeting.Package {
+		t.Errorf("the version is %+v, but the greeting had %+v", v, m.greeting)
 	}
 	d := monitorCall[qapi.Device](t, m, "query-device", "{}")
 	if d.VM != o.name || d.HostMemory != 8<<30 || d.Mapped == 0 || len(d.Plugins) != 1 || len(d.Outputs) != 1 || d.Outputs[0].Width != scene.DemoWidth {

@@ -7,29 +7,47 @@ import (
 	"fmt"
 	"io"
 	"iter"
+	"net"
 	"sync"
-	"time"
-
-	goqemu "github.com/digitalocean/go-qemu/qmp"
 )
 
-const dialTimeout = 5 * time.Second
-
-// Client is a connection to the QMP socket of a device or of QEMU. It gives
-// go-qemu's monitor types and deadlines.
+// Client is a connection to the QMP socket of a device or of QEMU.
+//
+// It does without go-qemu's monitor, which hands out each reply in the buffer
+// that it goes on reading into, so that an event can overwrite a long one.
 type Client struct {
-	monitor *goqemu.SocketMonitor
-	close   func() error
+	conn  net.Conn
+	close func() error
+
+	mu       sync.Mutex // held for a whole exchange
+	messages *json.Decoder
+}
+
+// incoming tells the kinds of a server's messages apart.
+type incoming struct {
+	Greeting json.RawMessage `json:"QMP"`
+	Event    string          `json:"event"`
+	Return   json.RawMessage `json:"return"`
+	Error    *struct {
+		Desc string `json:"desc"`
+	} `json:"error"`
 }
 
 // Dial connects to a Unix socket and negotiates capabilities.
 func Dial(ctx context.Context, path string) (*Client, error) {
-	monitor, err := goqemu.NewSocketMonitor("unix", path, dialTimeout)
+	conn, err := new(net.Dialer).DialContext(ctx, "unix", path)
 	if err != nil {
 		return nil, err
 	}
-	c := &Client{monitor, sync.OnceValue(monitor.Disconnect)}
-	if err := c.within(ctx, monitor.Connect); err != nil {
+	c := &Client{conn: conn, close: sync.OnceValue(conn.Close), messages: json.NewDecoder(conn)}
+	greeting, err := c.exchange(ctx, nil)
+	if err == nil && greeting.Greeting == nil {
+		err = errors.New("it sent something else")
+	}
+	if err == nil {
+		_, err = Call[struct{}](ctx, c, "qmp_capabilities", struct{}{})
+	}
+	if err != nil {
 		_ = c.Close()
 		return nil, fmt.Errorf("no QMP greeting from %s: %w", path, err)
 	}
@@ -39,57 +57,65 @@ func Dial(ctx context.Context, path string) (*Client, error) {
 // Close ends the connection.
 func (c *Client) Close() error { return c.close() }
 
-// within runs f, and ends it with the connection if ctx ends first.
-func (c *Client) within(ctx context.Context, f func() error) error {
+// exchange sends a request, unless it is nil, and returns the next message that
+// is no event. If ctx ends first, so does the connection.
+func (c *Client) exchange(ctx context.Context, request []byte) (m incoming, err error) {
 	stop := context.AfterFunc(ctx, func() { _ = c.Close() })
-	err := f()
-	if !stop() {
-		return context.Cause(ctx)
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if request != nil {
+		_, err = c.conn.Write(request)
 	}
-	return err
+	for wanted := true; wanted && err == nil; wanted = m.Event != "" {
+		m = incoming{}
+		err = c.messages.Decode(&m)
+	}
+	switch {
+	case !stop():
+		err = context.Cause(ctx)
+	case errors.Is(err, io.EOF):
+		err = io.ErrUnexpectedEOF
+	case err == nil && m.Error != nil:
+		err = errors.New(m.Error.Desc)
+	}
+	return m, err
 }
 
 // Call runs a command with arguments that encode as a JSON object, and decodes
 // what it returns. If ctx ends first, the connection is closed.
-func Call[Result, Args any](ctx context.Context, c *Client, command string, args Args) (Result, error) {
-	var reply struct {
-		Return Result `json:"return"`
-	}
-	request, err := json.Marshal(goqemu.Command{Execute: command, Args: args})
+func Call[Result, Args any](ctx context.Context, c *Client, command string, args Args) (result Result, err error) {
+	request, err := json.Marshal(struct {
+		Execute   string `json:"execute"`
+		Arguments Args   `json:"arguments"`
+	}{command, args})
 	if err != nil {
-		return reply.Return, err
+		return result, err
 	}
-	err = c.within(ctx, func() error {
-		line, err := c.monitor.Run(request)
-		// go-qemu reports the end of the stream by parsing an empty reply.
-		if syntax, ok := errors.AsType[*json.SyntaxError](err); ok && syntax.Offset == 0 {
-			return io.ErrUnexpectedEOF
-		}
-		if err != nil {
-			return err
-		}
-		return json.Unmarshal(line, &reply)
-	})
+	reply, err := c.exchange(ctx, request)
+	if err == nil {
+		err = json.Unmarshal(reply.Return, &result)
+	}
 	if err != nil {
-		return reply.Return, fmt.Errorf("%s: %w", command, err)
+		return result, fmt.Errorf("%s: %w", command, err)
 	}
-	return reply.Return, nil
+	return result, nil
 }
 
-// Events returns the events from now on, each as its name and its JSON, until
-// ctx or the connection ends. The client can then run no more commands, and it
-// is closed when the loop ends.
+// Events returns the events since the last reply, each as its name and its JSON,
+// until ctx or the connection ends. The client can then run no more commands,
+// and it is closed when the loop ends.
 func (c *Client) Events(ctx context.Context) iter.Seq2[string, []byte] {
-	events, _ := c.monitor.Events(ctx) // A socket monitor never fails here.
 	return func(yield func(string, []byte) bool) {
-		ctx, cancel := context.WithCancel(ctx)
-		defer cancel()
-		context.AfterFunc(ctx, func() { _ = c.Close() })
-		// Closing waits for go-qemu's reader, so the channel is drained to its end.
-		for e := range events {
-			line, err := json.Marshal(e)
-			if ctx.Err() == nil && err == nil && !yield(e.Event, line) {
-				cancel()
+		defer func() { _ = c.Close() }()
+		defer context.AfterFunc(ctx, func() { _ = c.Close() })()
+		for {
+			var line json.RawMessage
+			var m incoming
+			c.mu.Lock()
+			err := c.messages.Decode(&line)
+			c.mu.Unlock()
+			if err != nil || json.Unmarshal(line, &m) != nil || m.Event != "" && !yield(m.Event, line) {
+				return
 			}
 		}
 	}

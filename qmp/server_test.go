@@ -18,6 +18,7 @@ import (
 	"testing"
 	"time"
 
+	goqemu "github.com/digitalocean/go-qemu/qmp"
 	"go.uber.org/goleak"
 
 	"github.com/nereid-gpu/nereid/device"
@@ -242,17 +243,32 @@ func TestRefusedCommandsLeaveFilesAlone(t *testing.T) {
 
 func TestPagesFitGoQEMU(t *testing.T) {
 	f := newFixture(t)
-	c, err := Dial(t.Context(), f.path)
-	if err != nil {
-		t.Fatal(err)
-	}
-	defer func() { _ = c.Close() }()
 	type item struct{ ID int }
+	// A connection for each page, since go-qemu reads into the last reply with no lock.
+	ask := func(command string, args map[string]int) ([]item, error) {
+		monitor, err := goqemu.NewSocketMonitor("unix", f.path, time.Minute)
+		if err != nil {
+			return nil, err
+		}
+		if err := monitor.Connect(); err != nil {
+			return nil, err
+		}
+		defer func() { _ = monitor.Disconnect() }()
+		var reply struct{ Return []item }
+		line, err := json.Marshal(goqemu.Command{Execute: command, Args: args})
+		if err == nil {
+			line, err = monitor.Run(line)
+		}
+		if err == nil {
+			err = json.Unmarshal(line, &reply)
+		}
+		return reply.Return, err
+	}
 	for command, cursor := range map[string]string{"query-contexts": "after", "query-resources": "after", "query-fences": "offset"} {
 		var all []item
 		pages := 0
 		for args := map[string]int{}; ; pages++ {
-			page, err := Call[[]item](t.Context(), c, command, args)
+			page, err := ask(command, args)
 			if err != nil {
 				t.Fatal(err)
 			}
@@ -265,7 +281,7 @@ func TestPagesFitGoQEMU(t *testing.T) {
 		if len(all) != f.fake.count || pages < 2 || len(slices.Compact(slices.Clone(all))) != len(all) || all[len(all)-1].ID != 2*f.fake.count-1 {
 			t.Errorf("%s gave %d items in %d pages", command, len(all), pages)
 		}
-		if page, err := Call[[]item](t.Context(), c, command, map[string]int{"limit": 3}); len(page) != 3 {
+		if page, err := ask(command, map[string]int{"limit": 3}); len(page) != 3 {
 			t.Errorf("%s with a limit of 3 gave %v, %v", command, page, err)
 		}
 	}

@@ -18,8 +18,8 @@ const replyTimeout = 30 * time.Second
 
 var errNoReply = errors.New("the device has not answered for 30 s")
 
-// Dial connects to a device. Events are on only if asked for, since go-qemu
-// lets an event overwrite a reply that is still being read.
+// Dial connects to a device. Events are on only if asked for, so that they do not
+// pile up for a client that waits between commands.
 func Dial(ctx context.Context, path string, events bool) (*qmp.Client, error) {
 	ctx, cancel := context.WithTimeoutCause(ctx, replyTimeout, errNoReply)
 	defer cancel()

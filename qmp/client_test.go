@@ -1,0 +1,67 @@
+package qmp
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"net"
+	"path/filepath"
+	"strings"
+	"sync"
+	"testing"
+)
+
+// dialScript connects to a server that sends all of a script at once, and then no more.
+func dialScript(t *testing.T, script string) (*Client, error) {
+	t.Helper()
+	path := filepath.Join(t.TempDir(), "s")
+	l, err := net.ListenUnix("unix", &net.UnixAddr{Name: path})
+	if err != nil {
+		t.Fatal(err)
+	}
+	var server sync.WaitGroup
+	t.Cleanup(server.Wait)
+	server.Go(func() {
+		conn, err := l.AcceptUnix()
+		if err == nil {
+			_, err = io.WriteString(conn, script)
+			_ = conn.CloseWrite()
+			_, _ = io.Copy(io.Discard, conn)
+			_ = conn.Close()
+		}
+		if err := errors.Join(err, l.Close()); err != nil {
+			t.Error(err)
+		}
+	})
+	return Dial(t.Context(), path)
+}
+
+func TestClientKeepsRepliesAndEventsApart(t *testing.T) {
+	const event = `{"event":"RESET"}`
+	long := strings.Repeat("x", 3000)
+	c, err := dialScript(t, fmt.Sprintf(`{"QMP":{}} {"return":{}} %[1]s {"return":%[2]q} %[1]s {"error":{"desc":"no"}} %[1]s`, event, long))
+	if err != nil {
+		t.Fatal(err)
+	}
+	if got, err := Call[string](t.Context(), c, "long", struct{}{}); got != long {
+		t.Errorf("got %.20q (%v)", got, err)
+	}
+	if _, err := Call[string](t.Context(), c, "bad", struct{}{}); err == nil || err.Error() != "bad: no" {
+		t.Errorf("a refusal gave %v", err)
+	}
+	var events []string
+	for name, line := range c.Events(t.Context()) {
+		events = append(events, name+string(line))
+	}
+	if len(events) != 1 || events[0] != "RESET"+event {
+		t.Errorf("the events are %q", events)
+	}
+}
+
+func TestClientRefusesOtherServers(t *testing.T) {
+	for _, script := range []string{"", "SSH-2.0\n", `{"return":{}}`, `{"QMP":{}}`} {
+		if _, err := dialScript(t, script); err == nil || !strings.Contains(err.Error(), "no QMP greeting") {
+			t.Errorf("%q gave %v", script, err)
+		}
+	}
+}
