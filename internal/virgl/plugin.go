@@ -52,7 +52,14 @@ func Serve(conn *renderer.Conn, options library.Options) error {
 		conn: conn, options: options,
 		contexts: map[uint32]*context{}, resources: map[uint32]*resource{},
 	}
-	role, err := conn.Accept(p.announce)
+	var refusal error
+	role, err := conn.Accept(func(renderer.Role) (hello renderer.Hello, _ error) {
+		hello, refusal = p.announce()
+		return hello, refusal
+	})
+	if refusal != nil {
+		return nil // The device tells the user, once.
+	}
 	if err != nil || role == renderer.RoleProbe {
 		return err
 	}
@@ -78,7 +85,7 @@ func Serve(conn *renderer.Conn, options library.Options) error {
 	}
 }
 
-func (p *plugin) announce(renderer.Role) (renderer.Hello, error) {
+func (p *plugin) announce() (renderer.Hello, error) {
 	hello := renderer.Hello{Name: "virgl", Flags: renderer.OwnsResources}
 	if err := library.Open(p.options, p.retire); err != nil {
 		return hello, err
