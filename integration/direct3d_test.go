@@ -26,6 +26,7 @@ var demoPicture = flag.String("demo-picture", "", "write QEMU's screendump of th
 
 // TestDirect3D is the main route: patched QEMU and wire version 2.
 func TestDirect3D(t *testing.T) {
+	t.Parallel()
 	t.Log("building the programs and booting the guest")
 	v := vm.Start(t, vm.Config{Programs: []string{scenesProgram}})
 	world := planet.NewWorld(scene.DemoWidth, scene.DemoHeight)
@@ -72,6 +73,7 @@ func TestDirect3D(t *testing.T) {
 // TestDirect3DOnStockQEMU has no screen, so the demo is read back. It is also the boot that
 // speaks wire version 1.
 func TestDirect3DOnStockQEMU(t *testing.T) {
+	t.Parallel()
 	v := vm.Start(t, vm.Config{Route: vm.StockTest, Programs: []string{scenesProgram}, NereidArgs: []string{"--wire-version=1"}})
 	runScenes(t, v, "--notify-by-clock=false", scene.Names())
 	t.Log(v.Run(t, "scenes", "--frames=60", "compositor"))

@@ -17,6 +17,7 @@ import (
 )
 
 func TestOpenGLOnStockQEMU(t *testing.T) {
+	t.Parallel()
 	v := startOpenGLGuest(t, openGLGuest(vm.StockPCI))
 	runOpenGLPrograms(t, v)
 	const cause, cure = "this QEMU does not pass blob resources", "use a QEMU with Nereid's patches"
@@ -26,6 +27,7 @@ func TestOpenGLOnStockQEMU(t *testing.T) {
 }
 
 func TestOpenGLVulkanAndDirect3DTogether(t *testing.T) {
+	t.Parallel()
 	lender, err := os.ReadFile(testenv.Program(t, "./integration/guest/lender"))
 	if err != nil {
 		t.Fatal(err)

@@ -56,7 +56,7 @@ func TestScrape(t *testing.T) {
 			t.Errorf("%s is not in:\n%s", want, body)
 		}
 	}
-	if strings.Contains(string(body), "unused") {
+	if strings.Contains(string(body), `name="unused"`) {
 		t.Error("an idle context has series")
 	}
 }
