@@ -58,7 +58,7 @@ func Serve(conn *renderer.Conn, options library.Options) error {
 		return hello, refusal
 	})
 	if refusal != nil {
-		return nil // The device tells the user, once.
+		return nil //nolint:nilerr // The device has it, and tells the user once.
 	}
 	if err != nil || role == renderer.RoleProbe {
 		return err
