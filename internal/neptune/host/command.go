@@ -26,7 +26,9 @@ func (ch *channel) transport(buf []byte) (int, error) {
 	if err != nil {
 		return 0, fmt.Errorf("%v: %w", h.Type, err)
 	}
-	ch.counted++
+	if h.Type != transport.TypeRingNotify {
+		ch.counted++
+	}
 	if ch.s.recorder.active() {
 		ch.recordTransport(h, cmd)
 	}

@@ -139,6 +139,10 @@ func TestCounters(t *testing.T) {
 	f := a.fence()
 	a.sync()
 	before := a.device.Contexts()[0]
+	// Waking a ring is no call.
+	woken, err := a.link.GPU().SubmitFenced(0, transport.Append(nil, 0, 0, transport.RingNotify{RingID: 1}))
+	must(t, err)
+	must(t, woken.Wait(t.Context()))
 	for range 100 {
 		a.Immediate.Draw(0, 0)
 	}
