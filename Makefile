@@ -5,6 +5,10 @@ PACKAGES ?= ./...
 TESTFLAGS ?= -race
 FUZZTIME ?= 30s
 
+# The linter's cache holds absolute paths. Shared between checkouts, it reports findings in files that
+# are gone, and can then no longer tell which files are generated.
+export GOLANGCI_LINT_CACHE = $(or $(XDG_CACHE_HOME),$(HOME)/.cache)/nereid/lint$(CURDIR)
+
 PLUGINS := $(notdir $(wildcard cmd/nereid-*))
 
 .PHONY: build rig test lint fuzz clean help
