@@ -6,6 +6,7 @@ import (
 	"slices"
 	"sync"
 
+	"github.com/nereid-gpu/nereid/internal/bell"
 	"github.com/nereid-gpu/nereid/internal/neptune/com"
 	"github.com/nereid-gpu/nereid/internal/neptune/d3d"
 	"github.com/nereid-gpu/nereid/internal/neptune/dispatch"
@@ -43,7 +44,8 @@ type gpuDevice struct {
 	gone bool
 
 	closed chan struct{}
-	added  chan struct{}
+	// changed rings for a new milestone, and after closed is closed.
+	changed bell.Bell
 
 	mu         sync.Mutex
 	milestones []milestone
@@ -51,7 +53,7 @@ type gpuDevice struct {
 
 func newDevice(s *session, object com.Object) *gpuDevice {
 	object.AddRef()
-	d := &gpuDevice{s: s, object: object, closed: make(chan struct{}), added: make(chan struct{}, 1)}
+	d := &gpuDevice{s: s, object: object, closed: make(chan struct{})}
 	d.queries.ended = make(chan struct{}, 1)
 	return d
 }
@@ -93,6 +95,7 @@ func (d *gpuDevice) close() {
 		d.object.Release()
 	}
 	close(d.closed)
+	d.changed.Ring()
 }
 
 // signal flushes the immediate context and queues m behind its work.
@@ -109,7 +112,7 @@ func (d *gpuDevice) signal(m milestone) {
 	d.milestones = append(d.milestones, m)
 	d.mu.Unlock()
 	d.lock.Unlock()
-	nudge(d.added)
+	d.changed.Ring()
 }
 
 // publishTextures makes the work so far reach shared memory with the next
@@ -154,12 +157,13 @@ func (d *gpuDevice) followGPU() {
 	var waiting activity
 	defer d.s.watchdog.watch(&waiting, "the GPU")()
 	for open := true; open; {
+		rung := d.changed.Count()
 		select {
-		case <-d.added:
 		case <-d.closed:
 			d.lock.Lock()
 			d.gone, open = true, false
 			d.lock.Unlock()
+		default:
 		}
 		for m, ok := d.next(); ok; m, ok = d.next() {
 			d.s.watchdog.enter(&waiting)
@@ -168,6 +172,9 @@ func (d *gpuDevice) followGPU() {
 			if d.checkGPU() {
 				d.reach(m)
 			}
+		}
+		if open {
+			d.changed.Wait(rung, bell.Forever)
 		}
 	}
 }

@@ -13,6 +13,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/nereid-gpu/nereid/internal/bell"
 	"github.com/nereid-gpu/nereid/internal/neptune/transport"
 )
 
@@ -34,7 +35,7 @@ type Ring struct {
 	head atomic.Uint32
 	// gather is how long the consumer lets commands collect before its next look.
 	gather time.Duration
-	bell   bell
+	bell   bell.Bell
 	// stopAt is 1<<32 plus the tail as it was when the ring was destroyed.
 	stopAt atomic.Uint64
 
@@ -148,7 +149,7 @@ func (r *Ring) poll() (Span, error) {
 			r.status.And(^uint32(transport.StatusIdle))
 		}
 	}()
-	since, rung := time.Now(), r.bell.count()
+	since, rung := time.Now(), r.bell.Count()
 	for {
 		waited := time.Since(since)
 		switch {
@@ -157,7 +158,7 @@ func (r *Ring) poll() (Span, error) {
 			if r.period == 0 || r.period > maxSleep {
 				sleep = min(sleep, maxSleep)
 			}
-			r.bell.wait(rung, sleep)
+			r.bell.Wait(rung, sleep)
 		case waited >= r.idleTimeout:
 			// The guest stores tail and then reads status. Setting IDLE and
 			// then reading tail means that one side sees the other.
@@ -166,9 +167,9 @@ func (r *Ring) poll() (Span, error) {
 		case waited < spinFor:
 			spin(since, waited+lookEvery)
 		default:
-			r.bell.wait(rung, min(max(waited/4, minNap), maxNap))
+			r.bell.Wait(rung, min(max(waited/4, minNap), maxNap))
 		}
-		if now := r.bell.count(); now != rung {
+		if now := r.bell.Count(); now != rung {
 			since, rung = time.Now(), now
 			if idle {
 				idle = false
@@ -214,6 +215,6 @@ func (r *Ring) tick() {
 	r.status.Add(transport.StatusTick)
 	r.status.Or(transport.StatusAlive)
 	if r.sharedTail.Load() != r.head.Load() {
-		r.bell.ring()
+		r.bell.Ring()
 	}
 }

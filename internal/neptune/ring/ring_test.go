@@ -154,9 +154,9 @@ func TestHeartbeatWakesARingThatWasNotNotified(t *testing.T) {
 		if pending {
 			f.publish([]byte{1, 2, 3, 4})
 		}
-		before := f.bell.count()
-		if s.beat(); (f.bell.count() != before) != pending {
-			t.Errorf("with a command pending (%v), the bell rang %d times", pending, f.bell.count()-before)
+		before := f.bell.Count()
+		if s.beat(); (f.bell.Count() != before) != pending {
+			t.Errorf("with a command pending (%v), the bell rang %d times", pending, f.bell.Count()-before)
 		}
 	}
 }

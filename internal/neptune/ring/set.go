@@ -79,7 +79,7 @@ func (s *Set) Notify(id uint64) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if r := s.rings[id]; r != nil {
-		r.bell.ring()
+		r.bell.Ring()
 	}
 }
 
@@ -107,7 +107,7 @@ func (s *Set) Destroy(id uint64) error {
 		return unknown(id)
 	}
 	r.stopAt.Store(1<<32 | uint64(r.sharedTail.Load()))
-	r.bell.ring()
+	r.bell.Ring()
 	s.changed.Broadcast()
 	return nil
 }
@@ -148,7 +148,7 @@ func (s *Set) Close() {
 		s.heartbeat.Stop()
 	}
 	for _, r := range s.rings {
-		r.bell.ring()
+		r.bell.Ring()
 	}
 	s.changed.Broadcast()
 }
