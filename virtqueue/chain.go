@@ -11,8 +11,10 @@ import (
 )
 
 // maxIndirect bounds an indirect table. Linux lets those outgrow the queue; this
-// is room for 16 MiB in pages.
-const maxIndirect = 4096
+// is room for 64 MiB in pages, beside a command and its reply.
+const maxIndirect = 16<<10 + 8
+
+var errLongTable = fmt.Errorf("its indirect table has more than %d descriptors", maxIndirect)
 
 // segment is the guest memory that one descriptor names.
 type segment struct {
@@ -29,6 +31,7 @@ type Chain struct {
 	segments           []segment // the readable ones, then the writable ones
 	firstWritable      int
 	readable, writable int
+	err                error // why it has no segments
 
 	inFlight bool   // guarded by q.mu
 	parked   []byte // guarded by q.mu: the reply, while the queue is stopped
@@ -42,8 +45,12 @@ func (c *Chain) Writable() int { return c.writable }
 
 // ReadAt fills p from offset off of the request, however the driver has split
 // it. It returns io.ErrUnexpectedEOF if the request is too short, and ErrAddress
-// if a descriptor points outside guest memory.
+// if a descriptor points outside guest memory. A chain with too many descriptors
+// to follow looks empty, and every read of it fails.
 func (c *Chain) ReadAt(p []byte, off int) error {
+	if c.err != nil {
+		return c.err
+	}
 	if off < 0 || len(p) > c.readable-off {
 		return io.ErrUnexpectedEOF
 	}
@@ -89,10 +96,7 @@ func (c *Chain) write(v View, reply []byte) uint32 {
 
 // walk reads the descriptors from c.head on (virtio 1.3, section 2.7.5).
 func (c *Chain) walk(v View) error {
-	if cap(c.segments) > len(c.q.chains) {
-		c.segments = nil // one huge chain must not pin its memory for good
-	}
-	c.segments, c.firstWritable, c.readable, c.writable = c.segments[:0], 0, 0, 0
+	c.clear()
 
 	table, size, indirect := c.q.cfg.Desc, uint32(c.q.cfg.Size), false
 	index, budget := c.head, size
@@ -118,8 +122,14 @@ func (c *Chain) walk(v View) error {
 			switch {
 			case indirect || flags&vring.DescNext != 0:
 				return errors.New("an indirect descriptor is nested or chained")
-			case s.len == 0 || s.len%vring.DescSize != 0 || s.len/vring.DescSize > maxIndirect:
-				return fmt.Errorf("an indirect table of %d bytes is not 1 to %d descriptors", s.len, maxIndirect)
+			case s.len == 0 || s.len%vring.DescSize != 0:
+				return fmt.Errorf("an indirect table of %d bytes is not whole descriptors", s.len)
+			case s.len/vring.DescSize > maxIndirect:
+				// Any program in a Linux guest can cause this with a large command,
+				// so it must not break the queue.
+				c.clear()
+				c.err = errLongTable
+				return nil
 			}
 			table, size, indirect = s.addr, s.len/vring.DescSize, true
 			index, budget = 0, size
@@ -133,6 +143,13 @@ func (c *Chain) walk(v View) error {
 		}
 		index = binary.LittleEndian.Uint16(d[14:])
 	}
+}
+
+func (c *Chain) clear() {
+	if cap(c.segments) > len(c.q.chains) {
+		c.segments = nil // one huge chain must not pin its memory for good
+	}
+	c.segments, c.firstWritable, c.readable, c.writable, c.err = c.segments[:0], 0, 0, 0, nil
 }
 
 func (c *Chain) add(s segment, writable bool) error {

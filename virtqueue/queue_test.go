@@ -138,6 +138,30 @@ func TestAddressOutsideRAMFailsOnlyItsCommand(t *testing.T) {
 	g.pop()
 }
 
+// Linux describes a large command page by page, however many that takes.
+func TestLargeCommandDoesNotBreakTheQueue(t *testing.T) {
+	const pages, tableAt = 64 << 20 / 4096, 1 << 20
+	table := make([]byte, 0, 16*pages)
+	for i := range pages {
+		table = le.AppendUint16(le.AppendUint16(le.AppendUint32(le.AppendUint64(table, dataAddr), 4096), next), uint16(i+1))
+	}
+	table[len(table)-4] = 0
+	g, file := newGuest(t, false), newFile(t, 16*pages)
+	must(t, g.memory.SetRegions([]virtqueue.Region{region(t, g.file, 0, guestSize, 0), region(t, file, tableAt, 16*pages, 0)}))
+	must(t, g.memory.WriteAt(table, tableAt))
+
+	g.offer(g.chain(0, desc{addr: tableAt, len: 1 << 24, flags: indirect}))
+	c := g.pop()
+	if err := c.ReadAt(nil, 0); err == nil || !strings.Contains(err.Error(), "more than") {
+		t.Errorf("reading a million descriptors: %v", err)
+	}
+	c.Complete([]byte("no room"))
+	g.expectUsed(1, 0, 0)
+
+	g.offer(g.chain(0, desc{addr: tableAt, len: 16 * pages, flags: indirect}))
+	must(t, g.pop().ReadAt(make([]byte, 1), 64<<20-1))
+}
+
 func TestHostileRingsBreakTheQueue(t *testing.T) {
 	for name, c := range map[string]struct {
 		main, table []desc
@@ -150,7 +174,6 @@ func TestHostileRingsBreakTheQueue(t *testing.T) {
 		"nested":           {main: []desc{{tableAddr, 16, indirect, 0}}, table: []desc{{tableAddr, 16, indirect, 0}}, want: "nested"},
 		"chained indirect": {main: []desc{{tableAddr, 16, indirect | next, 1}}, want: "chained"},
 		"ragged table":     {main: []desc{{tableAddr, 17, indirect, 0}}, want: "indirect table"},
-		"huge table":       {main: []desc{{tableAddr, 1 << 31, indirect, 0}}, want: "indirect table"},
 		"table outside":    {main: []desc{{guestSize, 16, indirect, 0}}, want: "outside"},
 		"address wraps":    {main: []desc{{math.MaxUint64, 2, 0, 0}}, want: "outside"},
 		"read after write": {main: []desc{{flags: write | next, next: 1}, {}}, want: "follows"},
