@@ -4,8 +4,11 @@ import (
 	"bytes"
 	"errors"
 	"fmt"
+	"os"
 	"strings"
 	"testing"
+
+	"golang.org/x/sys/unix"
 
 	"github.com/nereid-gpu/nereid/internal/frontend"
 	"github.com/nereid-gpu/nereid/internal/vhostuser/message"
@@ -112,11 +115,42 @@ func TestWrappedIndexTellsPauseFromReset(t *testing.T) {
 	b.ping(control)
 }
 
+// watchFaults gives a queue its error descriptor. What it returns reports whether
+// that has been signalled.
+func (b *bench) watchFaults(queue uint64) func() bool {
+	fd, err := unix.Eventfd(0, unix.EFD_CLOEXEC|unix.EFD_NONBLOCK)
+	b.must(err)
+	f := os.NewFile(uintptr(fd), "faults")
+	b.t.Cleanup(func() { _ = f.Close() })
+	b.must(b.conn.Command(message.SetVringErr, message.Encode(queue), f))
+	return func() bool {
+		n, _ := unix.Read(fd, make([]byte, 8))
+		return n == 8
+	}
+}
+
+func TestQueueThatCannotStartIsReported(t *testing.T) {
+	b := newBench(t, frontend.Options{})
+	faulted := b.watchFaults(cursor)
+	for _, m := range []struct {
+		request message.Request
+		number  uint32
+	}{{message.SetVringEnable, 0}, {message.SetVringNum, 3}, {message.SetVringEnable, 1}} {
+		b.must(b.conn.Command(m.request, message.Encode(message.VringState{Index: cursor, Num: m.number})))
+	}
+	if !faulted() || b.logged("not a power of two") != 1 {
+		t.Error("a queue of three entries was not reported")
+	}
+	b.ping(control)
+}
+
 func TestBrokenQueueStopsAlone(t *testing.T) {
 	b := newBench(t, frontend.Options{})
+	controlFaulted, cursorFaulted := b.watchFaults(control), b.watchFaults(cursor)
 	call, held := b.hold()
 	b.driver.SendChain(control, frontend.Descriptor{Flags: vring.DescNext})
 	b.until("the loop is logged", func() bool { return b.logged("form a loop") == 1 })
+	b.until("the front end is told", controlFaulted)
 	b.ping(cursor)
 	held.Complete([]byte("done"))
 	b.expect(call, "done")
@@ -124,6 +158,9 @@ func TestBrokenQueueStopsAlone(t *testing.T) {
 	b.must(b.conn.Resume())
 	b.must(b.driver.Reset())
 	b.ping(control)
+	if cursorFaulted() {
+		t.Error("a sound queue was reported")
+	}
 }
 
 func TestFrontEndGoingAwayResetsAndFrees(t *testing.T) {

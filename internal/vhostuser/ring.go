@@ -30,6 +30,7 @@ type ring struct {
 	worker *worker
 
 	mu       sync.Mutex
+	fault    *eventfd.Event
 	call     *eventfd.Event
 	signaled bool // call has been
 	// While holding, an interrupt is only noted as owed.
@@ -64,6 +65,7 @@ func (r *ring) release() {
 		defer close(w.done)
 		if err := r.serve(w); err != nil && !errors.Is(err, virtqueue.ErrStopped) {
 			w.log.Error("the guest broke a queue, which stays stopped until the device is reset", "queue", r.name, "error", err)
+			r.reportFault()
 		}
 	}()
 }
@@ -175,7 +177,24 @@ func (r *ring) interrupt() {
 	}
 }
 
+func (r *ring) setFault(e *eventfd.Event) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	r.fault.Close()
+	r.fault = e
+}
+
+// reportFault tells the front end that the queue does not run. That is all that
+// vhost-user allows: the device status is the front end's, and QEMU 11.1 takes
+// no DEVICE_NEEDS_RESET from a back end.
+func (r *ring) reportFault() {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	r.fault.Signal()
+}
+
 func (r *ring) close() {
+	r.setFault(nil)
 	r.setKick(nil)
 	r.setCall(nil)
 }

@@ -70,7 +70,7 @@ func (s *session) setVringEvent(m *message.Message) error {
 		return err
 	}
 	r, err := s.ring(arg &^ message.VringNoFD)
-	if err != nil || m.Request == message.SetVringErr {
+	if err != nil {
 		return err
 	}
 	var event *eventfd.Event
@@ -83,13 +83,16 @@ func (s *session) setVringEvent(m *message.Message) error {
 			return err
 		}
 	}
-	if m.Request == message.SetVringCall {
+	switch m.Request {
+	case message.SetVringCall:
 		r.setCall(event)
-		return nil
+	case message.SetVringErr:
+		r.setFault(event)
+	default:
+		r.setKick(event)
+		r.enabled = r.enabled || s.features&message.FeatureProtocol == 0
+		s.update(r)
 	}
-	r.setKick(event)
-	r.enabled = r.enabled || s.features&message.FeatureProtocol == 0
-	s.update(r)
 	return nil
 }
 
@@ -111,10 +114,11 @@ func (s *session) update(r *ring) {
 	if r.kick == nil || !r.enabled {
 		r.halt()
 	} else if r.worker == nil {
-		// The front end is not told: the ring's place is the guest's choice, and
+		// The request is not refused: the ring's place is the guest's choice, and
 		// QEMU 11.1 does not recover from a start that fails.
 		if err := s.start(r); err != nil {
 			s.log.Error("a queue cannot start", "queue", r.name, "error", err)
+			r.reportFault()
 		}
 	}
 	s.noteRunning()
