@@ -72,7 +72,7 @@ func (d *Device) setBacking(res *resource, count uint32, entries []byte) error {
 	if res.kind == kindGuest && b.size < res.size {
 		return invalid(fmt.Sprintf("a blob of %d bytes has only %d of guest memory", res.size, b.size))
 	}
-	if err := d.charge(nil, b.cost()); err != nil {
+	if err := d.chargeRAM(nil, b.cost()); err != nil {
 		return err
 	}
 	res.backing = b
@@ -93,7 +93,7 @@ func (d *Device) detachBacking(_ *request, m virtiogpu.Resource) error {
 
 func (d *Device) dropBacking(res *resource) {
 	if res.backing != nil {
-		d.refund(nil, res.backing.cost())
+		d.refundRAM(nil, res.backing.cost())
 		res.backing = nil
 	}
 }

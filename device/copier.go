@@ -70,7 +70,7 @@ func (d *Device) stage(size image.Point, order pixel.Order) (*stage, error) {
 	}
 	pix, err := memory.Bytes()
 	if err == nil {
-		err = d.charge(nil, memory.Size())
+		err = d.chargeRAM(nil, memory.Size())
 	}
 	if err != nil {
 		memory.Release()
@@ -82,7 +82,7 @@ func (d *Device) stage(size image.Point, order pixel.Order) (*stage, error) {
 // unstage keeps the memory for the next copy, unless a failure leaves it open
 // whether the plugin still writes to it.
 func (d *Device) unstage(s *stage, failure error) {
-	d.refund(nil, s.memory.Size())
+	d.refundRAM(nil, s.memory.Size())
 	if failure != nil {
 		s.memory.Release()
 		return

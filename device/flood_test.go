@@ -44,11 +44,19 @@ func TestLimitsDoNotReachBeyondTheHostsRAM(t *testing.T) {
 	must(t, unix.Sysinfo(&host))
 	half := (host.Totalram + host.Totalswap) * uint64(host.Unit) / 2
 	g, _ := withMock(t, device.Limits{Memory: 1 << 60, ContextMemory: 1 << 60})
-	g.do(createContext(1, neptune, ""), hostBlob(1, 1, 0, half/page*page-page), create2D(2, 1, 32, 32))
-	g.send(hostBlob(1, 3, 0, page)).expect(t, gpu.ErrOutOfMemory)
-	g.send(create2D(3, 1, 32, 32)).expect(t, gpu.ErrOutOfMemory)
+	first := half / 2 / page * page
+	g.do(createContext(1, neptune, ""), createContext(2, neptune, ""), hostBlob(1, 1, 0, first))
+	g.send(hostBlob(1, 2, 0, first-page)).expect(t, gpu.ErrOutOfMemory)
+	g.wantLog("one context's blobs")
+
+	g.do(hostBlob(2, 2, 0, half/page*page-first-page), create2D(3, 1, 32, 32))
+	for _, r := range [][]byte{
+		hostBlob(1, 4, 0, page), create2D(4, 1, 32, 32), attachBacking(3, g.alloc(256*page).entries...), setScanout(0, 3, whole),
+	} {
+		g.send(r).expect(t, gpu.ErrOutOfMemory)
+	}
 	g.wantLog("half of the host's memory")
-	g.do(unref(2), hostBlob(1, 3, 0, page), unref(1), create2D(1, 1, 1024, 1024))
+	g.do(unref(3), hostBlob(1, 3, 0, page), unref(1), hostBlob(1, 1, 0, first/2), create2D(4, 1, 1024, 1024))
 }
 
 func TestAttachmentsAreBounded(t *testing.T) {

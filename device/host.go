@@ -19,8 +19,6 @@ const maxBlobFiles = 16384
 type hostShare struct {
 	files int
 	ram   uint64
-	// ramUsed counts the surfaces and the blobs that the device has allocated.
-	ramUsed uint64
 }
 
 func newHostShare() hostShare {
@@ -47,19 +45,32 @@ func (h *hostShare) roomForFile(m *blob.Memory) error {
 }
 
 // chargeRAM is charge for memory that is the host's RAM, and not perhaps the GPU's.
+// One context leaves a quarter for the others, since its own limit may be above the host's.
 func (d *Device) chargeRAM(c *context, bytes uint64) error {
 	if err := d.charge(c, bytes); err != nil {
 		return err
 	}
-	if bytes > room(d.host.ram, d.host.ramUsed) {
-		d.refund(c, bytes)
-		return outOfMemory(fmt.Errorf("surfaces and blobs may take %d bytes, which is half of the host's memory", d.host.ram))
+	var err error
+	if own := d.host.ram / 4 * 3; c != nil && bytes > room(own, c.account.ram) {
+		err = fmt.Errorf("one context's blobs may take %d bytes, which is three eighths of the host's memory", own)
+	} else if bytes > room(d.host.ram, d.account.ram) {
+		err = fmt.Errorf("the device may allocate %d bytes, which is half of the host's memory", d.host.ram)
 	}
-	d.host.ramUsed += bytes
+	if err != nil {
+		d.refund(c, bytes)
+		return outOfMemory(err)
+	}
+	d.account.ram += bytes
+	if c != nil {
+		c.account.ram += bytes
+	}
 	return nil
 }
 
 func (d *Device) refundRAM(c *context, bytes uint64) {
-	d.host.ramUsed -= bytes
+	d.account.ram -= bytes
+	if c != nil {
+		c.account.ram -= bytes
+	}
 	d.refund(c, bytes)
 }

@@ -83,6 +83,7 @@ func (d *Device) SetLimits(l Limits) {
 // An account is what the device itself has allocated for a context or the VM.
 type account struct {
 	bytes    uint64
+	ram      uint64               // those of them that are the host's RAM
 	reported map[string]time.Time // when each limit was last reported
 }
 

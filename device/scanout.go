@@ -101,10 +101,10 @@ func (d *Device) show(i int, s surface, rect virtiogpu.Rect) error {
 	resized := r.Size() != out.rect.Size()
 	if resized {
 		was, now := frameCost(out.rect), frameCost(r)
-		if err := d.charge(nil, room(now, was)); err != nil {
+		if err := d.chargeRAM(nil, room(now, was)); err != nil {
 			return err
 		}
-		d.refund(nil, room(was, now))
+		d.refundRAM(nil, room(was, now))
 		d.screen.resize(i, r.Size())
 	}
 	out.surface, out.rect, out.flipped = s, r, true
@@ -120,7 +120,7 @@ func frameCost(r image.Rectangle) uint64 { return 2 * bytesIn(r.Size()) }
 
 func (d *Device) disable(i int) {
 	out := &d.scanouts[i]
-	d.refund(nil, frameCost(out.rect))
+	d.refundRAM(nil, frameCost(out.rect))
 	*out = scanout{fetching: out.fetching}
 	d.screen.resize(i, image.Point{})
 }
