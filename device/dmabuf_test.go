@@ -1,94 +1,190 @@
-package device
+package device_test
 
 import (
 	"bytes"
-	"errors"
+	"encoding/binary"
 	"image"
-	"log/slog"
+	"io"
+	"net"
 	"slices"
 	"testing"
 	"time"
 
-	"github.com/nereid-gpu/nereid/blob"
-	"github.com/nereid-gpu/nereid/internal/virtiogpu"
+	"github.com/nereid-gpu/nereid/device"
+	"github.com/nereid-gpu/nereid/internal/display"
+	"github.com/nereid-gpu/nereid/internal/unixfd"
+	gpu "github.com/nereid-gpu/nereid/internal/virtiogpu"
 )
 
-// glViewer records frames. It panics on the calls that it does not expect.
-type glViewer struct {
-	Display
-	refusal error
-	buffers chan DMABuf
-	damage  chan image.Rectangle
-	pixels  chan []byte
+// A memfd stands in for the dma-buf, so these tests show what QEMU is told, and
+// not that a real one works. The words are those of QEMU's vhost-user-gpu.rst.
+const (
+	gpuGetFeatures    = 1
+	gpuSetFeatures    = 2
+	gpuGetDisplayInfo = 3
+	gpuScanout        = 7
+	gpuUpdate         = 8
+	gpuDMABufScanout  = 9
+	gpuDMABufUpdate   = 10
+	gpuDMABufScanout2 = 12
+
+	withOpenGL, withoutOpenGL = 3, 1 // protocol features
+	xbgr8888                  = 0x34324258
+)
+
+// A console is QEMU's end of a display socket.
+type console struct {
+	t    *testing.T
+	conn *net.UnixConn
 }
 
-func (*glViewer) Modes() ([]Mode, error)         { return nil, nil }
-func (*glViewer) Scanout(int, image.Point) error { return nil }
-
-func (v *glViewer) ScanoutDMABuf(_ int, buf DMABuf) error {
-	v.buffers <- buf
-	return v.refusal
+func spell(request, flags uint32, words []uint32, tail []byte) (b []byte) {
+	for _, w := range slices.Concat([]uint32{request, flags, uint32(4*len(words) + len(tail))}, words) {
+		b = binary.LittleEndian.AppendUint32(b, w)
+	}
+	return append(b, tail...)
 }
 
-func (v *glViewer) UpdateDMABuf(_ int, r image.Rectangle) error {
-	v.damage <- r
-	return nil
+func (g *guest) openConsole(t *testing.T) console {
+	near, file, err := unixfd.Pair(unixfd.Stream)
+	must(t, err)
+	far, err := unixfd.Conn(file)
+	must(t, err)
+	must(t, far.SetDeadline(time.Now().Add(patience)))
+	t.Cleanup(func() { _, _ = near.Close(), far.Close() })
+	g.SetDisplay(display.New(near))
+	c := console{t, far}
+	c.expect(gpuGetDisplayInfo)
+	c.reply(gpuGetDisplayInfo, make([]uint32, 408/4)...)
+	return c
 }
 
-func (v *glViewer) Update(_ int, _ image.Rectangle, pixels []byte) error {
-	v.pixels <- slices.Clone(pixels)
-	return nil
+func (c console) reply(request uint32, words ...uint32) {
+	_, err := c.conn.Write(spell(request, 4, words, nil))
+	must(c.t, err)
 }
 
-func next[T DMABuf | image.Rectangle | []byte](t *testing.T, from chan T) (v T) {
-	t.Helper()
-	select {
-	case v = <-from:
-	case <-time.After(30 * time.Second):
-		t.Fatalf("the viewer got no %T", v)
+// expectBytes reads exactly want, and returns the start of each file that came with it.
+func (c console) expectBytes(want []byte) (contents []byte) {
+	c.t.Helper()
+	got := make([]byte, len(want))
+	n, files, err := unixfd.Read(c.conn, got, 2)
+	must(c.t, err)
+	defer unixfd.Close(files...)
+	if bytes.Equal(got[:n], want[:n]) {
+		_, err = io.ReadFull(c.conn, got[n:])
 	}
-	return v
+	if err != nil || !bytes.Equal(got, want) {
+		c.t.Fatalf("%v; got %.64x, want %.64x", err, got, want)
+	}
+	for _, f := range files {
+		start, err := io.ReadAll(io.NewSectionReader(f, 0, page))
+		must(c.t, err)
+		contents = append(contents, start...)
+	}
+	return contents
 }
 
-// A memfd stands in for the dma-buf, so this shows what the viewer is told, and
-// not that a real one works.
-func TestDMABufGoesToAViewerThatTakesIt(t *testing.T) {
-	d, err := New(Config{DMABuf: true, Logger: slog.New(slog.DiscardHandler)})
-	if err != nil {
-		t.Fatal(err)
+func (c console) expect(request uint32, words ...uint32) {
+	c.t.Helper()
+	if c.expectBytes(spell(request, 0, words, nil)) != nil {
+		c.t.Fatalf("request %d came with a descriptor", request)
 	}
-	defer func() { _ = d.Close() }()
-	memory, err := blob.New(4096)
-	if err != nil {
-		t.Fatal(err)
+}
+
+func (c console) negotiate(features uint32) {
+	c.t.Helper()
+	c.expect(gpuGetFeatures)
+	c.reply(gpuGetFeatures, features, 0)
+	c.expect(gpuSetFeatures, features&2, 0)
+}
+
+func (c console) expectDamage(x, y, width, height uint32) {
+	c.t.Helper()
+	c.expect(gpuDMABufUpdate, 0, x, y, width, height)
+	c.reply(gpuDMABufUpdate)
+}
+
+// expectDMABuf takes the first whole frame from one of withDMABufs' blobs.
+func (c console) expectDMABuf(res int) {
+	c.t.Helper()
+	file := c.expectBytes(spell(gpuDMABufScanout2, 0, []uint32{0, 0, 0, 16, 16, 24, 20, 128, 0, xbgr8888, 0, 0}, nil))
+	if !bytes.Equal(file, encode(pattern(res), "RGBA", 32, 32, 128)) {
+		c.t.Fatalf("the descriptor is not that of resource %d", res)
 	}
-	defer memory.Release()
-	if _, err := memory.File().WriteAt([]byte{1, 2, 3, 4, 5, 6, 7, 8}, 64+4); err != nil {
-		t.Fatal(err)
+	c.expectDamage(0, 0, 16, 16)
+}
+
+// expectPixels takes a new surface and its first frame.
+func (c console) expectPixels(p paint) {
+	c.t.Helper()
+	pixels := encode(p, "BGRA", 16, 16, 64)
+	c.expect(gpuScanout, 0, 16, 16)
+	c.expectBytes(spell(gpuUpdate, 0, []uint32{0, 0, 0, 1, 1}, pixels[:4]))
+	c.expectBytes(spell(gpuUpdate, 0, []uint32{0, 0, 0, 16, 16}, pixels))
+}
+
+// withDMABufs returns a guest that has the dma-bufs 1 and 2, and shows the first.
+func withDMABufs(t *testing.T, option bool) *guest {
+	m := newMock(t, 0)
+	g := newGuest(t, device.Config{Plugins: m.plugins(), DMABuf: option})
+	g.SetDisplay(nil)
+	g.do(createContext(1, neptune, ""))
+	for res := uint32(1); res <= 2; res++ {
+		at := uint64(res) * page
+		g.do(hostBlob(1, res, 0, page), mapBlob(res, at))
+		copy(g.window.at(at), encode(pattern(int(res)), "RGBA", 32, 32, 128))
+		g.PretendDMABuf(res)
 	}
-	l, shown := layout{width: 8, height: 4, format: virtiogpu.FormatR8G8B8A8, stride: 64}, image.Rect(1, 1, 3, 2)
-	d.screen.resize(0, shown.Size())
-	d.screen.drawDMABuf(0, memory, l, shown, image.Rect(0, 0, 2, 1))
-	connect := func(refusal error) *glViewer {
-		v := &glViewer{refusal: refusal, buffers: make(chan DMABuf, 8), damage: make(chan image.Rectangle, 8), pixels: make(chan []byte, 8)}
-		d.SetDisplay(v)
-		return v
+	g.flip(1, 0, 0)
+	return g
+}
+
+// flip shows 16 by 16 pixels of a blob of 24 by 20.
+func (g *guest) flip(res, x, offset uint32) {
+	g.do(request(gpu.CmdSetScanoutBlob, 0, gpu.SetScanoutBlob{
+		Rect: rect(x, 0, 16, 16), ResourceID: res, Width: 24, Height: 20, Format: gpu.FormatR8G8B8A8,
+		Strides: [4]uint32{128}, Offsets: [4]uint32{offset},
+	}), flush(res, whole))
+}
+
+func TestDMABufsOnTheDisplaySocket(t *testing.T) {
+	g := withDMABufs(t, true)
+	c := g.openConsole(t)
+	c.negotiate(withOpenGL)
+	c.expectDMABuf(1)
+	if dump, err := g.Screendump(0); err != nil || !matches(dump, 16, 16, pattern(1)) {
+		t.Errorf("the screendump is not the dma-buf's picture: %v", err)
+	}
+	g.do(flush(1, rect(3, 4, 5, 6)))
+	c.expectDamage(3, 4, 5, 6)
+	g.flip(2, 0, 0)
+	c.expectDMABuf(2)
+
+	// QEMU cannot show a picture that starts further in.
+	for _, start := range []struct{ x, offset uint32 }{{x: 2}, {offset: 8}} {
+		g.flip(1, start.x, start.offset)
+		c.expect(gpuDMABufScanout, make([]uint32, 10)...)
+		c.expectPixels(over(nil, whole, pattern(1), image.Pt(2, 0)))
+		g.flip(2, 0, 0)
+		c.expectDMABuf(2)
 	}
 
-	v := connect(nil)
-	const xbgr8888 = 0x34324258
-	if got := next(t, v.buffers); got != (DMABuf{FD: got.FD, Size: image.Pt(8, 4), Rect: shown, Stride: 64, FourCC: xbgr8888}) {
-		t.Errorf("the viewer got %+v", got)
-	}
-	if got := next(t, v.damage); got != image.Rect(0, 0, 2, 1) || len(v.pixels) != 0 {
-		t.Errorf("damage %v and %d pixel updates", got, len(v.pixels))
-	}
-	if dump, err := d.Screendump(0); err != nil || !bytes.Equal(dump.Pix, []byte{1, 2, 3, 255, 5, 6, 7, 255}) {
-		t.Errorf("screendump %v: %v", dump, err)
-	}
+	g.do(unref(2))
+	c.expect(gpuDMABufScanout, make([]uint32, 10)...)
+	c.expect(gpuScanout, 0, 0, 0)
+}
 
-	v = connect(errors.ErrUnsupported)
-	if got := next(t, v.pixels); !bytes.Equal(got, []byte{3, 2, 1, 4, 7, 6, 5, 8}) || d.screen.takesDMABuf() {
-		t.Errorf("a viewer with no OpenGL got %v", got)
-	}
+func TestDMABufsGoAsPixels(t *testing.T) {
+	t.Run("to a display with no OpenGL", func(t *testing.T) {
+		g := withDMABufs(t, true)
+		c := g.openConsole(t)
+		c.negotiate(withoutOpenGL)
+		c.expectPixels(pattern(1))
+		g.flip(2, 0, 0)
+		c.expectBytes(spell(gpuUpdate, 0, []uint32{0, 0, 0, 16, 16}, encode(pattern(2), "BGRA", 16, 16, 64)))
+	})
+	t.Run("by default", func(t *testing.T) {
+		withDMABufs(t, false).openConsole(t).expectPixels(pattern(1))
+	})
 }

@@ -166,7 +166,8 @@ func (d *Device) present(res *resource, damage image.Rectangle) error {
 func (d *Device) refresh(i int, damage image.Rectangle) error {
 	out := &d.scanouts[i]
 	damage = damage.Intersect(out.rect)
-	if out.flipped || d.screen.showsDMABuf(i) != d.passesAsDMABuf(out.surface) {
+	passes := d.passesAsDMABuf(out)
+	if out.flipped || d.screen.showsDMABuf(i) != passes {
 		damage, out.flipped = out.rect, false
 	}
 	switch {
@@ -174,15 +175,19 @@ func (d *Device) refresh(i int, damage image.Rectangle) error {
 		out.damage = out.damage.Union(damage)
 		d.fetchFrame(i)
 		return nil
-	case d.passesAsDMABuf(out.surface):
+	case passes:
 		d.screen.drawDMABuf(i, out.resource.host.Memory, out.layout, out.rect, damage.Sub(out.rect.Min))
 		return nil
 	}
 	return d.screen.draw(i, damage.Sub(out.rect.Min), func(dst pixel.Plane) error { return d.readPixels(dst, out.surface, damage) })
 }
 
-func (d *Device) passesAsDMABuf(s surface) bool {
-	return d.cfg.DMABuf && s.resource.host != nil && s.resource.host.kind == renderer.MemoryDMABuf && s.offset == 0 && d.screen.takesDMABuf()
+// passesAsDMABuf is false for a picture that does not start with the buffer's first
+// byte. The display socket has no offset, and QEMU 11.1 ignores the rectangle's origin.
+func (d *Device) passesAsDMABuf(out *scanout) bool {
+	host := out.resource.host
+	return d.cfg.DMABuf && host != nil && host.kind == renderer.MemoryDMABuf &&
+		out.offset == 0 && out.rect.Min == image.Point{} && d.screen.takesDMABuf()
 }
 
 // fetchFrame brings an output's damage from the GPU. No command waits for it.
