@@ -5,6 +5,10 @@
 // neither. Commands take effect in queue order and each is answered, but replies
 // may be out of order: a held fence, a slow viewer or a stuck renderer delays
 // only what depends on it.
+//
+// Structs here may gain fields, and sets of constants new values. The interfaces
+// that a transport implements gain no methods: a new ability is a further
+// interface, which the device looks for.
 package device
 
 import (

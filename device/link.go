@@ -62,7 +62,7 @@ func (d *Device) newLink(p *plugin, role renderer.Role) *link {
 	l.life, l.kill = stdcontext.WithCancel(stdcontext.Background())
 	d.running[l] = struct{}{}
 	l.watchdog = time.AfterFunc(d.tick(), l.check)
-	l.send(&renderer.Setup{Version: p.Hello.Version, Role: role})
+	l.send(&renderer.Setup{Version: max(p.Hello.Version, 1), Role: role})
 	d.links.Go(l.run)
 	return l
 }

@@ -15,6 +15,7 @@ import (
 const (
 	headerSize = 8        // u32 type, u32 body length
 	packetSize = 32 << 10 // well under any socket's send buffer
+	shortBody  = packetSize - headerSize
 	maxFiles   = 2
 
 	// inheritedFD is where a plugin that the device started finds its socket.
@@ -31,6 +32,8 @@ var errMissingFile = errors.New("a descriptor is missing")
 type Conn struct {
 	socket *net.UnixConn
 	packet []byte // Receive's buffer
+	// fromPlugin is set at the device's end, which takes no long message but Hello.
+	fromPlugin bool
 
 	sending sync.Mutex // keeps the packets of one message together
 }
@@ -123,8 +126,12 @@ func (c *Conn) finish(first []byte, files []*os.File) (Message, error) {
 		return nil, fmt.Errorf("%w: unknown message type %d", ErrProtocol, kind)
 	}
 	m := create()
-	if length > kind.maxBody() {
-		return nil, fmt.Errorf("%w: %T of %d bytes is over the limit of %d", ErrProtocol, m, length, kind.maxBody())
+	limit := kind.maxBody()
+	if c.fromPlugin && kind != typeHello {
+		limit = shortBody
+	}
+	if length > limit {
+		return nil, fmt.Errorf("%w: %T of %d bytes is over the limit of %d", ErrProtocol, m, length, limit)
 	}
 	if want := min(headerSize+int(length), packetSize); len(first) != want {
 		return nil, fmt.Errorf("%w: %T starts with a packet of %d bytes, not %d", ErrProtocol, m, len(first), want)

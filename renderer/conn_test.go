@@ -246,6 +246,18 @@ func TestHandshakeAgreesOnAVersion(t *testing.T) {
 	}
 }
 
+func TestPluginCannotMakeTheDeviceAllocateMuch(t *testing.T) {
+	device, plugin := pair(t)
+	must(t, plugin.Send(&Hello{Version: 1, Flags: 1 << 31}))
+	_, err := device.ReceiveHello()
+	must(t, err)
+	must(t, unixfd.Write(plugin.socket, append(header(uint32(typeSubmit), MaxSubmit), make([]byte, shortBody)...)))
+	must(t, plugin.Close())
+	if _, err := device.Receive(); !errors.Is(err, ErrProtocol) {
+		t.Errorf("the start of a long message gave %v", err)
+	}
+}
+
 func TestStatusLayout(t *testing.T) {
 	s, f, err := NewStatus()
 	must(t, err)

@@ -8,6 +8,8 @@
 // The device distrusts plugins, and ends one that breaks the protocol. A plugin
 // may trust the framing of what the device sends, but the bytes of a [Submit]
 // and all attached memory belong to a hostile guest.
+//
+// Structs here may gain fields, so name the fields in their literals.
 package renderer
 
 // Version is the newest protocol version that this package speaks. Every

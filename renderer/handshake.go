@@ -33,7 +33,7 @@ func (m *Setup) code(c *coder) messageType {
 	return typeSetup
 }
 
-// Flags describe a plugin.
+// Flags describe a plugin. The device ignores those that it does not know.
 type Flags uint32
 
 const (
@@ -55,7 +55,9 @@ const (
 // Hello announces a plugin. The device acts on the Hello of the probe; in the
 // other roles only Version matters.
 type Hello struct {
-	// Version is the protocol version chosen. Accept fills it in.
+	// Version is the protocol version chosen. For Accept it is the newest that
+	// the plugin's own code handles, and 0 stands for 1. So a plugin gets no new
+	// messages merely by being built with a newer package.
 	Version uint32
 	Flags   Flags
 	Name    string
@@ -121,13 +123,14 @@ func (c *Conn) Accept(announce func(Role) (Hello, error)) (Role, error) {
 	if err != nil {
 		return 0, errors.Join(err, c.Send(&Fault{Kind: FaultFailed, Reason: err.Error()}))
 	}
-	hello.Version = min(setup.Version, Version)
+	hello.Version = min(setup.Version, max(hello.Version, 1), Version)
 	return setup.Role, c.Send(&hello)
 }
 
 // ReceiveHello is the device's half of the handshake, after it has sent Setup.
 // A plugin's refusal comes back as a *Fault.
 func (c *Conn) ReceiveHello() (*Hello, error) {
+	c.fromPlugin = true
 	m, err := c.Receive()
 	if err != nil {
 		return nil, err

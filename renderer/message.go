@@ -72,7 +72,7 @@ func (t messageType) maxBody() uint32 {
 	case typeHello:
 		return 1 << 20
 	default:
-		return packetSize - headerSize
+		return shortBody
 	}
 }
 
