@@ -180,6 +180,21 @@ func TestSlowRendererThatAnswersPingsIsNotHung(t *testing.T) {
 	}
 }
 
+func TestRendererThatIsBehindWithReadingIsNotHung(t *testing.T) {
+	g, m := withMock(t, device.Limits{})
+	p, fence := g.busy(m)
+	const timeout = 800 * time.Millisecond
+	g.SetLimits(device.Limits{HangTimeout: timeout})
+	receive[*renderer.Ping](p)
+	for start := time.Now(); time.Since(start) < timeout*5/4; time.Sleep(10 * time.Millisecond) {
+		p.send(&renderer.Pong{})
+	}
+	if fence.answered() {
+		t.Errorf("context: %+v", g.context(1))
+	}
+	g.wantFailure(p, fence, device.ContextHung, "no sign of life")
+}
+
 func TestOneProcessForAllContexts(t *testing.T) {
 	m := newMock(t, 0)
 	g := newGuest(t, device.Config{Plugins: m.plugins()})

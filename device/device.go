@@ -100,6 +100,7 @@ type Device struct {
 	cursors     []cursorSource // by output
 	attachments uint64         // of resources to contexts
 	running     map[*link]struct{}
+	overflow    bool    // a link's queue has passed its bounds
 	account     account // of the whole VM
 	host        hostShare
 	waiting     waitList

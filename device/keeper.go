@@ -208,6 +208,9 @@ func (d *Device) transferKept(r *request, m virtiogpu.TransferHost3D) error {
 		if err != nil {
 			return err
 		}
+		if c.failed() {
+			return c.errFailed()
+		}
 		if c.link == l {
 			t.Context = c.wireID
 		}

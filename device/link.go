@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/nereid-gpu/nereid/internal/safetext"
@@ -34,6 +35,9 @@ type link struct {
 	kill   stdcontext.CancelFunc
 	wake   chan struct{}
 	exited chan struct{} // closed once there is no process
+	// credit has one for each message sent, which an unasked one from the plugin
+	// uses up. So a guest cannot provoke a plugin into what looks like a flood.
+	credit atomic.Int32
 
 	// Guarded by Device.mu.
 	ended    bool
@@ -51,7 +55,6 @@ type link struct {
 	queue    []outgoing
 	bytes    int  // of the queue and the message being written
 	dropped  bool // and they no longer count
-	shut     bool // nothing more is queued
 }
 
 func (d *Device) newLink(p *plugin, role renderer.Role) *link {
@@ -212,4 +215,5 @@ func (l *link) check() {
 		d.sendLimits(c, total) // its share of the VM's limits moves with what others hold
 	}
 	l.watchdog.Reset(d.tick())
+	d.shed()
 }

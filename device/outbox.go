@@ -1,24 +1,9 @@
 package device
 
-import (
-	"errors"
+import "github.com/nereid-gpu/nereid/renderer"
 
-	"github.com/nereid-gpu/nereid/renderer"
-)
-
-const (
-	// A link's queue holds this many messages, beside one for each resource
-	// that a context may have, and this many bytes.
-	queueMessages = 4096
-	queueBytes    = 2 * renderer.MaxSubmit
-	// allQueuesBytes bounds the queues of all links together.
-	allQueuesBytes = 2 * queueBytes
-
-	// messageBytes is about what a message takes beside its data.
-	messageBytes = 128
-)
-
-var errQueueFull = errors.New("the renderer does not take its commands, and its queue is full")
+// messageBytes is about what a message takes beside its data.
+const messageBytes = 128
 
 // An outgoing message may borrow files, which done gives back.
 type outgoing struct {
@@ -44,22 +29,19 @@ func (o outgoing) bulk() int {
 
 func (l *link) send(m renderer.Message) { l.sendWith(m, nil) }
 
-// sendWith queues m, and calls done once it is sent or dropped. An overflow ends
-// the link, but not before the caller has let go of Device.mu.
+// sendWith queues m, and calls done once it is sent or dropped. An overflow is
+// left for Device.shed.
 func (l *link) sendWith(m renderer.Message, done func()) {
 	o := outgoing{m, done}
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	if !l.shut && (room(uint64(len(l.queue)), queueMessages) >= l.d.limits.ContextResources || l.bytes+o.bulk() > queueBytes) {
-		l.shut = true
-		l.d.links.Go(func() { l.report(ContextHung, errQueueFull) })
-	}
-	if l.shut {
+	if l.ended {
 		o.release()
 		return
 	}
+	l.mu.Lock()
+	defer l.mu.Unlock()
 	l.queue = append(l.queue, o)
 	l.count(o.bulk())
+	l.d.overflow = l.d.overflow || l.overfull()
 	select {
 	case l.wake <- struct{}{}:
 	default:
@@ -93,6 +75,9 @@ func (l *link) pop(written int) (outgoing, bool) {
 func (l *link) write(conn *renderer.Conn) {
 	for {
 		for o, ok := l.pop(0); ok; o, ok = l.pop(o.bulk()) {
+			if l.credit.Load() < floodBurst {
+				l.credit.Add(1)
+			}
 			err := conn.Send(o.message)
 			o.release()
 			if err != nil {
@@ -110,25 +95,9 @@ func (l *link) write(conn *renderer.Conn) {
 func (l *link) dropQueue() {
 	l.mu.Lock()
 	l.count(-l.bytes)
-	l.shut, l.dropped = true, true
+	l.dropped = true
 	l.mu.Unlock()
 	for o, ok := l.pop(0); ok; o, ok = l.pop(0) {
 		o.release()
-	}
-}
-
-// shed ends the renderers that are furthest behind, while the queues hold too much together.
-func (d *Device) shed() {
-	for d.queued.Load() > allQueuesBytes {
-		var fullest *link
-		most := -1
-		for l := range d.running {
-			l.mu.Lock()
-			if l.bytes > most {
-				fullest, most = l, l.bytes
-			}
-			l.mu.Unlock()
-		}
-		fullest.fail(ContextHung, errQueueFull)
 	}
 }

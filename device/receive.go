@@ -54,7 +54,11 @@ func (l *link) read(conn *renderer.Conn) error {
 		if err != nil {
 			return err
 		}
-		if !asked && !allowance.Allow() {
+		switch {
+		case asked:
+		case l.credit.Load() > 0:
+			l.credit.Add(-1)
+		case !allowance.Allow():
 			return breach(fmt.Sprintf("a flood of messages, the last of them %T", m))
 		}
 	}
@@ -84,10 +88,13 @@ func (l *link) handle(m renderer.Message) (asked bool, err error) {
 	d := l.d
 	d.mu.Lock()
 	defer d.mu.Unlock()
+	defer d.shed()
 	switch m := m.(type) {
 	case *renderer.Pong:
 		if asked = l.ping != 0 && m.Seq == l.ping; asked {
 			l.ping = 0
+		} else if m.Seq == 0 && l.ping != 0 {
+			l.ticks = 0
 		}
 	case *renderer.Copied:
 		asked = l.answer(m.Seq, pluginError(m.Error))

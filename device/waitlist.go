@@ -41,7 +41,7 @@ type claimKind uint8
 const (
 	claimResource claimKind = iota
 	claimScanout
-	claimWindow
+	claimWindow      // by one that frees a place, which a later map may take
 	claimContextUse  // by a command that needs the context to exist
 	claimContextLife // by one that creates or destroys it
 )
@@ -81,11 +81,13 @@ func (d *Device) needsOf(r *request) needs {
 	switch r.header.Type {
 	case virtiogpu.CmdSetScanout, virtiogpu.CmdSetScanoutBlob:
 		n.add(claimScanout, words(r.body).at(4))
-	case virtiogpu.CmdResourceMapBlob, virtiogpu.CmdResourceUnmapBlob:
-		n.add(claimWindow, 0)
+	case virtiogpu.CmdResourceMapBlob:
+		n.waitsFor = append(n.waitsFor, claim{kind: claimWindow})
+	case virtiogpu.CmdResourceUnmapBlob:
+		n.claims = append(n.claims, claim{kind: claimWindow})
 	case virtiogpu.CmdResourceUnref:
 		if res := d.resources[id]; res == nil || res.mappable && !res.opaque() {
-			n.add(claimWindow, 0)
+			n.claims = append(n.claims, claim{kind: claimWindow})
 		}
 	case virtiogpu.CmdSubmit3D:
 		if c := d.contexts[ctx]; c == nil || c.set.plugin == nil {

@@ -23,7 +23,9 @@ func (m *CreateContext) code(c *coder) messageType {
 
 // DestroyContext ends a context and detaches its resources. The device answers
 // its pending fences. A plugin with a process for each context may see its
-// connection close instead.
+// connection close instead. One that serves many may find that the last of the
+// context's Submit, Fence, Transfer, Attach, Bind, Detach and SetLimits messages
+// were dropped, if its queue overflowed.
 type DestroyContext struct{ Context uint32 }
 
 func (m *DestroyContext) code(c *coder) messageType {

@@ -59,7 +59,8 @@ func (m *Ping) code(c *coder) messageType {
 	return typePing
 }
 
-// Pong answers the Ping with the same Seq.
+// Pong answers the Ping with the same Seq, which is never 0. A plugin that is at
+// work, but too far behind to have read the Ping, sends Seq 0 as a sign of life.
 type Pong Ping
 
 func (m *Pong) code(c *coder) messageType {

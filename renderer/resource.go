@@ -106,7 +106,8 @@ func (m *Bind) code(c *coder) messageType {
 	return typeBind
 }
 
-// DestroyResource ends a resource from CreateResource, CreateBlob or Lend.
+// DestroyResource ends a resource from CreateResource, CreateBlob or Lend, even
+// one that is still bound.
 type DestroyResource struct{ Resource uint32 }
 
 func (m *DestroyResource) code(c *coder) messageType {

@@ -12,6 +12,10 @@ import (
 // unanswered, so that the device ends the plugin as hung.
 const longestCall = 30 * time.Second
 
+// pulse is how often a reader that has no room for more, and so cannot get at the
+// next ping, shows a sign of life.
+const pulse = 100 * time.Millisecond
+
 var started = time.Now()
 
 // inbox reads the device's messages ahead of the library's thread, so that
@@ -31,19 +35,33 @@ func newInbox(conn *renderer.Conn) *inbox {
 	in := &inbox{messages: make(chan renderer.Message, backlog)}
 	go func() {
 		defer close(in.messages)
+		pulses := time.NewTicker(pulse)
+		defer pulses.Stop()
 		for in.err == nil {
 			var m renderer.Message
 			m, in.err = conn.Receive()
 			if ping, ok := m.(*renderer.Ping); ok {
-				if since := time.Duration(in.busySince.Load()); since == 0 || time.Since(started)-since < longestCall {
-					in.err = conn.Send((*renderer.Pong)(ping))
+				m, in.err = nil, in.pong(conn, ping.Seq)
+			}
+			for m != nil && in.err == nil {
+				select {
+				case in.messages <- m:
+					m = nil
+				case <-pulses.C:
+					in.err = in.pong(conn, 0)
 				}
-			} else if in.err == nil {
-				in.messages <- m
 			}
 		}
 	}()
 	return in
+}
+
+// pong keeps quiet if the library is stuck.
+func (in *inbox) pong(conn *renderer.Conn, seq uint64) error {
+	if since := time.Duration(in.busySince.Load()); since != 0 && time.Since(started)-since >= longestCall {
+		return nil
+	}
+	return conn.Send(&renderer.Pong{Seq: seq})
 }
 
 // next returns the next message, or true if polls was ready first.
