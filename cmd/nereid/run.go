@@ -39,7 +39,10 @@ func (c *runCmd) Run(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	say(fmt.Sprintf("route %s (%s on QEMU %d.%d): %s", plan.Route, plan.Device, abilities.Major, abilities.Minor, plan.Route.Describe()))
+	say(fmt.Sprintf("route %s (%s on QEMU %d.%d): %s", plan.Route, plan.Device, abilities.Major, abilities.Minor, plan.Notes[0]))
+	for _, note := range plan.Notes[1:] {
+		say(note)
+	}
 	if c.DryRun {
 		say("the device would be: " + qemu.Command(child.argv).String())
 		_, err := fmt.Println(plan.Command)

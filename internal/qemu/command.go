@@ -14,17 +14,20 @@ import (
 // Command is a QEMU command line. It may begin with a wrapper such as taskset.
 type Command []string
 
+// emulatorName leaves out files that are named after QEMU, such as its log.
+var emulatorName = regexp.MustCompile(`^(qemu-system-\w+|qemu-kvm|kvm|` + PatchedProgram + `)$`)
+
 // program returns the words up to and including QEMU's own name.
 func (c Command) program() Command {
-	i := slices.IndexFunc(c, func(word string) bool {
+	for i, word := range c {
 		base := filepath.Base(word)
-		return strings.HasPrefix(base, "qemu-system-") || slices.Contains([]string{PatchedProgram, "qemu-kvm", "kvm"}, base)
-	})
-	// A match after -accel, say, is a value and not the program.
-	if i < 0 || (i > 0 && c[i-1] == "-accel") {
-		i = 0
+		// "kvm" is also an accelerator and a group.
+		isValue := strings.Contains(word, "=") || base == "kvm" && i > 0 && strings.HasPrefix(c[i-1], "-") && c[i-1] != "--"
+		if emulatorName.MatchString(base) && !isValue {
+			return slices.Clip(c[:i+1])
+		}
 	}
-	return slices.Clip(c[:min(i+1, len(c))])
+	return slices.Clip(c[:min(1, len(c))])
 }
 
 // find returns the index of each use of an option. QEMU takes one dash or two.
@@ -61,6 +64,24 @@ func (c Command) merged(implied string, names ...string) properties {
 	all := properties{}
 	for _, value := range c.values(names...) {
 		maps.Copy(all, parseProperties(value, implied))
+	}
+	return all
+}
+
+// machine returns the properties of -machine, in whose keys QEMU takes "_" for "-".
+func (c Command) machine() properties {
+	props := properties{}
+	for key, value := range c.merged("type", "machine", "M") {
+		props[strings.ReplaceAll(key, "_", "-")] = value
+	}
+	return props
+}
+
+// devices returns the properties of each -device.
+func (c Command) devices() []properties {
+	var all []properties
+	for _, value := range c.values("device") {
+		all = append(all, parseProperties(value, "driver"))
 	}
 	return all
 }

@@ -17,14 +17,17 @@ const (
 	ramAlignment = 8192
 )
 
+// memoryDevices add to the RAM in which a guest may put what the device must read.
+var memoryDevices = []string{"pc-dimm", "nvdimm", "virtio-mem", "virtio-mem-pci", "hv-balloon"}
+
 // shareMemory returns the command with all of the guest's RAM in shared files,
 // since the device reads the guest's queues and pictures from it.
 func (c Command) shareMemory() (Command, error) {
 	c = slices.Clone(c)
-	machine := c.merged("type", "machine", "M")
+	machine := c.machine()
 	var backends []string
 	if id := machine["memory-backend"]; id != "" {
-		backends = append(backends, id)
+		backends = append(backends, strings.TrimPrefix(id, "/objects/"))
 	}
 	for _, value := range c.values("numa") {
 		node := parseProperties(value, "type")
@@ -41,12 +44,12 @@ func (c Command) shareMemory() (Command, error) {
 			return nil, err
 		}
 		for _, i := range slices.Backward(c.find("mem-path")) {
-			c = slices.Delete(c, i, min(i+2, len(c)))
+			c = slices.Delete(c, i, i+2)
 		}
-		return append(c, "-object", backend, "-machine", "memory-backend="+memoryID), nil
+		c = append(c, "-object", backend, "-machine", "memory-backend="+memoryID)
 	}
-	for _, value := range c.values("device") {
-		if device := parseProperties(value, "driver"); device["driver"] == "pc-dimm" || device["driver"] == "virtio-mem-pci" {
+	for _, device := range c.devices() {
+		if slices.Contains(memoryDevices, device["driver"]) {
 			backends = append(backends, device["memdev"])
 		}
 	}
@@ -83,9 +86,6 @@ func (c Command) newBackend(machine properties) (string, error) {
 // shareBackends edits the user's own memory objects in place.
 func (c Command) shareBackends(ids []string) error {
 	for _, i := range c.find("object") {
-		if i+1 == len(c) {
-			continue
-		}
 		object := parseProperties(c[i+1], "qom-type")
 		kind := object["qom-type"]
 		_, chosen := object["share"]

@@ -32,11 +32,19 @@ func TestPlan(t *testing.T) {
 		{"own shared memory", patched, Auto, "-M q35,memory-backend=m -object memory-backend-memfd,id=m,size=1G", "size=1G -chardev"},
 		{"own plain memory", patched, Auto, `-object {"qom-type":"memory-backend-ram","id":"m"} -numa node,memdev=m`, `"memory-backend-memfd","id":"m"}' -numa node,memdev=m -chardev`},
 		{"own private file", patched, Auto, "-M memory-backend=m -object memory-backend-file,id=m,mem-path=f", "give it share=on"},
+		{"DIMM beside -m", patched, Auto, "-m 1G,slots=1,maxmem=2G -object memory-backend-ram,id=d,size=1G -device pc-dimm,memdev=d", "memory-backend-memfd,id=d,"},
+		{"private NVDIMM", patched, Auto, "-object memory-backend-file,id=d,mem-path=f -device nvdimm,memdev=d", "give it share=on"},
+		{"memory that is not the guest's", patched, Auto, "-object memory-backend-ram,id=d -device ivshmem-plain,memdev=d", "memory-backend-ram,id=d "},
+		{"underscore", patched, Auto, "-M memory_backend=m -object memory-backend-memfd,id=m", "id=m -chardev"},
+		{"memory by its path", patched, Auto, "-M memory-backend=/objects/m -object memory-backend-ram,id=m", "memory-backend-memfd,id=m -chardev"},
 		{"legacy NUMA", patched, Auto, "-numa node,mem=1G", "memdev="},
 		{"own VGA", patched, Auto, "-vga std", "-device vhost-user-gpu-pci,"},
 		{"own VGA device", patched, Auto, "-vga none -device qxl-vga", "-device vhost-user-gpu-pci,"},
 		{"no VGA", patched, Auto, "-vga none", "-device vhost-user-vga,"},
 		{"microvm", patched, Auto, "-M microvm", "-device vhost-user-gpu,"},
+		{"microvm has legacy virtio", patched, Auto, "-M microvm", "-global virtio-mmio.force-legacy=false"},
+		{"the test device is no use on microvm", stock, Auto, "-M microvm", "-device vhost-user-gpu,"},
+		{"option with no value", patched, Auto, "-m", "-m needs a value"},
 		{"stock", stock, Auto, "", "-device vhost-user-test-device-pci,id=nereid,chardev=nereid-socket,virtio-id=16,num_vqs=2,vq_size=256,config_size=16"},
 		{"stock with a screen", stock, Stock, "", "-device vhost-user-vga,"},
 		{"before shared memory regions", older, Auto, "", "-device vhost-user-vga,"},
@@ -52,6 +60,44 @@ func TestPlan(t *testing.T) {
 		}
 		if !strings.Contains(got, c.want) {
 			t.Errorf("%s:\n got %s\nwant %s", c.name, got, c.want)
+		}
+	}
+}
+
+func TestPlanSaysWhatTheGuestGets(t *testing.T) {
+	for _, c := range []struct {
+		qemu       Abilities
+		args, want string
+	}{
+		{patched, "-vga none", "Direct3D, shown in QEMU's display"},
+		{patched, "-M microvm,pcie=on", "Direct3D, shown in QEMU's display"},
+		{patched, "-M microvm", "no Direct3D, since virtio-mmio has no shared memory; use the machine q35"},
+		{patched, "-vga virtio", "remove -vga virtio, or switch the viewer's display"},
+		{patched, "-device virtio-gpu-pci,id=x", "remove -device virtio-gpu-pci, or switch the viewer's display"},
+		{older, "-device qxl-vga", "remove -device qxl-vga, or switch the viewer's display"},
+		{stock, "-vga std", PatchCure},
+	} {
+		plan, err := NewPlan(strings.Fields("qemu "+c.args), c.qemu, Wish{Route: Auto})
+		if got := strings.Join(plan.Notes, "\n"); err != nil || !strings.HasSuffix(got, c.want) {
+			t.Errorf("%s: got %q, %v", c.args, got, err)
+		}
+	}
+}
+
+func TestProgram(t *testing.T) {
+	for line, want := range map[string]int{
+		"qemu-system-x86_64 -accel kvm":                    1,
+		"/opt/qemu-11 -name kvm -m 1G":                     1,
+		"./vm.sh -accel kvm -name kvm":                     1,
+		"./vm.sh -D /tmp/qemu-system-x86_64.log":           1,
+		"./vm.sh -drive file=/vms/kvm":                     1,
+		"taskset -c 1 kvm -accel kvm":                      4,
+		"sudo -g kvm nereid-qemu -S":                       4,
+		"sudo -E qemu-system-x86_64 -S":                    3,
+		"env A=/bin/qemu-system-arm /usr/libexec/qemu-kvm": 3,
+	} {
+		if got := Command(strings.Fields(line)).program(); len(got) != want {
+			t.Errorf("%s: the program is %s", line, got)
 		}
 	}
 }
