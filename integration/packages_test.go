@@ -141,6 +141,7 @@ func TestInstalledFromSource(t *testing.T) {
 		make -C "$2" install`, testenv.Root(), clone)
 	shell(t, `mv "$1" "$1.away"`, clone)
 	t.Run("demo", demoThroughRun)
+	shell(t, `echo '{"binary": "/usr/local/bin/nereid-libvirt-gpu"}' >/etc/qemu/vhost-user/00-nereid-selector.json`)
 	if left := shell(t, `mv "$1.away" "$1"; make -C "$1" uninstall >/dev/null; find /etc /usr -name '*nereid*'`, clone); left != "" {
 		t.Errorf("uninstalling left\n%s", left)
 	}

@@ -8,6 +8,7 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"syscall"
 
 	"github.com/aymanbagabas/go-udiff"
 )
@@ -72,6 +73,9 @@ func (c Connection) plan(ctx context.Context, domain string, enable bool, edit f
 	if err != nil {
 		return nil, fmt.Errorf("%s: %w", domain, err)
 	}
+	if err := c.checkTarget(ctx, domain, before); err != nil {
+		return nil, err
+	}
 	change := &Change{conn: c, domain: domain, before: before, after: after}
 	if c.Session {
 		return change, nil
@@ -125,11 +129,13 @@ func withSudoHint(err error) error {
 	return err
 }
 
-// setFile writes a file, or removes it if contents is nil.
+// setFile writes a file, or removes it if contents is nil. Whatever the umask, what it makes is
+// readable by all: every user's libvirt reads the descriptors, and so does the selector.
 func setFile(path string, contents []byte) error {
 	if contents == nil {
 		return os.Remove(path)
 	}
+	defer syscall.Umask(syscall.Umask(0o022))
 	if err := os.MkdirAll(filepath.Dir(path), 0o755); err != nil {
 		return err
 	}

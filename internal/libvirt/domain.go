@@ -4,6 +4,7 @@ package libvirt
 import (
 	"errors"
 	"fmt"
+	"slices"
 
 	"github.com/beevik/etree"
 )
@@ -61,12 +62,15 @@ func (d *domain) saved() *etree.Element {
 	return nil
 }
 
-// video returns the device that Nereid is, or else the one that it would replace, or nil.
-func (d *domain) video() *etree.Element {
-	if alias := d.devices.FindElement("video/alias[@name='" + videoAlias + "']"); alias != nil {
-		return alias.Parent()
+// ownVideo returns the device that Nereid is, or nil. A video device that has since been given
+// another model or driver is not, whatever its alias.
+func (d *domain) ownVideo() *etree.Element {
+	for _, video := range d.devices.SelectElements("video") {
+		if video.FindElement("alias[@name='"+videoAlias+"']") != nil && video.FindElement("driver[@name='vhostuser']") != nil {
+			return video
+		}
 	}
-	return d.devices.SelectElement("video") // libvirt lists the primary one first.
+	return nil
 }
 
 // Enabled reports whether Enable has been applied to the domain's XML.
@@ -85,29 +89,30 @@ func Enable(text string, host Host) (string, error) {
 	if err := d.check(); err != nil {
 		return "", err
 	}
-	emulator, memory, video := d.devices.SelectElement("emulator"), d.root.SelectElement("memoryBacking"), d.video()
-	if d.saved() == nil {
-		saved := child(d.root, "metadata").CreateElement("nereid:original")
+	saved := d.saved()
+	if saved == nil {
+		saved = child(d.root, "metadata").CreateElement("nereid:original")
 		saved.CreateAttr("xmlns:nereid", namespace)
-		for _, element := range []*etree.Element{emulator, memory, video} {
-			if element != nil {
-				saved.AddChild(element.Copy())
-			}
-		}
+		replace(saved, nil, d.devices.SelectElement("emulator"))
+		replace(saved, nil, d.root.SelectElement("memoryBacking"))
 	}
 
 	child(d.devices, "emulator").SetText(host.Emulator)
-	memory = child(d.root, "memoryBacking")
+	memory := child(d.root, "memoryBacking")
 	// Memory in files, as for huge pages, can be shared as it is.
 	if source := child(memory, "source"); source.SelectAttrValue("type", "") != "file" {
 		source.CreateAttr("type", "memfd")
 	}
 	child(memory, "access").CreateAttr("mode", "shared")
-	if video == nil || video.FindElement("alias[@name='"+videoAlias+"']") == nil {
-		replace(d.devices, video, newVideo(video, host))
+	if d.ownVideo() == nil {
+		primary := d.devices.SelectElement("video") // libvirt lists it first.
+		if primary != nil {
+			replace(saved, saved.SelectElement("video"), primary)
+		}
+		replace(d.devices, primary, newVideo(primary, host))
 	}
 	if host.RenderNode != "" {
-		child(child(d.video(), "model"), "acceleration").CreateAttr("rendernode", host.RenderNode)
+		child(child(d.ownVideo(), "model"), "acceleration").CreateAttr("rendernode", host.RenderNode)
 	}
 	return d.doc.WriteToString()
 }
@@ -121,6 +126,9 @@ func (d *domain) check() error {
 	}
 	if d.root.FindElement("cpu/numa/cell[@memAccess='private']") != nil {
 		return errors.New("a NUMA cell has memAccess='private', which hides its memory from Nereid; remove that with 'virsh edit'")
+	}
+	if d.devices.FindElement("memory[@access='private']") != nil {
+		return errors.New("a memory device has access='private', which hides it from Nereid; remove that with 'virsh edit'")
 	}
 	return nil
 }
@@ -167,18 +175,24 @@ func Disable(text string) (string, error) {
 		d.root.RemoveChild(metadata)
 	}
 	replace(d.devices, d.devices.SelectElement("emulator"), saved.SelectElement("emulator"))
-	replace(d.devices, d.video(), saved.SelectElement("video"))
+	// A video device that the user has put in Nereid's place stays.
+	if own := d.ownVideo(); own != nil || d.devices.SelectElement("video") == nil {
+		replace(d.devices, own, saved.SelectElement("video"))
+	}
 	d.restoreMemory(saved.SelectElement("memoryBacking"))
 	return d.doc.WriteToString()
 }
 
+// vhostUserDevices may have been added since, and would stop working without shared memory.
+var vhostUserDevices = []string{"filesystem/driver[@type='virtiofs']", "*[@type='vhostuser']", "video/driver[@name='vhostuser']"}
+
 func (d *domain) restoreMemory(original *etree.Element) {
-	// virtiofs, added since, would stop working without shared memory.
-	if d.devices.FindElement("filesystem/driver[@type='virtiofs']") != nil {
-		return
-	}
 	if original == nil {
 		original = etree.NewElement("memoryBacking")
+	}
+	wasShared := original.FindElement("access[@mode='shared']") != nil || d.root.FindElement("cpu/numa/cell[@memAccess='shared']") != nil
+	if !wasShared && slices.ContainsFunc(vhostUserDevices, func(path string) bool { return d.devices.FindElement(path) != nil }) {
+		return
 	}
 	memory := child(d.root, "memoryBacking")
 	for _, tag := range []string{"source", "access"} {

@@ -7,8 +7,9 @@ import (
 )
 
 const (
-	qxl     = `<video><model type='qxl' ram='65536' heads='2' primary='yes'><resolution x='800' y='600'/></model><address type='pci' slot='0x01'/></video>`
-	console = `<graphics type='vnc' passwd='s3&amp;cret'/>`
+	virtiofs = `<filesystem><driver type='virtiofs'/></filesystem>`
+	qxl      = `<video><model type='qxl' ram='65536' heads='2' primary='yes'><resolution x='800' y='600'/></model><address type='pci' slot='0x01'/></video>`
+	console  = `<graphics type='vnc' passwd='s3&amp;cret'/>`
 )
 
 var host = Host{Emulator: "/opt/nereid-qemu", HasRenderNode: true}
@@ -40,13 +41,15 @@ func TestEnableThenDisable(t *testing.T) {
 				`<alias name='ua-nereid'/><address type='pci' slot='0x01'/></video></devices>`,
 			`<memoryBacking>` + shared,
 		}},
-		"no video":       {want: []string{`<alias name='ua-nereid'/></video></devices>`}},
-		"two videos":     {devices: qxl + `<video><model type='qxl'/></video>`, want: []string{`</video><video><model type='qxl'/></video></devices>`}},
-		"other metadata": {top: `<metadata><o:original xmlns:o='urn:o'><![CDATA[<x>]]></o:original></metadata>`, devices: qxl, want: []string{`</o:original><nereid:original`}},
-		"huge pages":     {top: `<memoryBacking><hugepages/></memoryBacking>`, want: []string{`<hugepages/>` + shared}},
-		"private memory": {top: `<memoryBacking><source type='anonymous'/><access mode='private'/></memoryBacking>`, want: []string{shared}},
-		"file memory":    {top: `<memoryBacking><source type='file'/></memoryBacking>`, want: []string{`<source type='file'/><access mode='shared'/>`}},
-		"no render node": {noNode: true, want: []string{`<acceleration rendernode='/dev/null'/>`}},
+		"no video":         {want: []string{`<alias name='ua-nereid'/></video></devices>`}},
+		"two videos":       {devices: qxl + `<video><model type='qxl'/></video>`, want: []string{`</video><video><model type='qxl'/></video></devices>`}},
+		"other metadata":   {top: `<metadata><o:original xmlns:o='urn:o'><![CDATA[<x>]]></o:original></metadata>`, devices: qxl, want: []string{`</o:original><nereid:original`}},
+		"huge pages":       {top: `<memoryBacking><hugepages/></memoryBacking>`, want: []string{`<hugepages/>` + shared}},
+		"private memory":   {top: `<memoryBacking><source type='anonymous'/><access mode='private'/></memoryBacking>`, want: []string{shared}},
+		"file memory":      {top: `<memoryBacking><source type='file'/></memoryBacking>`, want: []string{`<source type='file'/><access mode='shared'/>`}},
+		"virtiofs":         {top: `<memoryBacking><access mode='shared'/></memoryBacking>`, devices: virtiofs},
+		"virtiofs on NUMA": {top: `<cpu><numa><cell memAccess='shared'/></numa></cpu>`, devices: virtiofs},
+		"no render node":   {noNode: true, want: []string{`<acceleration rendernode='/dev/null'/>`}},
 		"chosen render node": {
 			devices: `<video><model type='virtio'><acceleration accel3d='yes' rendernode='/dev/dri/renderD129'/></model></video>`,
 			want:    []string{`<acceleration rendernode='/dev/dri/renderD129'/>`},
@@ -74,14 +77,34 @@ func TestEnableThenDisable(t *testing.T) {
 }
 
 func TestDisableKeepsLaterEdits(t *testing.T) {
-	const disk, virtiofs = `<disk type='file'/>`, `<filesystem><driver type='virtiofs'/></filesystem>`
+	const shared = `<memoryBacking><source type='memfd'/><access mode='shared'/></memoryBacking>`
 	for added, top := range map[string]string{
-		disk:     "",
-		virtiofs: `<memoryBacking><source type='memfd'/><access mode='shared'/></memoryBacking>`,
+		`<disk type='file'/>`: "", virtiofs: shared, `<interface type='vhostuser'/>`: shared, `<disk type='vhostuser'/>`: shared,
 	} {
 		edited := strings.Replace(enable(t, domainXML("", qxl), host), "</devices>", added+"</devices>", 1)
 		if got, err := Disable(edited); got != domainXML(top, qxl+added) {
 			t.Errorf("after adding %s, Disable gave %v and\n%s", added, err, got)
+		}
+	}
+}
+
+func TestVideoDeviceThatTheUserChoseSinceIsKept(t *testing.T) {
+	enabled := enable(t, domainXML("", qxl), host)
+	own := enabled[strings.LastIndex(enabled, "<video>"):strings.Index(enabled, "</devices>")]
+	for chosen, want := range map[string]string{
+		`<video><model type='vga'/></video>`:                          "",
+		`<video><model type='vga'/><alias name='ua-nereid'/></video>`: "",
+		"": qxl,
+	} {
+		edited := strings.Replace(enabled, own, chosen, 1)
+		again := enable(t, edited, host)
+		if !strings.Contains(again, "vhostuser") {
+			t.Errorf("enabling again gave\n%s", again)
+		}
+		for _, text := range []string{edited, again} {
+			if got, err := Disable(text); got != domainXML("", chosen+want) {
+				t.Errorf("with %q, Disable gave %v and\n%s", chosen, err, got)
+			}
 		}
 	}
 }
@@ -107,6 +130,7 @@ func TestRefusals(t *testing.T) {
 		"not that of a domain":     "<network/>",
 		"needs QEMU":               strings.Replace(good, "kvm", "xen", 1),
 		"not x86_64":               strings.Replace(good, "x86_64", "aarch64", 1),
+		"memory device":            domainXML("", `<memory model='dimm' access='private'/>`),
 		"NUMA cell":                domainXML(`<cpu><numa><cell memAccess='private'/></numa></cpu>`, ""),
 	} {
 		if _, err := Enable(text, host); err == nil || !strings.Contains(err.Error(), want) {

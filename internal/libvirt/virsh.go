@@ -7,6 +7,8 @@ import (
 	"fmt"
 	"net/url"
 	"os/exec"
+	"slices"
+	"strconv"
 	"strings"
 )
 
@@ -54,14 +56,37 @@ func (c Connection) define(ctx context.Context, text string) error {
 	return err
 }
 
+// stored returns the UUIDs of the domains that have a stored definition.
+func (c Connection) stored(ctx context.Context) ([]string, error) {
+	list, err := c.virsh(ctx, "", "list", "--all", "--persistent", "--uuid")
+	return strings.Fields(list), err
+}
+
+// checkTarget makes sure that the XML is the stored definition of the domain that the user named.
+func (c Connection) checkTarget(ctx context.Context, domain, domainXML string) error {
+	d, err := parse(domainXML)
+	if err != nil {
+		return err
+	}
+	// virsh takes a number for the id of a running domain, even if it is another's name.
+	if _, err := strconv.Atoi(domain); err == nil && child(d.root, "name").Text() != domain {
+		return fmt.Errorf("%s is the id of %s; give a domain's name or UUID", domain, child(d.root, "name").Text())
+	}
+	uuids, err := c.stored(ctx)
+	if err == nil && !slices.Contains(uuids, child(d.root, "uuid").Text()) {
+		return fmt.Errorf("%s is transient, so it has no definition to change; make one with 'virsh define'", domain)
+	}
+	return err
+}
+
 // countEnabled returns how many domains are set to use Nereid.
 func (c Connection) countEnabled(ctx context.Context) (int, error) {
-	list, err := c.virsh(ctx, "", "list", "--all", "--persistent", "--uuid")
+	uuids, err := c.stored(ctx)
 	if err != nil {
 		return 0, err
 	}
 	count := 0
-	for uuid := range strings.FieldsSeq(list) {
+	for _, uuid := range uuids {
 		text, err := c.xml(ctx, uuid)
 		if err != nil {
 			return 0, err

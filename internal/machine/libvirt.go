@@ -7,7 +7,6 @@ import (
 	"regexp"
 	"strings"
 	"time"
-	"unicode/utf8"
 
 	"golang.org/x/sys/unix"
 
@@ -16,10 +15,11 @@ import (
 
 // libvirt gives a back end no name, but leaves it the descriptor of its pid
 // file, whose name holds the domain's id and the start of the domain's name.
-var pidFile = regexp.MustCompile(`^(\d+)-(.+?)-(?:video\d+|ua-[\w-]+)-vhost-user-gpu\.pid$`)
+var pidFile = regexp.MustCompile(`^(\d+)-(.+)-(?:video\d+|ua-[\w-]+)-vhost-user-gpu\.pid$`)
 
 const (
-	// libvirtShortName is how many characters of the name libvirt keeps there.
+	// libvirtShortName is how much of the name libvirt keeps there: characters or,
+	// if its locale cannot decode them, bytes.
 	libvirtShortName = 20
 	qemuStartTimeout = 2 * time.Minute
 )
@@ -42,7 +42,7 @@ func AwaitLibvirt(ctx context.Context, fd int) string {
 			break
 		}
 	}
-	if utf8.RuneCountInString(name) < libvirtShortName {
+	if len(name) < libvirtShortName {
 		return name
 	}
 	return fullName("/proc", id, name)

@@ -100,6 +100,7 @@ func TestLibvirtName(t *testing.T) {
 	for file, want := range map[string]string{
 		"12-win11-video0-vhost-user-gpu.pid":          "win11",
 		"3-my-video1-box-video0-vhost-user-gpu.pid":   "my-video1-box",
+		"3-my-ua-box-ua-nereid-vhost-user-gpu.pid":    "my-ua-box",
 		"3-a-ua-gpu-1-vhost-user-gpu.pid":             "a",
 		"3-win11-video0-vhost-user-gpu.pid.unrelated": "",
 	} {
