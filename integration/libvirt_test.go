@@ -35,6 +35,8 @@ func TestInstalledUnderLibvirt(t *testing.T) {
 	defineWindowsMachine(t, dir)
 	original := shell(t, `virsh dumpxml "$1"`, domainName)
 
+	expectMatch(t, shell(t, `nereid doctor --vm "$1" --d3d11=off --shader-cache=off || true`, domainName),
+		`cure: run: sudo nereid libvirt enable \S+\nok +user .*libvirt-qemu\nok +settings`)
 	t.Log(shell(t, `echo y | nereid libvirt enable "$1"`, domainName))
 	shell(t, `mkdir -p /etc/nereid/vm; printf '\xef\xbb\xbf# Small\r\nhostmem = 2G\r\n' >"/etc/nereid/vm/$1.conf"; virsh start "$1"`, domainName)
 	t.Cleanup(func() {

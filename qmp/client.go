@@ -28,9 +28,15 @@ type incoming struct {
 	Greeting json.RawMessage `json:"QMP"`
 	Event    string          `json:"event"`
 	Return   json.RawMessage `json:"return"`
-	Error    *struct {
-		Desc string `json:"desc"`
-	} `json:"error"`
+	Error    *Error          `json:"error"`
+}
+
+// Event is what a server sends unasked. It encodes as it was sent.
+type Event struct {
+	Name string `json:"event"`
+	// Data is a JSON object, or nil.
+	Data      json.RawMessage `json:"data,omitempty"`
+	Timestamp Timestamp       `json:"timestamp"`
 }
 
 // Dial connects to a Unix socket and negotiates capabilities.
@@ -76,13 +82,14 @@ func (c *Client) exchange(ctx context.Context, request []byte) (m incoming, err 
 	case errors.Is(err, io.EOF):
 		err = io.ErrUnexpectedEOF
 	case err == nil && m.Error != nil:
-		err = errors.New(m.Error.Desc)
+		err = m.Error
 	}
 	return m, err
 }
 
 // Call runs a command with arguments that encode as a JSON object, and decodes
-// what it returns. If ctx ends first, the connection is closed.
+// what it returns. A refusal wraps an *Error. Events that come before the reply
+// are passed over. If ctx ends first, the connection is closed.
 func Call[Result, Args any](ctx context.Context, c *Client, command string, args Args) (result Result, err error) {
 	request, err := json.Marshal(struct {
 		Execute   string `json:"execute"`
@@ -101,20 +108,25 @@ func Call[Result, Args any](ctx context.Context, c *Client, command string, args
 	return result, nil
 }
 
-// Events returns the events since the last reply, each as its name and its JSON,
-// until ctx or the connection ends. The client can then run no more commands,
-// and it is closed when the loop ends.
-func (c *Client) Events(ctx context.Context) iter.Seq2[string, []byte] {
-	return func(yield func(string, []byte) bool) {
+// Events yields the events since the last reply, until ctx ends or the server
+// hangs up. Any other end is yielded as an error. The client can then run no
+// more commands, and it is closed when the loop ends.
+func (c *Client) Events(ctx context.Context) iter.Seq2[Event, error] {
+	return func(yield func(Event, error) bool) {
 		defer func() { _ = c.Close() }()
 		defer context.AfterFunc(ctx, func() { _ = c.Close() })()
 		for {
-			var line json.RawMessage
-			var m incoming
+			var e Event
 			c.mu.Lock()
-			err := c.messages.Decode(&line)
+			err := c.messages.Decode(&e)
 			c.mu.Unlock()
-			if err != nil || json.Unmarshal(line, &m) != nil || m.Event != "" && !yield(m.Event, line) {
+			if err != nil {
+				if ctx.Err() == nil && !errors.Is(err, io.EOF) {
+					yield(Event{}, err)
+				}
+				return
+			}
+			if e.Name != "" && !yield(e, nil) {
 				return
 			}
 		}

@@ -1,11 +1,13 @@
 package qmp
 
 import (
+	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
 	"net"
 	"path/filepath"
+	"slices"
 	"strings"
 	"sync"
 	"testing"
@@ -37,24 +39,29 @@ func dialScript(t *testing.T, script string) (*Client, error) {
 }
 
 func TestClientKeepsRepliesAndEventsApart(t *testing.T) {
-	const event = `{"event":"RESET"}`
+	const event = `{"event":"RESET","data":{"id":1},"timestamp":{"seconds":2,"microseconds":3}}`
 	long := strings.Repeat("x", 3000)
-	c, err := dialScript(t, fmt.Sprintf(`{"QMP":{}} {"return":{}} %[1]s {"return":%[2]q} %[1]s {"error":{"desc":"no"}} %[1]s`, event, long))
+	c, err := dialScript(t, fmt.Sprintf(`{"QMP":{}} {"return":{}} %[1]s {"return":%[2]q} %[1]s {"error":{"class":"C","desc":"no"}} %[1]s {"eve`, event, long))
 	if err != nil {
 		t.Fatal(err)
 	}
 	if got, err := Call[string](t.Context(), c, "long", struct{}{}); got != long {
 		t.Errorf("got %.20q (%v)", got, err)
 	}
-	if _, err := Call[string](t.Context(), c, "bad", struct{}{}); err == nil || err.Error() != "bad: no" {
+	_, err = Call[string](t.Context(), c, "bad", struct{}{})
+	if refusal, ok := errors.AsType[*Error](err); !ok || refusal.Class != "C" || err.Error() != "bad: no" {
 		t.Errorf("a refusal gave %v", err)
 	}
-	var events []string
-	for name, line := range c.Events(t.Context()) {
-		events = append(events, name+string(line))
+	var got []string
+	for e, err := range c.Events(t.Context()) {
+		line, _ := json.Marshal(e)
+		if err != nil {
+			line = []byte(err.Error())
+		}
+		got = append(got, string(line))
 	}
-	if len(events) != 1 || events[0] != "RESET"+event {
-		t.Errorf("the events are %q", events)
+	if !slices.Equal(got, []string{event, "unexpected EOF"}) {
+		t.Errorf("the events are %q", got)
 	}
 }
 

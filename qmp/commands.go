@@ -71,7 +71,7 @@ func commands() map[string]handler {
 		"screendump":      typed((*session).screendump),
 		"trace-start":     typed((*session).traceStart),
 		"trace-stop":      typed((*session).traceStop),
-		"quit":            query((*session).quit),
+		"quit":            typed((*session).quit),
 	}
 }
 
@@ -106,7 +106,7 @@ func (c *session) contextKill(_ context.Context, args qapi.ContextKill) (qapi.No
 	}
 	err := c.dev.KillContext(*args.ID)
 	if errors.Is(err, device.ErrNoContext) {
-		err = &wireError{classDeviceNotFound, fmt.Sprintf("there is no context %d; query-contexts lists them", *args.ID)}
+		err = &Error{classDeviceNotFound, fmt.Sprintf("there is no context %d; query-contexts lists them", *args.ID)}
 	}
 	return qapi.None{}, err
 }
@@ -179,7 +179,10 @@ func (c *session) traceStop(context.Context, qapi.None) (qapi.Trace, error) {
 	return qapi.Trace{Filename: filename, Context: id}, err
 }
 
-func (c *session) quit(qapi.None) qapi.None {
+func (c *session) quit(context.Context, qapi.None) (qapi.None, error) {
+	if c.cfg.Quit == nil {
+		return qapi.None{}, errors.New("this device cannot be ended through QMP")
+	}
 	c.quitting = true
-	return qapi.None{}
+	return qapi.None{}, nil
 }

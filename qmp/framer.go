@@ -30,7 +30,7 @@ type framer struct {
 	failed bool
 }
 
-// next returns a message, valid until the next call, a *wireError, or an error
+// next returns a message, valid until the next call, a *Error, or an error
 // of the stream.
 func (f *framer) next() ([]byte, error) {
 	for {
@@ -56,7 +56,7 @@ func (f *framer) reset() bool {
 	return unreported
 }
 
-func (f *framer) feed(b byte) ([]byte, *wireError) {
+func (f *framer) feed(b byte) ([]byte, *Error) {
 	lineEnd := b == '\n' || b == '\r'
 	space := lineEnd || b == ' ' || b == '\t'
 	switch {
@@ -90,7 +90,7 @@ func (f *framer) feed(b byte) ([]byte, *wireError) {
 	return message, nil
 }
 
-func (f *framer) fail(fault *wireError) *wireError {
+func (f *framer) fail(fault *Error) *Error {
 	if f.failed {
 		return nil
 	}

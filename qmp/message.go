@@ -20,15 +20,18 @@ const (
 	classDeviceNotFound  = "DeviceNotFound"
 )
 
-type wireError struct {
+// Error is a server's refusal of a command.
+type Error struct {
+	// Class is one of QMP's error classes, such as "DeviceNotFound".
 	Class string `json:"class"`
-	Desc  string `json:"desc"`
+	// Desc is for people; its wording may change.
+	Desc string `json:"desc"`
 }
 
-func (e *wireError) Error() string { return e.Desc }
+func (e *Error) Error() string { return e.Desc }
 
-func genericf(format string, args ...any) *wireError {
-	return &wireError{classGeneric, fmt.Sprintf(format, args...)}
+func genericf(format string, args ...any) *Error {
+	return &Error{classGeneric, fmt.Sprintf(format, args...)}
 }
 
 func missing(parameter string) error {
@@ -104,7 +107,7 @@ type greeting struct {
 
 type response struct {
 	Return json.RawMessage `json:"return,omitempty"`
-	Error  *wireError      `json:"error,omitempty"`
+	Error  *Error          `json:"error,omitempty"`
 	ID     json.RawMessage `json:"id,omitempty"`
 }
 
@@ -112,7 +115,7 @@ func newResponse(id, result json.RawMessage, err error) response {
 	if err == nil {
 		return response{Return: result, ID: id}
 	}
-	fault, ok := errors.AsType[*wireError](err)
+	fault, ok := errors.AsType[*Error](err)
 	if !ok {
 		fault = genericf("%.4000s", err)
 	}
@@ -122,15 +125,16 @@ func newResponse(id, result json.RawMessage, err error) response {
 type event struct {
 	Event     string         `json:"event"`
 	Data      qapi.EventData `json:"data"`
-	Timestamp timestamp      `json:"timestamp"`
+	Timestamp Timestamp      `json:"timestamp"`
 }
 
-type timestamp struct {
+// Timestamp is a time since 1970.
+type Timestamp struct {
 	Seconds      int64 `json:"seconds"`
 	Microseconds int64 `json:"microseconds"`
 }
 
 func newEvent(name string, data qapi.EventData) event {
 	now := time.Now()
-	return event{name, data, timestamp{now.Unix(), int64(now.Nanosecond() / 1000)}}
+	return event{name, data, Timestamp{now.Unix(), int64(now.Nanosecond() / 1000)}}
 }

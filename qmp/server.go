@@ -8,6 +8,7 @@ package qmp
 
 import (
 	"context"
+	"errors"
 	"net"
 	"os"
 	"sync"
@@ -26,9 +27,11 @@ type Config struct {
 	// VM and Plugins are reported by query-device.
 	VM      string
 	Plugins []renderer.Plugin
-	// Create makes or empties a file that a client names. It is required.
+	// Create makes or empties a file that a client names. If it is nil,
+	// screendump and trace-start are refused.
 	Create func(ctx context.Context, path string) (*os.File, error)
-	// Quit ends the device, once the command has had its reply. It is required.
+	// Quit ends the device, once the command has had its reply. If it is nil,
+	// quit is refused.
 	Quit func()
 }
 
@@ -47,6 +50,9 @@ type Server struct {
 
 // NewServer returns a server. It comes before its device, which needs Emit.
 func NewServer(cfg Config) *Server {
+	if cfg.Create == nil {
+		cfg.Create = func(context.Context, string) (*os.File, error) { return nil, errors.New("this device writes no files") }
+	}
 	return &Server{cfg: cfg, sessions: map[*session]struct{}{}}
 }
 

@@ -202,6 +202,8 @@ func TestBadMessageGetsOneErrorAndChangesNothing(t *testing.T) {
 		{"no such context", `{"execute":"context-kill","arguments":{"id":2}}`, `"class":"DeviceNotFound"`},
 		{"one bad limit", `{"execute":"set-limits","arguments":{"contexts":5,"rings":0}}`, "the limit rings"},
 		{"bad size", `{"execute":"set-limits","arguments":{"contexts":5,"memory":"lots"}}`, "not a size"},
+		{"time that overflows", `{"execute":"set-limits","arguments":{"hang-timeout":9000000000}}`, "from 1ms to 1000h"},
+		{"time too short to watch", `{"execute":"set-limits","arguments":{"hang-timeout":"3ns"}}`, "from 1ms to 1000h"},
 		{"format", `{"execute":"screendump","arguments":{"filename":"x","format":"ppm"}}`, "'png'"},
 		{"no trace", `{"execute":"trace-stop"}`, "no trace"},
 	} {
@@ -218,9 +220,9 @@ func TestBadMessageGetsOneErrorAndChangesNothing(t *testing.T) {
 
 func TestSetLimits(t *testing.T) {
 	f := newFixture(t)
-	f.negotiated(t).ask(`{"execute":"set-limits","arguments":{"context-memory":"1GiB","memory":4096,"hang-timeout":1.5}}`, `"context-memory":1073741824`)
+	f.negotiated(t).ask(`{"execute":"set-limits","arguments":{"context-memory":"1GiB","memory":4194304,"hang-timeout":1.5}}`, `"context-memory":1073741824`)
 	want := device.DefaultLimits()
-	want.ContextMemory, want.Memory, want.HangTimeout = 1<<30, 4096, 1500*time.Millisecond
+	want.ContextMemory, want.Memory, want.HangTimeout = 1<<30, 4<<20, 1500*time.Millisecond
 	if got := f.fake.Limits(); got != want {
 		t.Errorf("got %+v, want %+v", got, want)
 	}
@@ -310,6 +312,16 @@ func TestClientThatDoesNotReadDelaysNobody(t *testing.T) {
 	}
 	if seen+dropped != total || dropped == 0 {
 		t.Errorf("%d seen and %d dropped of %d", seen, dropped, total)
+	}
+}
+
+func TestEmptyConfigRefusesWhatItLacks(t *testing.T) {
+	s := NewServer(Config{})
+	s.dev = &fakeDevice{}
+	conn := &scriptedConn{in: strings.NewReader(`{"execute":"qmp_capabilities"}{"execute":"quit"}{"execute":"trace-start","arguments":{"filename":"a"}}`)}
+	newSession(s, conn).run(t.Context())
+	if got := conn.out.String(); strings.Count(got, classGeneric) != 2 {
+		t.Errorf("sent %s", got)
 	}
 }
 

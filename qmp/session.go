@@ -64,7 +64,7 @@ func (c *session) run(ctx context.Context) {
 	in := framer{r: bufio.NewReader(c.conn)}
 	for {
 		message, err := in.next()
-		if _, recoverable := errors.AsType[*wireError](err); err != nil && !recoverable {
+		if _, recoverable := errors.AsType[*Error](err); err != nil && !recoverable {
 			return
 		}
 		if c.answer(ctx, message, err) != nil {
@@ -96,11 +96,11 @@ func (c *session) dispatch(ctx context.Context, r request) (json.RawMessage, err
 	handle, known := commands()[r.command]
 	switch {
 	case !c.negotiated && r.command != negotiate:
-		return nil, &wireError{classCommandNotFound, "Expecting capabilities negotiation with 'qmp_capabilities'"}
+		return nil, &Error{classCommandNotFound, "Expecting capabilities negotiation with 'qmp_capabilities'"}
 	case c.negotiated && r.command == negotiate:
-		return nil, &wireError{classCommandNotFound, "Capabilities negotiation is already complete, command ignored"}
+		return nil, &Error{classCommandNotFound, "Capabilities negotiation is already complete, command ignored"}
 	case !known:
-		return nil, &wireError{classCommandNotFound, fmt.Sprintf("The command %.60s has not been found", r.command)}
+		return nil, &Error{classCommandNotFound, fmt.Sprintf("The command %.60s has not been found", r.command)}
 	}
 	return handle(ctx, c, r.arguments)
 }

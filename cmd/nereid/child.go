@@ -36,12 +36,16 @@ func (f deviceFlags) child(guest string) (*child, error) {
 		return nil, err
 	}
 	own := filepath.Join(dir, fmt.Sprint(os.Getpid()))
-	c := &child{settings: s, argv: append([]string{self}, f.forward()...), notify: own + ".ready"}
+	c := &child{settings: s, argv: append([]string{self}, f.forward("")...), notify: own + ".ready"}
 	// QEMU may have another working folder.
 	if c.socket, err = filepath.Abs(cmp.Or(s.SocketPath, own+".sock")); err != nil {
 		return nil, err
 	}
 	c.argv = append(c.argv, "--socket-path="+c.socket)
+	// No other QEMU will come, and the device's end is how "attach" learns of this one's.
+	if s.KeepListening {
+		c.argv = append(c.argv, "--keep-listening=off")
+	}
 	// A made-up name gives ctl something to find, but its cache would never be used again.
 	if f.VM == "" {
 		c.argv = append(c.argv, fmt.Sprint("--vm=vm", os.Getpid()), "--shader-cache="+cmp.Or(s.ShaderCache, server.Off))

@@ -5,18 +5,17 @@ import (
 	"fmt"
 	"io/fs"
 	"maps"
-	"os"
 	"path/filepath"
 	"reflect"
 	"slices"
-	"strings"
 
 	"github.com/alecthomas/kong"
 
 	"github.com/nereid-gpu/nereid/internal/config"
 	"github.com/nereid-gpu/nereid/internal/machine"
-	"github.com/nereid-gpu/nereid/internal/server"
 )
+
+const noConfig = "none"
 
 // deviceFlags belong to every command that starts a device.
 type deviceFlags struct {
@@ -26,8 +25,21 @@ type deviceFlags struct {
 	// Typed holds only the command line; resolve adds the files.
 	Typed settings `embed:""`
 
-	// given is the settings that were typed, each as --key=value.
-	given []string
+	given []typedSetting
+}
+
+type typedSetting struct {
+	flag  *kong.Flag
+	value string
+}
+
+// arguments returns the settings that were typed. See argument for dir.
+func (f *deviceFlags) arguments(dir string) []string {
+	var args []string
+	for _, s := range f.given {
+		args = append(args, argument(s.flag, s.value, dir))
+	}
+	return args
 }
 
 // AfterApply is called by kong once the command line has been parsed.
@@ -42,11 +54,12 @@ func (f *deviceFlags) AfterApply(parsed *kong.Context) error {
 			values = []string{fmt.Sprint(reflect.Indirect(step.Flag.Target))}
 		}
 		for _, value := range values {
-			f.given = append(f.given, "--"+step.Flag.Name+"="+value)
+			f.given = append(f.given, typedSetting{known[step.Flag.Name], value})
 		}
 		delete(known, step.Flag.Name)
 	}
-	return f.Typed.check()
+	_, err := parseSettings(f.arguments(""))
+	return err
 }
 
 func settingFlags() map[string]*kong.Flag {
@@ -59,7 +72,7 @@ func settingFlags() map[string]*kong.Flag {
 
 func parseSettings(args []string) (*settings, error) {
 	s := settings{args: args}
-	if _, err := kong.Must(&s, kong.NoDefaultHelp()).Parse(args); err != nil {
+	if _, err := kong.Must(&s, kong.NoDefaultHelp(), switches).Parse(args); err != nil {
 		return nil, err
 	}
 	return &s, s.check()
@@ -68,11 +81,11 @@ func parseSettings(args []string) (*settings, error) {
 // resolve returns the settings of the configuration files with the command line
 // on top.
 func (f *deviceFlags) resolve() (*settings, error) {
-	files := []string{f.Config}
+	files := []string{expandHome(f.Config)}
 	switch f.Config {
 	case "":
 		files = machine.ConfigFiles(f.VM)
-	case "none":
+	case noConfig:
 		files = nil
 	}
 	flags := settingFlags()
@@ -86,7 +99,7 @@ func (f *deviceFlags) resolve() (*settings, error) {
 			return nil, err
 		}
 		for _, line := range lines {
-			arg := "--" + line.Key + "=" + flagValue(flags[line.Key], line)
+			arg := argument(flags[line.Key], line.Value, filepath.Dir(file))
 			if _, err := parseSettings([]string{arg}); err != nil {
 				return nil, line.Errorf("%w", err)
 			}
@@ -94,7 +107,7 @@ func (f *deviceFlags) resolve() (*settings, error) {
 		}
 		read = append(read, file)
 	}
-	s, err := parseSettings(append(args, f.given...))
+	s, err := parseSettings(append(args, f.arguments("")...))
 	if err != nil {
 		return nil, err
 	}
@@ -102,37 +115,17 @@ func (f *deviceFlags) resolve() (*settings, error) {
 	return s, nil
 }
 
-// flagValue does for a file's value what a shell, or the current folder, would do for a flag's.
-func flagValue(flag *kong.Flag, line config.Setting) string {
-	value := line.Value
-	switch lower := strings.ToLower(value); {
-	case flag.IsBool() && (lower == "on" || lower == "off"):
-		return fmt.Sprint(lower == "on")
-	case flag.Enum != "", flag.Tag.Has("file") && lower == server.Off:
-		return lower
-	case !flag.Tag.Has("file") || value == "":
-		return value
-	}
-	if rest, ok := strings.CutPrefix(value, "~/"); ok {
-		if home, err := os.UserHomeDir(); err == nil {
-			return filepath.Join(home, rest)
-		}
-	}
-	head, _, _ := strings.Cut(value, ",")
-	if filepath.IsAbs(value) || (flag.Tag.Get("file") == "if-slash" && (!strings.Contains(head, "/") || strings.Contains(head, ":"))) {
-		return value
-	}
-	return filepath.Dir(line.File) + "/" + value
-}
-
-// forward returns the flags that make another nereid process find the same settings.
-func (f *deviceFlags) forward() []string {
+// forward returns the flags that make another nereid process find the same
+// settings. If it has another working folder, dir must be this one's.
+func (f *deviceFlags) forward(dir string) []string {
 	var args []string
 	if f.VM != "" {
 		args = append(args, "--vm="+f.VM)
 	}
-	if f.Config != "" {
-		args = append(args, "--config="+f.Config)
+	if f.Config == noConfig {
+		args = append(args, "--config="+noConfig)
+	} else if f.Config != "" {
+		args = append(args, "--config="+startAt(dir, f.Config))
 	}
-	return append(args, f.given...)
+	return append(args, f.arguments(dir)...)
 }

@@ -31,7 +31,7 @@ func writeFile(t *testing.T, path, text string) string {
 
 func resolveArgs(args ...string) (*settings, error) {
 	var c serveCmd
-	if _, err := kong.Must(&c).Parse(args); err != nil {
+	if _, err := kong.Must(&c, switches).Parse(args); err != nil {
 		return nil, err
 	}
 	return c.Device.resolve()
@@ -42,7 +42,7 @@ func TestCommandLineBeatsVMFileBeatsHostFile(t *testing.T) {
 	t.Setenv("XDG_CONFIG_HOME", dir)
 	writeFile(t, dir+"/nereid/nereid.conf", "hostmem = 1G\noutputs = 2\nrefresh-rate = 75\nvirgl = on\nvenus = yes\nplugin = a,b\nhang-timeout = 90")
 	writeFile(t, dir+"/nereid/vm/win 11.conf", "\ufeffoutputs = 3\r\nrefresh-rate = 90\r\nvenus = off\r\nshader-cache = cache # beside this file\r\nqmp = OFF\r\n")
-	s, err := resolveArgs("--vm=win 11", "--refresh-rate", "60", "--virgl=false", "--plugin=c", "--plugin", "d e", "--context-memory=1.5g")
+	s, err := resolveArgs("--vm=win 11", "--refresh-rate", "60", "--virgl=off", "--plugin=c", "--plugin", "d e", "--context-memory=1.5g")
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -61,12 +61,50 @@ func TestCommandLineBeatsVMFileBeatsHostFile(t *testing.T) {
 	}
 }
 
+func TestPaths(t *testing.T) {
+	t.Setenv("HOME", "/home/u")
+	for typed, want := range map[string]string{
+		"qmp=a": "/d/a", "qmp=~/a": "/home/u/a", "qmp=/a": "/a", "qmp=OFF": "off", "qmp=": "", "dxvk=off": "/d/off",
+		"metrics=unix:m": "unix:/d/m", "metrics=unix:~/m": "unix:/home/u/m", "metrics=a/m": "unix:/d/a/m", "metrics=[::1]:9477": "[::1]:9477",
+		"plugin=p,a/b": "p,a/b", "plugin=a:b/p": "/d/a:b/p", "plugin=~/p,--in=a/../b/": "/home/u/p,--in=a/../b/",
+	} {
+		key, value, _ := strings.Cut(typed, "=")
+		if got := argument(settingFlags()[key], value, "/d"); got != "--"+key+"="+want {
+			t.Errorf("%s became %s, want %s", typed, got, want)
+		}
+	}
+
+	var c serveCmd
+	if _, err := kong.Must(&c).Parse([]string{"--config=conf", "--dxvk=lib", "--qmp=~/q"}); err != nil {
+		t.Fatal(err)
+	}
+	for dir, want := range map[string]string{"": "--config=conf --dxvk=lib --qmp=/home/u/q", "/d": "--config=/d/conf --dxvk=/d/lib --qmp=/home/u/q"} {
+		if got := strings.Join(c.Device.forward(dir), " "); got != want {
+			t.Errorf("from %q the flags are %s", dir, got)
+		}
+	}
+}
+
+func TestChildEndsWithItsQEMU(t *testing.T) {
+	t.Setenv("XDG_RUNTIME_DIR", t.TempDir())
+	c, err := deviceFlags{Config: writeFile(t, t.TempDir()+"/conf", "keep-listening = on")}.child("")
+	if err != nil {
+		t.Fatal(err)
+	}
+	if s, err := resolveArgs(c.argv[1:]...); err != nil || s.KeepListening {
+		t.Errorf("%q gives %+v, %v", c.argv, s, err)
+	}
+}
+
 func TestBadFileNamesItsLine(t *testing.T) {
 	for line, want := range map[string]string{
 		"context-memroy = 4G": `:2: unknown key "context-memroy"; the nearest is "context-memory"`,
 		"hostmem = 3G":        ":2: --hostmem must be a power of two",
 		"wire-version = 3":    ":2: --wire-version must be one of",
 		"virgl = maybe":       ":2: --virgl",
+		"qmp = On":            ":2: --qmp takes a path or off",
+		"shader-cache = no":   ":2: --shader-cache takes a path or off",
+		"metrics = 9477":      ":2: --metrics",
 		"contexts = 0":        ":2: the limit contexts",
 		"outputs =":           ":2: --outputs",
 	} {
@@ -88,7 +126,7 @@ func TestEveryLimitOfTheDeviceIsASetting(t *testing.T) {
 	}
 	var args []string
 	for name := range members {
-		args = append(args, "--"+name+"=7")
+		args = append(args, "--"+name+"=2097152")
 	}
 	s, err := resolveArgs(append(args, "--config=none")...)
 	if err != nil {
@@ -99,7 +137,7 @@ func TestEveryLimitOfTheDeviceIsASetting(t *testing.T) {
 		t.Fatal(err)
 	}
 	for field, value := range reflect.ValueOf(cfg.Device.Limits).Fields() {
-		if !slices.Contains([]string{"7", "7s"}, fmt.Sprint(value)) {
+		if !slices.Contains([]string{"2097152", (2097152 * time.Second).String()}, fmt.Sprint(value)) {
 			t.Errorf("no flag sets %s", field.Name)
 		}
 	}

@@ -25,7 +25,7 @@ type targetFlags struct {
 
 func (t targetFlags) socket() (string, error) {
 	if t.QMP != "" {
-		return t.QMP, nil
+		return expandHome(t.QMP), nil
 	}
 	running, err := machine.Find(t.VM)
 	if err == nil {
@@ -122,8 +122,11 @@ func (c *ctlCmd) Run(ctx context.Context) error {
 	case "trace-stop":
 		return send(ctx, c, client, none, console.TraceTable)
 	case "events":
-		for _, line := range client.Events(ctx) {
-			if _, err := fmt.Printf("%s\n", line); err != nil {
+		for event, err := range client.Events(ctx) {
+			if err == nil {
+				err = json.NewEncoder(os.Stdout).Encode(event)
+			}
+			if err != nil {
 				return err
 			}
 		}

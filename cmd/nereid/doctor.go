@@ -25,6 +25,9 @@ type doctorCmd struct {
 	JSON   bool        `name:"json" help:"Print one JSON object for each check."`
 	Device deviceFlags `embed:""`
 
+	// AsOwner says that root has looked the VM up, which its own user could not.
+	AsOwner bool `hidden:""`
+
 	failed bool
 }
 
@@ -33,17 +36,17 @@ func (c *doctorCmd) Run(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	if c.Device.VM != "" {
+	if c.Device.VM != "" && !c.AsOwner {
 		owner := doctor.OwnerOf(c.Device.VM)
 		c.QEMU = cmp.Or(c.QEMU, owner.QEMU)
-		switch {
-		case owner.User == nil:
-			c.print(doctor.Result{Check: "user", Status: doctor.Warn, Detail: "the VM's user is unknown, so the checks run as you",
-				Cure: "for a VM of libvirt or of another user, run this with sudo"})
-		case os.Geteuid() == 0 && owner.User.Uid != "0":
+		if owner.RenderNode != "" && c.Device.Typed.RenderNode == "" {
+			c.Device.given = append(c.Device.given, typedSetting{settingFlags()["render-node"], owner.RenderNode})
+		}
+		for _, result := range owner.Results(c.Device.VM) {
+			c.print(result)
+		}
+		if owner.User != nil && os.Geteuid() == 0 && owner.User.Uid != "0" {
 			return c.runAs(ctx, self, owner.User)
-		default:
-			c.print(doctor.Result{Check: "user", Status: doctor.OK, Detail: "the checks run as the VM's user, " + owner.User.Username})
 		}
 	}
 	c.check(ctx, self)
@@ -61,7 +64,7 @@ func (c *doctorCmd) check(ctx context.Context, self string) {
 	}
 	c.print(doctor.Result{Check: "settings", Status: doctor.OK, Detail: cmp.Or(strings.Join(s.files, ", "), "no configuration file")})
 	for result := range doctor.Run(ctx, doctor.Config{
-		VM: c.Device.VM, QEMU: c.QEMU, Nereid: append([]string{self, "--vm=" + c.Device.VM}, s.args...),
+		VM: c.Device.VM, QEMU: expandHome(c.QEMU), QMP: s.QMP, Nereid: append([]string{self, "--vm=" + c.Device.VM}, s.args...),
 		Sandbox: sandbox.Mode(s.Sandbox), D3D11: s.D3D11 != server.Off, Venus: s.Venus,
 	}) {
 		c.print(result)
@@ -78,7 +81,11 @@ func (c *doctorCmd) print(r doctor.Result) {
 }
 
 func (c *doctorCmd) runAs(ctx context.Context, self string, u *user.User) error {
-	cmd, err := doctor.CommandAs(ctx, u, append([]string{self, "doctor", "--qemu=" + c.QEMU, fmt.Sprint("--json=", c.JSON)}, c.Device.forward()...))
+	dir, _ := os.Getwd() // Without one, no relative path has a meaning anyway.
+	if strings.Contains(c.QEMU, "/") {
+		c.QEMU = startAt(dir, c.QEMU)
+	}
+	cmd, err := doctor.CommandAs(ctx, u, append([]string{self, "doctor", "--as-owner", "--qemu=" + c.QEMU, fmt.Sprint("--json=", c.JSON)}, c.Device.forward(dir)...))
 	if err != nil {
 		return err
 	}

@@ -11,6 +11,7 @@ import (
 	"github.com/nereid-gpu/nereid/device"
 	"github.com/nereid-gpu/nereid/internal/bytesize"
 	"github.com/nereid-gpu/nereid/internal/logging"
+	"github.com/nereid-gpu/nereid/internal/metrics"
 	"github.com/nereid-gpu/nereid/internal/qapi"
 	"github.com/nereid-gpu/nereid/internal/sandbox"
 	"github.com/nereid-gpu/nereid/internal/server"
@@ -22,7 +23,7 @@ type settings struct {
 	SocketPath    string `group:"Sockets" file:"" placeholder:"PATH" help:"Listen for QEMU on this Unix socket."`
 	KeepListening bool   `group:"Sockets" help:"When QEMU goes away, wait for another rather than exit."`
 	QMP           string `group:"Sockets" file:"" name:"qmp" placeholder:"PATH|off" help:"Serve QMP on this Unix socket. A VM with a name has one by default."`
-	Metrics       string `group:"Sockets" file:"if-slash" placeholder:"ADDRESS" help:"Serve Prometheus metrics on HOST:PORT or unix:PATH."`
+	Metrics       string `group:"Sockets" file:"address" placeholder:"ADDRESS|off" help:"Serve Prometheus metrics on HOST:PORT or unix:PATH."`
 
 	Hostmem     bytesize.Size `group:"Device" default:"8G" placeholder:"SIZE" help:"Size of the window for host-visible memory, a power of two (${default})."`
 	Outputs     int           `group:"Device" default:"1" placeholder:"N" help:"Number of monitors, up to 16 (${default})."`
@@ -34,11 +35,11 @@ type settings struct {
 	WireVersion  int      `group:"Renderers" enum:"1,2" default:"2" placeholder:"1|2" help:"Neptune wire version, which must match the guest's driver (${default})."`
 	GPU          string   `group:"Renderers" name:"gpu" placeholder:"NAME|UUID|NODE" help:"Host GPU to render on. It wins over --render-node."`
 	RenderNode   string   `group:"Renderers" file:"" placeholder:"PATH" help:"DRM render node of the host GPU."`
-	DXVK         string   `group:"Renderers" file:"" name:"dxvk" placeholder:"PATH" help:"Folder of the DXVK libraries, or another Direct3D 11 library."`
+	DXVK         string   `group:"Renderers" file:"" name:"dxvk" placeholder:"DIR" help:"Folder of the DXVK libraries."`
 	ShaderCache  string   `group:"Renderers" file:"" placeholder:"DIR|off" help:"Folder for compiled shaders. A VM with a name has one by default."`
 	Virgl        bool     `group:"Renderers" help:"Serve OpenGL through virglrenderer."`
 	Venus        bool     `group:"Renderers" help:"Serve Vulkan through virglrenderer."`
-	Plugin       []string `group:"Renderers" file:"if-slash" sep:"none" placeholder:"PROGRAM[,ARG...]" help:"Start this renderer plugin too. May be repeated."`
+	Plugin       []string `group:"Renderers" file:"program" sep:"none" placeholder:"PROGRAM[,ARG...]" help:"Start this renderer plugin too. May be repeated."`
 	PluginSocket []string `group:"Renderers" file:"" sep:"none" placeholder:"PATH" help:"Connect to the plugin that listens here. May be repeated."`
 	Sandbox      string   `group:"Renderers" enum:"auto,require,off" default:"auto" placeholder:"auto|require|off" help:"Confine the device and renderers. With require, refuse a kernel that leaves a gap."`
 
@@ -69,6 +70,16 @@ func (s *settings) check() error {
 		return fmt.Errorf("--refresh-rate must be from 1 to 240, not %d", s.RefreshRate)
 	case slices.Contains(s.Plugin, ""), slices.Contains(s.PluginSocket, ""):
 		return errors.New("--plugin and --plugin-socket need a value")
+	}
+	for flag, value := range map[string]string{"--qmp": s.QMP, "--shader-cache": s.ShaderCache} {
+		if value != server.Off && slices.Contains(switchWords, value) {
+			return fmt.Errorf("%s takes a path or off, not %s", flag, value)
+		}
+	}
+	if s.Metrics != "" && s.Metrics != server.Off {
+		if _, err := metrics.SocketPath(s.Metrics); err != nil {
+			return fmt.Errorf("--metrics: %w", err)
+		}
 	}
 	_, err := s.Limits.Apply(device.Limits{})
 	return err

@@ -76,6 +76,7 @@ func execute(args []string) int {
 		kong.Name("nereid"),
 		kong.Description(description),
 		kong.Help(help),
+		switches,
 		kong.Vars{"version": "nereid " + version.String()},
 		kong.BindTo(ctx, (*context.Context)(nil)),
 		kong.ConfigureHelp(kong.HelpOptions{Compact: true, NoExpandSubcommands: true}),
@@ -94,11 +95,19 @@ func execute(args []string) int {
 // parse adds what kong leaves out once there is a default command, or a command with both a Run
 // method and subcommands.
 func parse(parser *kong.Kong, args []string) (*kong.Context, error) {
+	if len(args) > 0 && args[0] == "help" {
+		args = append(slices.Clone(args[1:]), "--help")
+	}
 	if len(args) > 0 && !strings.HasPrefix(args[0], "-") &&
 		!slices.ContainsFunc(parser.Model.Children, func(c *kong.Node) bool { return c.Name == args[0] }) {
-		return nil, fmt.Errorf("unknown command %q; the nearest is %q", args[0], config.Nearest(args[0], commandsOf(parser.Model.Node)))
+		return nil, unknownCommand(args[0], parser.Model.Node)
 	}
 	parsed, err := parser.Parse(args)
+	if failure, ok := errors.AsType[*kong.ParseError](err); ok && commandsOf(failure.Context.Selected()) != nil {
+		if word, ok := strings.CutPrefix(err.Error(), "unexpected argument "); ok && !strings.Contains(word, " ") {
+			err = unknownCommand(word, failure.Context.Selected())
+		}
+	}
 	if err != nil {
 		return nil, err
 	}
@@ -108,7 +117,18 @@ func parse(parser *kong.Kong, args []string) (*kong.Context, error) {
 	return parsed, nil
 }
 
+func unknownCommand(word string, parent *kong.Node) error {
+	names := commandsOf(parent)
+	for _, child := range parent.Children {
+		names = append(names, child.Aliases...)
+	}
+	return fmt.Errorf("unknown command %q; the nearest is %q", word, config.Nearest(word, names))
+}
+
 func commandsOf(node *kong.Node) (names []string) {
+	if node == nil {
+		return nil
+	}
 	for _, child := range node.Children {
 		if !child.Hidden {
 			names = append(names, child.Name)

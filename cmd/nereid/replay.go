@@ -7,15 +7,16 @@ import (
 	"image"
 	"image/png"
 	"log/slog"
+	"math"
 	"os"
 	"path/filepath"
 	"time"
 
-	"github.com/nereid-gpu/nereid/device"
+	"github.com/alecthomas/kong"
+
 	"github.com/nereid-gpu/nereid/internal/neptune/msg"
 	"github.com/nereid-gpu/nereid/internal/neptune/trace"
 	"github.com/nereid-gpu/nereid/internal/neptune/transport"
-	"github.com/nereid-gpu/nereid/internal/sandbox"
 	"github.com/nereid-gpu/nereid/internal/server"
 	"github.com/nereid-gpu/nereid/renderer"
 )
@@ -23,12 +24,21 @@ import (
 func init() { register("replay", "Render a recorded trace, with no VM.", &replayCmd{}) }
 
 type replayCmd struct {
-	Trace   string `arg:"" type:"path" help:"A file that trace-start wrote."`
-	Frames  string `type:"path" placeholder:"DIR" help:"Write each frame into this folder as PNG."`
-	Partial bool   `help:"Play a cut-off trace, such as that of a crash, as far as it goes."`
-	GPU     string `placeholder:"NAME|UUID|NODE" help:"Host GPU to render on."`
-	DXVK    string `type:"path" placeholder:"DIR" help:"Folder that holds DXVK's libraries."`
-	Sandbox string `enum:"auto,require,off" default:"auto" placeholder:"auto|require|off" help:"Confine the renderer."`
+	Trace   string  `arg:"" type:"path" help:"A file that trace-start wrote."`
+	Frames  string  `type:"path" placeholder:"DIR" help:"Write each frame into this folder as PNG."`
+	Partial bool    `help:"Play a cut-off trace, such as that of a crash, as far as it goes."`
+	Config  string  `placeholder:"FILE|none" help:"Read this configuration file instead of the usual ones."`
+	GPU     string  `placeholder:"NAME|UUID|NODE" help:"Host GPU to render on."`
+	DXVK    string  `placeholder:"DIR" help:"Folder of the DXVK libraries."`
+	Sandbox *string `enum:"auto,require,off" placeholder:"auto|require|off" help:"Confine the renderer."`
+
+	device deviceFlags
+}
+
+// AfterApply is called by kong once the command line has been parsed.
+func (c *replayCmd) AfterApply(parsed *kong.Context) error {
+	c.device.Config = c.Config
+	return c.device.AfterApply(parsed)
 }
 
 func (c *replayCmd) Run(ctx context.Context) (err error) {
@@ -41,10 +51,18 @@ func (c *replayCmd) Run(ctx context.Context) (err error) {
 	if err != nil {
 		return fmt.Errorf("%s: %w", c.Trace, err)
 	}
-	defaults := device.DefaultLimits()
+	s, err := c.device.resolve()
+	if err != nil {
+		return err
+	}
+	cfg, err := s.server("")
+	if err != nil {
+		return err
+	}
+	r := cfg.Renderers
 	helper, err := server.StartReplayer(
-		server.Renderers{WireVersion: wireVersion, GPU: c.GPU, DXVK: c.DXVK, HangTimeout: defaults.HangTimeout},
-		sandbox.Mode(c.Sandbox), slog.New(slog.NewTextHandler(os.Stderr, nil)))
+		server.Renderers{WireVersion: wireVersion, GPU: r.GPU, RenderNode: r.RenderNode, DXVK: r.DXVK, HangTimeout: r.HangTimeout},
+		cfg.Sandbox, slog.New(slog.NewTextHandler(os.Stderr, nil)))
 	if err != nil {
 		return err
 	}
@@ -52,7 +70,7 @@ func (c *replayCmd) Run(ctx context.Context) (err error) {
 
 	var frames, readBacks int
 	start := time.Now()
-	limits := renderer.Limits{Memory: defaults.ContextMemory, Objects: uint32(defaults.ContextObjects)}
+	limits := renderer.Limits{Memory: cfg.Device.Limits.ContextMemory, Objects: uint32(min(cfg.Device.Limits.ContextObjects, math.MaxUint32))}
 	calls, err := trace.Play(ctx, helper.Source(0), file, limits, func(kind uint64, picture *image.RGBA) error {
 		if kind == trace.PictureFrame {
 			frames++

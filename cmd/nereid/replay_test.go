@@ -37,7 +37,11 @@ func TestReplay(t *testing.T) {
 		t.Error("a cut-off trace made the folder for frames")
 	}
 
-	for _, args := range [][]string{{"--partial", cut}, {whole}} {
+	conf := "--config=" + writeFile(t, dir+"/conf", "gpu = absent")
+	if out, err := replay(conf, whole); err == nil || !strings.Contains(out, "absent") {
+		t.Errorf("the configuration's GPU gave %v: %s", err, out)
+	}
+	for _, args := range [][]string{{"--partial", cut, conf, "--gpu=llvmpipe"}, {whole}} {
 		if out, err := replay(args...); err != nil || !strings.Contains(out, "2 frames and 1 read-backs") {
 			t.Fatalf("%v gave %v: %s", args, err, out)
 		}

@@ -106,6 +106,7 @@ func TestConventions(t *testing.T) {
 	}
 	a.expect(0, "nereid 0.", "--version")
 	a.expect(0, "--socket-path=PATH    ", "--help")
+	a.expect(0, "--dry-run", "help", "run")
 	for _, shell := range []string{"bash", "zsh", "fish"} {
 		a.expect(0, "complete", "completion", "-c", shell)
 	}
@@ -121,19 +122,21 @@ func TestConventions(t *testing.T) {
 func TestWrongFlagChangesNothing(t *testing.T) {
 	a := newAccount(t)
 	for flag, want := range map[string]string{
-		"--hostmen=4G":       `did you mean "--hostmem"`,
-		"--hostmem=3G":       "power of two",
-		"--hostmem=4X":       "not a size",
-		"--outputs=17":       "from 1 to 16",
-		"--wire-version=3":   "must be one of",
-		"--context-memory=0": "context-memory must be from 1",
-		"--fd=3":             "not both",
+		"--hostmen=4G":          `did you mean "--hostmem"`,
+		"--hostmem=3G":          "power of two",
+		"--hostmem=4X":          "not a size",
+		"--outputs=17":          "from 1 to 16",
+		"--wire-version=3":      "must be one of",
+		"--contexts=0":          "contexts must be from 1",
+		"--context-memory=4096": "not 4096 bytes; give a unit",
+		"--metrics=9477":        "HOST:PORT",
+		"--qmp=on":              "a path or off",
+		"--fd=3":                "not both",
 	} {
 		a.expect(exitUsage, want, "--socket-path=gpu", "--qmp=qmp", flag)
 	}
 	for flag, want := range map[string]string{
 		"--render-node=missing": "is not a device",
-		"--metrics=9477":        "HOST:PORT",
 		"--plugin=missing":      "is in neither",
 		"--config=missing":      "no such file",
 	} {
@@ -141,6 +144,7 @@ func TestWrongFlagChangesNothing(t *testing.T) {
 	}
 	a.expect(exitUsage, "give --socket-path")
 	a.expect(exitUsage, `the nearest is "doctor"`, "docter")
+	a.expect(exitUsage, `the nearest is "contexts"`, "ctl", "--json", "contexs")
 	a.expect(exitUsage, "one of these commands: list, query-device", "ctl")
 	a.expect(exitUsage, "one of these commands: enable, disable\n", "libvirt")
 	a.expect(exitFailure, "not an open Unix stream socket", "--fd=99")
@@ -198,7 +202,10 @@ func TestQEMUGoingAway(t *testing.T) {
 	again := a.serve("--socket-path=gpu", "--qmp=qmp", "--keep-listening", "--log-format=json")
 	attachFrontEnd(t, a.dial("gpu"))()
 	attachFrontEnd(t, a.dial("gpu"))()
+	top := vm.StartOnHost(t, "nereid top", a.command("top", "--qmp=qmp", "-d10ms"))
+	top.Expect(t, "0 contexts")
 	a.expect(0, "", "ctl", "--qmp=qmp", "quit")
+	top.Expect(t, "the device has ended")
 	for line := range strings.Lines(again.Succeed(t)) {
 		if !json.Valid([]byte(line)) {
 			t.Errorf("logged %q", line)
@@ -236,4 +243,19 @@ func TestStartedAsLibvirtDoes(t *testing.T) {
 	}
 	hangUp()
 	p.Succeed(t)
+}
+
+func TestDoctorFindsASessionsDomain(t *testing.T) {
+	a := newAccount(t)
+	name := filepath.Base(a.dir)
+	writeFile(t, a.dir+"/libvirt/qemu/"+name+".xml", `<domain><devices><emulator>/absent/qemu</emulator>
+		<video><model><acceleration rendernode='/absent/node'/></model></video></devices></domain>`)
+	writeFile(t, a.dir+"/nereid/vm/"+name+".conf", "d3d11 = off\nqmp = moved\n")
+	a.serve("--vm", name, "--socket-path=gpu")
+	out := a.expect(exitFailure, "cure: run: nereid libvirt enable "+name+" --connect=qemu:///session\n", "doctor", "--vm", name)
+	for _, want := range []string{"run as the VM's user", "cannot run /absent/qemu", "/absent/node is not a device", "its device runs as pid"} {
+		if !strings.Contains(out, want) {
+			t.Errorf("%q is not in:\n%s", want, out)
+		}
+	}
 }

@@ -6,6 +6,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io"
 	"io/fs"
 	"syscall"
 	"time"
@@ -29,13 +30,18 @@ func Dial(ctx context.Context, path string, events bool) (*qmp.Client, error) {
 		return nil, fmt.Errorf("%s is for its owner alone; run this as that user, or with sudo", path)
 	case errors.Is(err, fs.ErrNotExist), errors.Is(err, syscall.ECONNREFUSED):
 		return nil, fmt.Errorf("no device listens on %s; start one with --qmp=%[1]s", path)
+	case errors.Is(err, errNoReply):
+		return nil, fmt.Errorf("%w; is that its --socket-path, and not its --qmp?", err)
 	case err != nil:
 		return nil, err
 	}
 	// This also keeps a "quit" that is meant for a device away from QEMU's socket.
 	if _, err := Call[qapi.None](ctx, c, "set-events", qapi.SetEvents{Enable: &events}); err != nil {
 		_ = c.Close()
-		return nil, fmt.Errorf("%s is not the QMP socket of a Nereid device; is it QEMU's? (%w)", path, err)
+		if _, refused := errors.AsType[*qmp.Error](err); refused {
+			err = fmt.Errorf("%s is not the QMP socket of a Nereid device; is it QEMU's? (%w)", path, err)
+		}
+		return nil, err
 	}
 	return c, nil
 }
@@ -44,7 +50,11 @@ func Dial(ctx context.Context, path string, events bool) (*qmp.Client, error) {
 func Call[Result, Args any](ctx context.Context, c *qmp.Client, command string, args Args) (Result, error) {
 	ctx, cancel := context.WithTimeoutCause(ctx, replyTimeout, errNoReply)
 	defer cancel()
-	return qmp.Call[Result](ctx, c, command, args)
+	result, err := qmp.Call[Result](ctx, c, command, args)
+	if errors.Is(err, io.ErrUnexpectedEOF) || errors.Is(err, syscall.EPIPE) || errors.Is(err, syscall.ECONNRESET) {
+		err = errors.New("the device has ended")
+	}
+	return result, err
 }
 
 // Contexts returns all pages of query-contexts.

@@ -54,6 +54,8 @@ type Config struct {
 	VM string
 	// QEMU is the program to check; by default, the best one that is installed.
 	QEMU string
+	// QMP is the setting of that name.
+	QMP string
 	// Nereid is the command line of a device with the VM's settings.
 	Nereid  []string
 	Sandbox sandbox.Mode

@@ -8,9 +8,11 @@ import (
 	"github.com/nereid-gpu/nereid/capset"
 	"github.com/nereid-gpu/nereid/device"
 	"github.com/nereid-gpu/nereid/internal/console"
+	"github.com/nereid-gpu/nereid/internal/listen"
 	"github.com/nereid-gpu/nereid/internal/machine"
 	"github.com/nereid-gpu/nereid/internal/qapi"
 	"github.com/nereid-gpu/nereid/internal/qemu"
+	"github.com/nereid-gpu/nereid/internal/server"
 )
 
 // checkRunning looks at the VM's own device, which also lives under the host's
@@ -21,6 +23,12 @@ func checkRunning(ctx context.Context, cfg Config) []Result {
 		return nil
 	}
 	running, err := machine.Find(cfg.VM)
+	if err != nil && cfg.QMP == server.Off {
+		return []Result{{check, Warn, "its device cannot be looked at, since it has no QMP socket", "remove qmp = off from its settings"}}
+	}
+	if live, _ := listen.Live(cfg.QMP); err != nil && live {
+		running.Socket, err = cfg.QMP, nil
+	}
 	if err != nil {
 		return []Result{{check, Warn, fmt.Sprintf("%q has no running device to look at", cfg.VM), "start the VM and check again; 'nereid ctl list' shows the names"}}
 	}

@@ -15,22 +15,30 @@ import (
 
 	"github.com/beevik/etree"
 
+	"github.com/nereid-gpu/nereid/internal/libvirt"
 	"github.com/nereid-gpu/nereid/internal/machine"
+	"github.com/nereid-gpu/nereid/internal/qemu"
 )
 
 // libvirtDir holds the system's domains. Only root can read them.
 const libvirtDir = "/etc/libvirt"
 
-// Owner is how a VM runs. Either member is empty where that is unknown.
+// Owner is how a VM runs. A member is empty where that is unknown.
 type Owner struct {
 	User *user.User
-	QEMU string
+	// The rest is known only of libvirt's domains.
+	QEMU, RenderNode string
+	// Enable is the command that makes the domain use Nereid, if it does not yet.
+	Enable string
 }
 
 // OwnerOf finds a VM's user from its running device or else from libvirt's
-// settings, and its QEMU from libvirt's.
+// settings, and the rest from libvirt's.
 func OwnerOf(vm string) Owner {
-	owner := libvirtOwner(libvirtDir, vm)
+	owner := libvirtOwner(libvirtDir, vm, false)
+	if dir, err := os.UserConfigDir(); err == nil && owner == (Owner{}) {
+		owner = libvirtOwner(filepath.Join(dir, "libvirt"), vm, true)
+	}
 	if running, err := machine.Find(vm); err == nil {
 		id := strconv.Itoa(running.UID)
 		owner.User = cmp.Or(lookUp(id), &user.User{Uid: id, Gid: id, Username: id})
@@ -38,16 +46,51 @@ func OwnerOf(vm string) Owner {
 	return owner
 }
 
+// Results says what there is to know before the checks.
+func (o Owner) Results(vm string) []Result {
+	var results []Result
+	if o.Enable != "" {
+		results = append(results, Result{"libvirt", Warn, "the domain is not set to use Nereid", "run: " + o.Enable})
+	}
+	switch {
+	case o.User == nil && os.Geteuid() == 0:
+		return append(results, Result{"user", Warn, fmt.Sprintf("no user is known for a VM named %q, so the checks run as root", vm),
+			"check the name with 'virsh list --all' or 'nereid ctl list', or run this as the VM's user"})
+	case o.User == nil:
+		return append(results, Result{"user", Warn, "the VM's user is unknown, so the checks run as you",
+			"for a VM of libvirt or of another user, run this with sudo"})
+	case os.Geteuid() != 0 && o.User.Uid != strconv.Itoa(os.Geteuid()):
+		return append(results, Result{"user", Warn, "the VM runs as " + o.User.Username + ", but the checks run as you", "run this with sudo"})
+	}
+	return append(results, Result{"user", OK, "the checks run as the VM's user, " + o.User.Username, ""})
+}
+
 var userSetting = regexp.MustCompile(`(?m)^\s*user\s*=\s*"([^"]+)"`)
 
-func libvirtOwner(dir, vm string) Owner {
+// libvirtOwner reads the settings of the system's libvirt or of this user's session.
+func libvirtOwner(dir, vm string, session bool) Owner {
+	text, err := os.ReadFile(filepath.Join(dir, "qemu", vm+".xml"))
 	domain := etree.NewDocument()
-	if strings.Contains(vm, "/") || domain.ReadFromFile(filepath.Join(dir, "qemu", vm+".xml")) != nil {
+	if strings.Contains(vm, "/") || err != nil || domain.ReadFromBytes(text) != nil {
 		return Owner{}
 	}
 	var owner Owner
 	if e := domain.FindElement("/domain/devices/emulator"); e != nil {
 		owner.QEMU = strings.TrimSpace(e.Text())
+	}
+	if e := domain.FindElement("/domain/devices/video/model/acceleration"); e != nil {
+		owner.RenderNode = e.SelectAttrValue("rendernode", "")
+	}
+	enable := qemu.Command{"sudo", "nereid", "libvirt", "enable", vm}
+	if session {
+		enable = append(enable[1:], "--connect=qemu:///session")
+	}
+	if !libvirt.Enabled(string(text)) {
+		owner.Enable = enable.String()
+	}
+	if session {
+		owner.User = lookUp(strconv.Itoa(os.Geteuid()))
+		return owner
 	}
 	var names []string
 	if e := domain.FindElement("/domain/seclabel[@model='dac']/label"); e != nil {

@@ -36,16 +36,34 @@ type Source interface {
 	Contexts() []device.ContextInfo
 }
 
-// Listen opens HOST:PORT, or a Unix socket if the address has a slash or starts with "unix:".
-func Listen(address string) (net.Listener, error) {
-	if path, prefixed := strings.CutPrefix(address, "unix:"); prefixed || strings.Contains(address, "/") {
-		if strings.HasPrefix(address, "http") && strings.Contains(address, "://") {
-			return nil, fmt.Errorf("%q is a URL; give only HOST:PORT", address)
-		}
-		return listen.Unix(path)
+// SocketPath returns the path in an address that has a slash or starts with
+// "unix:", "" for HOST:PORT, and an error for anything else.
+func SocketPath(address string) (string, error) {
+	if path, prefixed := strings.CutPrefix(address, "unix:"); prefixed && path != "" {
+		return path, nil
 	}
-	if _, _, err := net.SplitHostPort(address); err != nil {
-		return nil, fmt.Errorf("%q is neither HOST:PORT, such as 127.0.0.1:9477, nor unix:PATH", address)
+	// A colon before the first slash makes it a URL.
+	if head, _, slash := strings.Cut(address, "/"); slash && !strings.Contains(head, ":") {
+		return address, nil
+	}
+	_, port, err := net.SplitHostPort(address)
+	if err == nil {
+		_, err = strconv.ParseUint(port, 10, 16)
+	}
+	if err != nil {
+		return "", fmt.Errorf("%q is neither HOST:PORT, such as 127.0.0.1:9477, nor unix:PATH", address)
+	}
+	return "", nil
+}
+
+// Listen opens a TCP port or a Unix socket.
+func Listen(address string) (net.Listener, error) {
+	path, err := SocketPath(address)
+	switch {
+	case err != nil:
+		return nil, err
+	case path != "":
+		return listen.Unix(path)
 	}
 	return net.Listen("tcp", address)
 }

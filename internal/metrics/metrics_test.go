@@ -62,7 +62,7 @@ func TestScrape(t *testing.T) {
 }
 
 func TestBadAddress(t *testing.T) {
-	for _, address := range []string{"9477", "http://127.0.0.1:9477/metrics"} {
+	for _, address := range []string{"9477", "http://127.0.0.1:9477/metrics", "127.0.0.1:9477/metrics", "tcp://127.0.0.1:9477", "127.0.0.1:", "unix:"} {
 		if _, err := Listen(address); err == nil || !strings.Contains(err.Error(), "HOST:PORT") {
 			t.Errorf("%s: got %v", address, err)
 		}

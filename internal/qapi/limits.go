@@ -52,6 +52,16 @@ func LimitsOf(l device.Limits) Limits {
 
 // Apply returns base with the members of l that are set.
 func (l Limits) Apply(base device.Limits) (device.Limits, error) {
+	// A size this small was meant in MiB, as QEMU's -m takes a bare number, and would refuse everything.
+	for _, m := range []struct {
+		name  string
+		size  *bytesize.Size
+		least bytesize.Size
+	}{{"memory", l.Memory, 1 << 20}, {"context-memory", l.ContextMemory, 1 << 20}, {"command-size", l.CommandSize, 4 << 10}} {
+		if m.size != nil && *m.size < m.least {
+			return device.Limits{}, fmt.Errorf("the limit %s must be %s or more, not %d bytes; give a unit, as in 512M", m.name, m.least, *m.size)
+		}
+	}
 	for _, m := range []struct {
 		name     string
 		from, to *uint64
@@ -97,8 +107,9 @@ func (s *Seconds) UnmarshalText(text []byte) error {
 		spelled += "s"
 	}
 	d, err := time.ParseDuration(spelled)
-	if err != nil || d <= 0 {
-		return fmt.Errorf("%.40q is not a time above zero; write it like 90s or 2m", text)
+	// Those who wait take fractions and multiples of it, which must not vanish or overflow.
+	if err != nil || d < time.Millisecond || d > 1000*time.Hour {
+		return fmt.Errorf("%.40q is not a time from 1ms to 1000h; write it like 90s or 2m", text)
 	}
 	*s = Seconds(d)
 	return nil

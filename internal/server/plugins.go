@@ -125,8 +125,6 @@ func (r Renderers) wanted(cache string) []plugin {
 			"--log-level", r.LogLevel, "--hang-timeout", r.HangTimeout.String())
 		if info, err := os.Stat(library); err == nil && info.IsDir() {
 			p.Policy.Read = []string{library}
-		} else if err == nil {
-			p.Policy.Read = []string{filepath.Dir(library)}
 		}
 		list = append(list, p)
 	}

@@ -1,0 +1,76 @@
+package main
+
+import (
+	"fmt"
+	"os"
+	"path/filepath"
+	"reflect"
+	"slices"
+	"strings"
+
+	"github.com/alecthomas/kong"
+
+	"github.com/nereid-gpu/nereid/internal/metrics"
+)
+
+var (
+	onWords  = []string{"on", "yes", "true", "1"}
+	offWords = []string{"off", "no", "false", "0"}
+	// switchWords are never taken for the name of a file where a path can be turned off.
+	switchWords = slices.Concat(onWords, offWords, []string{"none", "auto"})
+)
+
+// switches makes a parser take QEMU's on and off, which kong does not know.
+var switches = kong.KindMapper(reflect.Bool, switchMapper{})
+
+type switchMapper struct{}
+
+func (switchMapper) IsBool() bool { return true }
+
+func (switchMapper) Decode(ctx *kong.DecodeContext, target reflect.Value) error {
+	word := onWords[0]
+	if ctx.Scan.Peek().Type == kong.FlagValueToken {
+		word = strings.ToLower(ctx.Scan.Pop().String())
+	}
+	if !slices.Contains(onWords, word) && !slices.Contains(offWords, word) {
+		return fmt.Errorf("%.60q is neither on nor off", word)
+	}
+	target.SetBool(slices.Contains(onWords, word))
+	return nil
+}
+
+// argument returns --name=value, with the value in the one spelling that the
+// device takes. Unless dir is empty, a relative path is made to start there.
+func argument(flag *kong.Flag, value, dir string) string {
+	lower := strings.ToLower(value)
+	switch kind := flag.Tag.Get("file"); {
+	case flag.Enum != "", strings.HasSuffix(flag.PlaceHolder, "|off") && slices.Contains(switchWords, lower):
+		value = lower
+	case kind == "address":
+		if path, _ := metrics.SocketPath(value); path != "" { // check reports a bad address.
+			value = "unix:" + startAt(dir, path)
+		}
+	case kind == "program":
+		if program, _, _ := strings.Cut(value, ","); strings.Contains(program, "/") {
+			value = startAt(dir, value)
+		}
+	case flag.Tag.Has("file"):
+		value = startAt(dir, value)
+	}
+	return "--" + flag.Name + "=" + value
+}
+
+func startAt(dir, path string) string {
+	if path = expandHome(path); dir == "" || path == "" || filepath.IsAbs(path) {
+		return path
+	}
+	return dir + "/" + path
+}
+
+// expandHome does what no shell does for a file's value, or for one after a flag's "=".
+func expandHome(path string) string {
+	if home, err := os.UserHomeDir(); err == nil && strings.HasPrefix(path, "~/") {
+		return home + path[1:]
+	}
+	return path
+}
