@@ -3,6 +3,7 @@ package launcher
 import (
 	"bufio"
 	"bytes"
+	"context"
 	"log/slog"
 	"os"
 	"sync"
@@ -47,9 +48,22 @@ func logOutput(output *os.File, log *slog.Logger) {
 			return
 		}
 		if line = bytes.TrimSpace(line); len(line) > 0 {
-			log.Info("renderer output", "text", string(line))
+			level, text := splitLevel(line)
+			log.Log(context.Background(), level, "renderer output", "text", string(text))
 		}
 	}
+}
+
+// splitLevel takes the level off a line that starts as slog's text does, so that a
+// renderer's warning is logged as one. Other lines are at the level Info.
+func splitLevel(line []byte) (slog.Level, []byte) {
+	field, text, _ := bytes.Cut(line, []byte(" "))
+	name, found := bytes.CutPrefix(field, []byte("level="))
+	var level slog.Level
+	if !found || level.UnmarshalText(name) != nil {
+		return slog.LevelInfo, line
+	}
+	return level, text
 }
 
 // finishOutput lets logOutput read what an ended renderer left, then ends it.
