@@ -39,12 +39,8 @@ import (
 	"errors"
 	"fmt"
 	"os"
-	"path/filepath"
-	"strconv"
 	"sync/atomic"
 	"unsafe"
-
-	"golang.org/x/sys/unix"
 
 	"github.com/nereid-gpu/nereid/internal/neptune/com"
 	"github.com/nereid-gpu/nereid/internal/neptune/d3d"
@@ -70,6 +66,7 @@ type Library struct {
 	// GPU is where a device is made unless its creator names another adapter.
 	GPU GPU
 
+	cache cacheSlot
 	sharing
 }
 
@@ -88,10 +85,10 @@ func Open(o Options) (*Library, error) {
 	if opened.Swap(true) {
 		return nil, errors.New("DXVK has been opened in this process already")
 	}
-	if err := errors.Join(choose(o.GPU), configure(o.ShaderCache)); err != nil {
+	l := Library{cache: claimCacheSlot(o.ShaderCache)}
+	if err := errors.Join(choose(o.GPU), configure(o.ShaderCache, l.cache)); err != nil {
 		return nil, err
 	}
-	var l Library
 	var err error
 	// The second library needs the first, which is thus taken from the same folder.
 	if l.CreateDXGIFactory1, err = entryPoint(o.Dir, "libdxvk_dxgi.so.0", "CreateDXGIFactory1"); err != nil {
@@ -189,7 +186,7 @@ func entryPoint(dir, library, function string) (uintptr, error) {
 }
 
 // configure sets DXVK's environment. The user's own log level stays.
-func configure(shaderCache string) error {
+func configure(shaderCache string, slot cacheSlot) error {
 	settings := map[string]string{
 		"DXVK_WSI_DRIVER":   "SDL3",
 		"DXVK_NO_VR":        "1",
@@ -202,8 +199,8 @@ func configure(shaderCache string) error {
 	if os.Getenv("DXVK_LOG_LEVEL") == "" {
 		settings["DXVK_LOG_LEVEL"] = "none"
 	}
-	if slot := claimCacheSlot(shaderCache); slot != "" {
-		settings["DXVK_SHADER_CACHE"], settings["DXVK_SHADER_CACHE_PATH"] = "1", slot
+	if slot != "" {
+		settings["DXVK_SHADER_CACHE"], settings["DXVK_SHADER_CACHE_PATH"] = "1", string(slot)
 	}
 	// The Vulkan drivers' caches would otherwise be the same for all VMs.
 	if shaderCache == "" {
@@ -217,27 +214,4 @@ func configure(shaderCache string) error {
 		}
 	}
 	return nil
-}
-
-const cacheSlots = 32
-
-// claimCacheSlot returns a folder under dir that is this process's own until it
-// ends, or "" if there is none. DXVK does not lock its cache files on Linux, so
-// two renderers must not write the same ones.
-func claimCacheSlot(dir string) string {
-	for i := 0; dir != "" && i < cacheSlots; i++ {
-		slot := filepath.Join(dir, "dxvk-"+strconv.Itoa(i))
-		if os.MkdirAll(slot, 0o700) != nil {
-			break
-		}
-		fd, err := unix.Open(slot, unix.O_RDONLY|unix.O_DIRECTORY|unix.O_CLOEXEC, 0)
-		if err != nil {
-			break
-		}
-		if unix.Flock(fd, unix.LOCK_EX|unix.LOCK_NB) == nil {
-			return slot
-		}
-		_ = unix.Close(fd) // nothing was written
-	}
-	return ""
 }

@@ -11,7 +11,7 @@ import (
 func TestOpen(t *testing.T) {
 	gpu := library(t).GPU
 	cache := t.TempDir()
-	if slot := claimCacheSlot(cache); slot != cache+"/dxvk-0" {
+	if slot := claimCacheSlot(cache); string(slot) != cache+"/dxvk-0" {
 		t.Fatalf("the first renderer's cache is %q", slot)
 	}
 	for _, c := range []struct {

@@ -91,19 +91,29 @@ func (s *session) footprint() uint64 {
 	var usage unix.Rusage
 	_ = unix.Getrusage(unix.RUSAGE_SELF, &usage)
 	size := uint64(usage.Maxrss) << 10
-	if len(*s.objects.devices.Load()) > 0 {
-		if library, err := s.library(); err == nil {
-			size = max(size, library.Allocated())
-		}
+	if library := s.libraryInUse(); library != nil {
+		size = max(size, library.Allocated())
 	}
 	return size
 }
 
+// libraryInUse is nil while the context has no device. It never loads the library.
+func (s *session) libraryInUse() *dxvk.Library {
+	if len(*s.objects.devices.Load()) == 0 {
+		return nil
+	}
+	library, _ := s.library() // a device was made with it
+	return library
+}
+
 // audit looks for what no call reports: a lost GPU, and memory that is behind
 // no resource, such as endless command lists or discarded buffers. Those calls
-// cannot fail, so the only answer is to end the context.
+// cannot fail, so the only answer is to end the context. It also trims the shader cache.
 func (s *session) audit() {
 	s.reportMemory()
+	if library := s.libraryInUse(); library != nil {
+		library.TrimCache()
+	}
 	if size := s.footprint(); size > s.limits.ceiling.Load() {
 		s.limitReached(renderer.LimitMemory, size)
 		s.fail(renderer.FaultGuest, fmt.Errorf("the renderer holds %d MiB, far over the limit of %d MiB; raise --context-memory",
