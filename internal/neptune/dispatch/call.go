@@ -50,9 +50,19 @@ func (c *Call) execute(h transport.Header, body []byte, reply Reply) error {
 }
 
 func (c *Call) serve(h transport.Header, body []byte, reply Reply) error {
+	var known bool
+	if c.route, known = routes()[c.method.Op]; !known {
+		c.route = unserved
+	}
 	var window []byte
 	if h.WantsReply() {
-		if window = reply.Room(); len(window) < transport.ReplyHeaderSize {
+		switch window = reply.Room(); {
+		case len(window) >= transport.ReplyHeaderSize:
+		case c.route.status == d3d.E_NOTIMPL && c.Stream.table.cfg.Hooks.byOp[h.Type] == nil:
+			// The drivers reserve nothing for a reply that holds a host address, as
+			// GetDC's does. They fail the call when they find none.
+			h.Flags &^= transport.FlagReply
+		default:
 			return fmt.Errorf("a reply is wanted but its window has %d bytes left", len(window))
 		}
 	}
@@ -108,10 +118,6 @@ func (c *Call) resolve(target d3d.ID) (err error) {
 // run checks the call, and makes it if it passes.
 func (c *Call) run() error {
 	t := c.Stream.table
-	var known bool
-	if c.route, known = routes()[c.method.Op]; !known {
-		c.route = unserved
-	}
 	verdict, why := c.judge()
 	if why != nil {
 		t.logDrop(c.method.Name, why)

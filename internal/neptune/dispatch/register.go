@@ -1,6 +1,7 @@
 package dispatch
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"slices"
@@ -133,17 +134,29 @@ func (t *Table) wake() {
 	}
 }
 
-// QueryInterface serves COM_QUERY_INTERFACE. The ref is zero unless the status
-// is a success. An error is ErrMustWait, or fatal.
-func (s *Stream) QueryInterface(source d3d.ID, iid *d3d.GUID, minted d3d.ID) (wire.Ref, d3d.HRESULT, error) {
-	o, _, err := s.Lookup(source, d3d.IUnknown)
+// Query is a COM_QUERY_INTERFACE.
+type Query struct {
+	Source, Minted d3d.ID
+	IID            *d3d.GUID
+	// As, if set, is what the result is filed as in place of IID's interface. Its
+	// own methods must all be hooked, since the library's object lacks them.
+	As d3d.Interface
+	// Reuse allows answering with an id that the object already has. It is for a
+	// guest that will be told the ref.
+	Reuse bool
+}
+
+// QueryInterface serves a query. The ref is zero unless the status is a success.
+// An error is ErrMustWait, or fatal.
+func (s *Stream) QueryInterface(q Query) (wire.Ref, d3d.HRESULT, error) {
+	o, _, err := s.Lookup(q.Source, d3d.IUnknown)
 	if errors.Is(err, ErrMustWait) {
 		return wire.Ref{}, d3d.E_FAIL, err
 	}
-	r := result{minted: minted, of: d3d.InterfaceOf(iid), source: o, reuse: s.table.cfg.Version >= wire.V2}
+	r := result{minted: q.Minted, of: cmp.Or(q.As, d3d.InterfaceOf(q.IID)), source: o, reuse: q.Reuse}
 	hr := d3d.E_NOINTERFACE
 	if err == nil {
-		r.ptr, hr = s.lib.query(o.own.ptr, iid)
+		r.ptr, hr = s.lib.query(o.own.ptr, q.IID)
 	}
 	ref, err := s.file(r)
 	if errors.Is(err, ErrTooManyObjects) {

@@ -84,7 +84,7 @@ func TestObjectLifetimeModel(t *testing.T) {
 			"query": func(t *rapid.T) {
 				next++
 				source, want := model.live[pick(t)], rapid.SampledFrom(interfaces).Draw(t, "for")
-				ref, hr, err := s.QueryInterface(source.id, want.IID(), next)
+				ref, hr, err := s.QueryInterface(dispatch.Query{Source: source.id, Minted: next, IID: want.IID(), Reuse: model.version >= wire.V2})
 				if wantRef, wantHR := model.query(source.object, want, next); ref != wantRef || hr != wantHR || err != nil {
 					t.Fatalf("got %+v, %v (%v), want %+v, %v", ref, hr, err, wantRef, wantHR)
 				}
@@ -123,7 +123,7 @@ func TestAnOlderVersionAnswersForANewer(t *testing.T) {
 	if err := s.Register(1, library.add(d3d.ID3D11Device3).as(d3d.ID3D11Device), d3d.ID3D11Device); err != nil {
 		t.Fatal(err)
 	}
-	if ref, hr, err := s.QueryInterface(1, d3d.ID3D11Device2.IID(), 2); ref.ID != 1 || hr != d3d.S_OK || err != nil {
+	if ref, hr, err := s.QueryInterface(dispatch.Query{Source: 1, Minted: 2, IID: d3d.ID3D11Device2.IID(), Reuse: true}); ref.ID != 1 || hr != d3d.S_OK || err != nil {
 		t.Errorf("got %+v, %v (%v), want id 1", ref, hr, err)
 	}
 	// The guest's word is not taken for it: the pointer is one that the object gave for that version.

@@ -10,20 +10,13 @@ import (
 	"github.com/nereid-gpu/nereid/internal/neptune/layout"
 )
 
-// Mapping is a mapped subresource.
-type Mapping struct {
-	// Data runs from the first texel to the end of the last, and is valid until
-	// Unmap. The padding after the last row is not part of it.
-	Data                 []byte
-	RowPitch, DepthPitch uint32
-}
-
 // Map maps a subresource on an ID3D11DeviceContext. desc must be the resource's
-// own; the arguments after it may be hostile. To change the contents, use Write.
-func Map(context, resource com.Object, desc *layout.Resource, subresource uint32, how d3d.D3D11_MAP, flags uint32) (Mapping, d3d.HRESULT) {
+// own; the arguments after it may be hostile. The memory ends with the last texel,
+// and is valid until Unmap. To change the contents, use Write.
+func Map(context, resource com.Object, desc *layout.Resource, subresource uint32, how d3d.D3D11_MAP, flags uint32) (layout.Memory, d3d.HRESULT) {
 	extent, hr := check.Map(desc, subresource, how)
 	if hr.Failed() {
-		return Mapping{}, hr
+		return layout.Memory{}, hr
 	}
 	if swizzled(desc) {
 		return mapSwizzled(context, resource, extent, subresource, how, flags)
@@ -34,13 +27,13 @@ func Map(context, resource com.Object, desc *layout.Resource, subresource uint32
 	}
 	hr = context.Try(d3d.SlotID3D11DeviceContext_Map, uintptr(resource), uintptr(subresource), uintptr(how), uintptr(flags), uintptr(unsafe.Pointer(&m)))
 	if hr.Failed() {
-		return Mapping{}, hr
+		return layout.Memory{}, hr
 	}
 	if m.data == nil {
 		Unmap(context, resource, subresource)
-		return Mapping{}, d3d.E_OUTOFMEMORY
+		return layout.Memory{}, d3d.E_OUTOFMEMORY
 	}
-	return Mapping{unsafe.Slice(m.data, extent.Span(m.rowPitch, m.depthPitch)), m.rowPitch, m.depthPitch}, hr
+	return layout.Memory{Data: unsafe.Slice(m.data, extent.Span(m.rowPitch, m.depthPitch)), RowPitch: m.rowPitch, DepthPitch: m.depthPitch}, hr
 }
 
 // swizzled reports a texture that Direct3D maps without giving a pointer. The wire
@@ -50,11 +43,11 @@ func swizzled(desc *layout.Resource) bool {
 	return desc.Kind != layout.Buffer && desc.Usage == d3d.D3D11_USAGE_DEFAULT && !desc.Format.Block().Planar() && !desc.Format.DepthStencil()
 }
 
-func mapSwizzled(context, texture com.Object, extent layout.Extent, subresource uint32, how d3d.D3D11_MAP, flags uint32) (Mapping, d3d.HRESULT) {
+func mapSwizzled(context, texture com.Object, extent layout.Extent, subresource uint32, how d3d.D3D11_MAP, flags uint32) (layout.Memory, d3d.HRESULT) {
 	if hr := context.Try(d3d.SlotID3D11DeviceContext_Map, uintptr(texture), uintptr(subresource), uintptr(how), uintptr(flags), 0); hr.Failed() {
-		return Mapping{}, hr
+		return layout.Memory{}, hr
 	}
-	m := Mapping{make([]byte, extent.Size()), uint32(extent.RowBytes()), uint32(extent.RowBytes() * extent.Rows())}
+	m := extent.Tight(make([]byte, extent.Size()))
 	if how == d3d.D3D11_MAP_READ || how == d3d.D3D11_MAP_READ_WRITE {
 		var device com.Object
 		texture.Call(d3d.SlotID3D11DeviceChild_GetDevice, uintptr(unsafe.Pointer(&device)))
@@ -62,7 +55,7 @@ func mapSwizzled(context, texture com.Object, extent layout.Extent, subresource 
 		device3, hr := device.Query(d3d.ID3D11Device3.IID())
 		if hr.Failed() {
 			Unmap(context, texture, subresource)
-			return Mapping{}, hr
+			return layout.Memory{}, hr
 		}
 		defer device3.Release()
 		device3.Call(d3d.SlotID3D11Device3_ReadFromSubresource, uintptr(unsafe.Pointer(&m.Data[0])), uintptr(m.RowPitch), uintptr(m.DepthPitch),
@@ -71,13 +64,14 @@ func mapSwizzled(context, texture com.Object, extent layout.Extent, subresource 
 	return m, d3d.S_OK
 }
 
-// Write maps a subresource, copies data to its start and unmaps it.
+// Write maps a subresource, copies tight rows to its start and unmaps it.
 func Write(context, resource com.Object, desc *layout.Resource, subresource uint32, how d3d.D3D11_MAP, data []byte) d3d.HRESULT {
 	m, hr := Map(context, resource, desc, subresource, how, 0)
 	if hr.Failed() {
 		return hr
 	}
-	copy(m.Data, data)
+	extent, _ := desc.Subresource(subresource)
+	extent.Copy(m, extent.Tight(data))
 	Unmap(context, resource, subresource)
 	if swizzled(desc) {
 		// WriteToSubresource would do, but in DXVK 3.1 it steps through slices by the row pitch.
@@ -115,9 +109,7 @@ func readBox(context, texture, staging com.Object, box layout.Box, dst []byte, s
 	}
 	defer Unmap(context, staging, 0)
 	extent := layout.Extent{Width: box.Right - box.Left, Height: box.Bottom - box.Top, Depth: 1, Block: desc.Format.Block()}
-	for y := range extent.Rows() {
-		copy(dst[y*stride:][:extent.RowBytes()], m.Data[y*uint64(m.RowPitch):])
-	}
+	extent.Copy(layout.Memory{Data: dst, RowPitch: uint32(stride)}, m)
 	return nil
 }
 

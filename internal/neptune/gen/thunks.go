@@ -135,7 +135,9 @@ func wireArgument(m *registry.Method, p *registry.Field) string {
 		return fmt.Sprintf("c.out(%s, %s)", name, of)
 	case p.Shape == registry.OutObjects:
 		return fmt.Sprintf("c.outs(%s, %s)", name, of)
-	case p.Event && !strings.HasPrefix(m.Name, "Register"): // a registered event never fires
+	case p.Event && strings.HasPrefix(m.Name, "Register"):
+		return "unarmed(" + name + ")"
+	case p.Event:
 		return "c.event(" + name + ")"
 	}
 	return name

@@ -80,6 +80,10 @@ func (ch *channel) runChunk(span ring.Span) (int, error) {
 		return 0, err
 	}
 	size, limit := int(h.Size), ch.s.limits.commandSize.Load()
+	if h.Type == transport.TypeUpdate && uint64(size) <= limit+transport.UpdateSizeV2 {
+		// The drivers' hosts bound an update's data, and textures come in powers of two.
+		limit = max(limit, uint64(size))
+	}
 	if uint64(size) > limit {
 		ch.s.limitReached(renderer.LimitCommandSize, uint64(size))
 		return 0, fmt.Errorf("a command of %d bytes is over the limit of %d; raise --command-size", size, limit)
@@ -124,13 +128,16 @@ func startsWhole(b []byte) bool {
 func (ch *channel) execute(buf []byte) (rest []byte, err error) {
 	for startsWhole(buf) {
 		var n int
-		switch {
-		case buf[3] == 0:
+		switch t := transport.Type(binary.LittleEndian.Uint32(buf)); {
+		case t.IsTransport():
 			n, err = ch.transport(buf)
-		case ch.s.recorder.active():
-			n, err = ch.recordCalls(buf)
+		case blocksOnPeers(t) && ch.s.rings.Len() > 1:
+			err = ch.block(func() (err error) {
+				n, err = ch.call(buf)
+				return err
+			})
 		default:
-			n, err = ch.stream().Execute(buf, &ch.reply)
+			n, err = ch.call(buf)
 		}
 		ch.pass(n)
 		buf = buf[n:]
@@ -147,6 +154,14 @@ func (ch *channel) execute(buf []byte) (rest []byte, err error) {
 		}
 	}
 	return buf, nil
+}
+
+// call executes one or more Direct3D calls from the start of buf.
+func (ch *channel) call(buf []byte) (int, error) {
+	if ch.s.recorder.active() {
+		return ch.recordCalls(buf)
+	}
+	return ch.stream().Execute(buf, &ch.reply)
 }
 
 func (ch *channel) stream() *dispatch.Stream {

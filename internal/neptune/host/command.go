@@ -60,7 +60,7 @@ func (ch *channel) route(h transport.Header, cmd []byte) error {
 	case transport.TypeRelease:
 		return ch.release(h, cmd)
 	case transport.TypeQueryInterface:
-		return with(ch, h, cmd, (*channel).queryInterface)
+		return ch.queryInterface(h, cmd)
 	case transport.TypeExportBlob:
 		return with(ch, h, cmd, (*channel).exportBlob)
 	case transport.TypeOpenResource:
@@ -131,6 +131,9 @@ func (ch *channel) refuse(h transport.Header, err error) error {
 func statusOf(err error) d3d.HRESULT {
 	if failure, ok := errors.AsType[d3d.Error](err); ok {
 		return d3d.HRESULT(failure)
+	}
+	if errors.Is(err, dispatch.ErrTooManyObjects) {
+		return d3d.E_OUTOFMEMORY
 	}
 	return d3d.E_INVALIDARG
 }

@@ -42,25 +42,34 @@ func (s *session) hooks() *dispatch.Hooks {
 	dispatch.Handle(h, func(c *dispatch.Call, a *msg.ID3D11Texture2D_GetDesc) { s.restoreMiscFlags(c, &a.Desc.MiscFlags) })
 	dispatch.Handle(h, func(c *dispatch.Call, a *msg.ID3D11Texture2D1_GetDesc1) { s.restoreMiscFlags(c, &a.Desc.MiscFlags) })
 
-	// A context never outlives its GPU, and sees no change of adapter, budget
-	// or display. So these registrations succeed and their events never fire.
-	dispatch.Handle(h, func(_ *dispatch.Call, a *msg.ID3D11Device4_RegisterDeviceRemovedEvent) { a.Ret = never(a.PdwCookie) })
-	dispatch.Handle(h, func(_ *dispatch.Call, a *msg.IDXGIFactory2_RegisterStereoStatusEvent) { a.Ret = never(a.PdwCookie) })
-	dispatch.Handle(h, func(_ *dispatch.Call, a *msg.IDXGIFactory2_RegisterOcclusionStatusEvent) { a.Ret = never(a.PdwCookie) })
-	dispatch.Handle(h, func(_ *dispatch.Call, a *msg.IDXGIFactory7_RegisterAdaptersChangedEvent) { a.Ret = never(a.PdwCookie) })
+	// A context never outlives its GPU, so this registration's event never fires.
+	dispatch.Handle(h, func(_ *dispatch.Call, a *msg.ID3D11Device4_RegisterDeviceRemovedEvent) {
+		a.Ret = s.notifyOnce(0, a.PdwCookie)
+	})
+	dispatch.Handle(h, func(_ *dispatch.Call, a *msg.IDXGIFactory2_RegisterStereoStatusEvent) {
+		a.Ret = s.notifyOnce(a.HEvent, a.PdwCookie)
+	})
+	dispatch.Handle(h, func(_ *dispatch.Call, a *msg.IDXGIFactory2_RegisterOcclusionStatusEvent) {
+		a.Ret = s.notifyOnce(a.HEvent, a.PdwCookie)
+	})
+	dispatch.Handle(h, func(_ *dispatch.Call, a *msg.IDXGIFactory7_RegisterAdaptersChangedEvent) {
+		a.Ret = s.notifyOnce(a.HEvent, a.PdwCookie)
+	})
 	dispatch.Handle(h, func(_ *dispatch.Call, a *msg.IDXGIAdapter3_RegisterHardwareContentProtectionTeardownStatusEvent) {
-		a.Ret = never(a.PdwCookie)
+		a.Ret = s.notifyOnce(a.HEvent, a.PdwCookie)
 	})
 	dispatch.Handle(h, func(_ *dispatch.Call, a *msg.IDXGIAdapter3_RegisterVideoMemoryBudgetChangeNotificationEvent) {
-		a.Ret = never(a.PdwCookie)
+		a.Ret = s.notifyOnce(a.HEvent, a.PdwCookie)
 	})
 	return h
 }
 
-func never(cookie *uint32) d3d.HRESULT {
-	if cookie == nil {
-		return d3d.E_INVALIDARG
-	}
+// notifyOnce serves a registration for changes of adapter, budget or display, of
+// which a context sees none. An armed event fires at once, which only makes the
+// program look again. Left to its deadline, it would fire all the same, after
+// holding up every later frame on its timeline.
+func (s *session) notifyOnce(token d3d.Handle, cookie *uint32) d3d.HRESULT {
+	s.events.fire(s.events.claim(uint64(token)))
 	*cookie = 1
 	return d3d.S_OK
 }

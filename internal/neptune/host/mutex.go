@@ -9,7 +9,6 @@ import (
 	"github.com/nereid-gpu/nereid/internal/neptune/dispatch"
 	"github.com/nereid-gpu/nereid/internal/neptune/dxvk"
 	"github.com/nereid-gpu/nereid/internal/neptune/msg"
-	"github.com/nereid-gpu/nereid/internal/neptune/wire"
 )
 
 // waitTimeout is the Win32 WAIT_TIMEOUT, which AcquireSync returns.
@@ -52,23 +51,13 @@ func (s *session) getSharedHandle(c *dispatch.Call, a *msg.IDXGIResource_GetShar
 	}
 }
 
-// queryKeyedMutex files a texture's IDXGIResource as its keyed mutex. The two
-// have the same ancestors, and the mutex's own methods never reach the library.
-func (ch *channel) queryKeyedMutex(source, minted d3d.ID) (wire.Ref, d3d.HRESULT, error) {
-	_, ptr, err := ch.stream().Lookup(source, d3d.IUnknown)
-	var shared *dxvk.Shared
-	if err == nil && minted != 0 {
-		shared = ch.s.sharedTexture(ptr)
+func (ch *channel) hasKeyedMutex(id d3d.ID) bool {
+	_, ptr, err := ch.stream().Lookup(id, d3d.IUnknown)
+	if err != nil {
+		return false
 	}
-	if shared == nil || shared.Desc.MiscFlags&d3d.D3D11_RESOURCE_MISC_SHARED_KEYEDMUTEX == 0 {
-		return wire.Ref{}, d3d.E_NOINTERFACE, nil
-	}
-	resource, hr := com.Object(ptr).Query(d3d.IDXGIResource.IID())
-	if hr.Failed() {
-		return wire.Ref{}, hr, nil
-	}
-	return wire.Ref{ID: minted, Primary: source, Type: d3d.IDXGIKeyedMutex}, hr,
-		ch.calls.Register(minted, uintptr(resource), d3d.IDXGIKeyedMutex)
+	shared := ch.s.sharedTexture(ptr)
+	return shared != nil && shared.Desc.MiscFlags&d3d.D3D11_RESOURCE_MISC_SHARED_KEYEDMUTEX != 0
 }
 
 func (s *session) acquireSync(c *dispatch.Call, a *msg.IDXGIKeyedMutex_AcquireSync) {

@@ -1,7 +1,6 @@
 package host
 
 import (
-	"encoding/binary"
 	"fmt"
 	"slices"
 	"sync"
@@ -75,30 +74,4 @@ func (ch *channel) releaseDue() {
 	if len(due) > 0 {
 		ch.calls.Flush()
 	}
-}
-
-func (ch *channel) queryInterface(h transport.Header, c transport.QueryInterface) error {
-	iid := d3d.GUID{
-		Data1: binary.LittleEndian.Uint32(c.IID[:]),
-		Data2: binary.LittleEndian.Uint16(c.IID[4:]),
-		Data3: binary.LittleEndian.Uint16(c.IID[6:]),
-		Data4: [8]byte(c.IID[8:]),
-	}
-	ref, hr, err := ch.stream().QueryInterface(d3d.ID(h.ObjectID), &iid, d3d.ID(c.GuestID))
-	if err == nil && hr == d3d.E_NOINTERFACE && iid == *d3d.IDXGIKeyedMutex.IID() {
-		ref, hr, err = ch.queryKeyedMutex(d3d.ID(h.ObjectID), d3d.ID(c.GuestID))
-	}
-	if err != nil {
-		return err
-	}
-	// Only the window tells which dialect's reply the guest has made room for.
-	long := transport.ReplySize[transport.ObjectRef]()
-	if len(ch.reply.room) < long || ch.s.opts.WireVersion == 1 && int(ch.reply.size) != long {
-		return ch.result(h, hr)
-	}
-	var body transport.ObjectRef
-	if hr == d3d.S_OK {
-		body = transport.ObjectRef{ID: uint64(ref.ID), PrimaryID: uint64(ref.Primary), Interface: uint32(ref.Type)}
-	}
-	return answer(&ch.reply, h, uint32(hr), body)
 }

@@ -192,7 +192,7 @@ func (r *replay) frameEnded() {
 	}
 }
 
-func (r *replay) readBack(desc *layout.Resource, subresource uint32, m dxvk.Mapping) {
+func (r *replay) readBack(desc *layout.Resource, subresource uint32, m layout.Memory) {
 	if r != nil && desc.Kind == layout.Texture2D && subresource == 0 {
 		r.show(trace.PictureReadBack, picture{*desc, m.RowPitch, m.Data})
 	}

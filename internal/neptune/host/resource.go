@@ -194,9 +194,13 @@ func (ch *channel) tryMap(h transport.Header, c transport.Map) (transport.MapRep
 		t.lock.Unlock()
 		return transport.MapReply{}, hr.Err()
 	}
-	size := min(mappedSize(ch.s.opts.WireVersion, c, m, t.desc), uint64(len(room)), 1<<32-1)
+	// The guest gets tight rows whatever the library's pitches. It has reserved
+	// the room without knowing them, and a trace may be played on another GPU.
+	extent, _ := t.desc.Subresource(c.Subresource)
+	size := min(mappedSize(ch.s.opts.WireVersion, c, extent), uint64(len(room)), 1<<32-1)
+	rows := extent.Tight(room[:size])
 	if c.Access&transport.AccessRead != 0 {
-		copy(room[:size], m.Data)
+		extent.Copy(rows, m)
 		ch.s.replay.readBack(t.desc, c.Subresource, m)
 	}
 	dxvk.Unmap(t.context, t.resource, c.Subresource)
@@ -207,15 +211,12 @@ func (ch *channel) tryMap(h transport.Header, c transport.Map) (transport.MapRep
 		}
 		st.mappings[mappingKey{t.context, c.Subresource}] = mapping{how, uint32(size)}
 	})
-	return transport.MapReply{RowPitch: m.RowPitch, DepthPitch: m.DepthPitch, MappedSize: uint32(size)}, nil
+	return transport.MapReply{RowPitch: rows.RowPitch, DepthPitch: rows.DepthPitch, MappedSize: uint32(size)}, nil
 }
 
 // mappedSize gives the size that the guest asks for, at most the subresource's.
-func mappedSize(wireVersion int, c transport.Map, m dxvk.Mapping, desc *layout.Resource) uint64 {
-	whole := uint64(len(m.Data))
-	if extent, _ := desc.Subresource(c.Subresource); desc.Kind != layout.Buffer {
-		whole += max(uint64(m.RowPitch), extent.RowBytes()) - extent.RowBytes()
-	}
+func mappedSize(wireVersion int, c transport.Map, extent layout.Extent) uint64 {
+	m, whole := extent.Tight(nil), extent.Size()
 	limit := whole
 	if c.ByteSize != 0 {
 		limit = min(whole, c.ByteSize)

@@ -102,3 +102,22 @@ func FuzzCrop(f *testing.F) {
 		}
 	})
 }
+
+func TestCopyKeepsPaddingAndStopsAtEitherEnd(t *testing.T) {
+	const r8 = 61
+	extent := Extent{Width: 2, Height: 2, Depth: 2, Block: Format(r8).Block()}
+	for name, c := range map[string]struct {
+		dst, src Memory
+		want     string
+	}{
+		"tight":        {extent.Tight([]byte("..........")), extent.Tight([]byte("abcdefghij")), "abcdefgh.."},
+		"into padding": {Memory{[]byte("............."), 3, 7}, extent.Tight([]byte("abcdefgh")), "ab.cd..ef.gh."},
+		"from padding": {extent.Tight([]byte("........")), Memory{[]byte("ab-cd--ef-gh"), 3, 7}, "abcdefgh"},
+		"short source": {Memory{[]byte("............"), 3, 7}, extent.Tight([]byte("abcde")), "ab.cd..e...."},
+		"short room":   {extent.Tight([]byte("...")), Memory{[]byte("ab-cd--ef-gh"), 3, 7}, "abc"},
+	} {
+		if extent.Copy(c.dst, c.src); string(c.dst.Data) != c.want {
+			t.Errorf("%s: got %s, want %s", name, c.dst.Data, c.want)
+		}
+	}
+}

@@ -493,7 +493,7 @@ func thunkID3D11Device3_ReadFromSubresource(c *call) word {
 func thunkID3D11Device4_RegisterDeviceRemovedEvent(c *call) word {
 	hEvent := d3d.Handle(c.args[0])
 	pdwCookie := pointer[uint32](c.args[1])
-	return c.status(proxy.AsID3D11Device4(c, c.id).RegisterDeviceRemovedEvent(hEvent, pdwCookie))
+	return c.status(proxy.AsID3D11Device4(c, c.id).RegisterDeviceRemovedEvent(unarmed(hEvent), pdwCookie))
 }
 
 func thunkID3D11Device4_UnregisterDeviceRemoved(c *call) word {

@@ -531,7 +531,7 @@ func thunkIDXGIFactory2_RegisterStereoStatusWindow(c *call) word {
 func thunkIDXGIFactory2_RegisterStereoStatusEvent(c *call) word {
 	hEvent := d3d.Handle(c.args[0])
 	pdwCookie := pointer[uint32](c.args[1])
-	return c.status(proxy.AsIDXGIFactory2(c, c.id).RegisterStereoStatusEvent(hEvent, pdwCookie))
+	return c.status(proxy.AsIDXGIFactory2(c, c.id).RegisterStereoStatusEvent(unarmed(hEvent), pdwCookie))
 }
 
 func thunkIDXGIFactory2_UnregisterStereoStatus(c *call) word {
@@ -550,7 +550,7 @@ func thunkIDXGIFactory2_RegisterOcclusionStatusWindow(c *call) word {
 func thunkIDXGIFactory2_RegisterOcclusionStatusEvent(c *call) word {
 	hEvent := d3d.Handle(c.args[0])
 	pdwCookie := pointer[uint32](c.args[1])
-	return c.status(proxy.AsIDXGIFactory2(c, c.id).RegisterOcclusionStatusEvent(hEvent, pdwCookie))
+	return c.status(proxy.AsIDXGIFactory2(c, c.id).RegisterOcclusionStatusEvent(unarmed(hEvent), pdwCookie))
 }
 
 func thunkIDXGIFactory2_UnregisterOcclusionStatus(c *call) word {
@@ -776,7 +776,7 @@ func thunkIDXGIFactory4_EnumWarpAdapter(c *call) word {
 func thunkIDXGIAdapter3_RegisterHardwareContentProtectionTeardownStatusEvent(c *call) word {
 	hEvent := d3d.Handle(c.args[0])
 	pdwCookie := pointer[uint32](c.args[1])
-	return c.status(proxy.AsIDXGIAdapter3(c, c.id).RegisterHardwareContentProtectionTeardownStatusEvent(hEvent, pdwCookie))
+	return c.status(proxy.AsIDXGIAdapter3(c, c.id).RegisterHardwareContentProtectionTeardownStatusEvent(unarmed(hEvent), pdwCookie))
 }
 
 func thunkIDXGIAdapter3_UnregisterHardwareContentProtectionTeardownStatus(c *call) word {
@@ -802,7 +802,7 @@ func thunkIDXGIAdapter3_SetVideoMemoryReservation(c *call) word {
 func thunkIDXGIAdapter3_RegisterVideoMemoryBudgetChangeNotificationEvent(c *call) word {
 	hEvent := d3d.Handle(c.args[0])
 	pdwCookie := pointer[uint32](c.args[1])
-	return c.status(proxy.AsIDXGIAdapter3(c, c.id).RegisterVideoMemoryBudgetChangeNotificationEvent(hEvent, pdwCookie))
+	return c.status(proxy.AsIDXGIAdapter3(c, c.id).RegisterVideoMemoryBudgetChangeNotificationEvent(unarmed(hEvent), pdwCookie))
 }
 
 func thunkIDXGIAdapter3_UnregisterVideoMemoryBudgetChangeNotification(c *call) word {
@@ -875,7 +875,7 @@ func thunkIDXGIFactory6_EnumAdapterByGpuPreference(c *call) word {
 func thunkIDXGIFactory7_RegisterAdaptersChangedEvent(c *call) word {
 	hEvent := d3d.Handle(c.args[0])
 	pdwCookie := pointer[uint32](c.args[1])
-	return c.status(proxy.AsIDXGIFactory7(c, c.id).RegisterAdaptersChangedEvent(hEvent, pdwCookie))
+	return c.status(proxy.AsIDXGIFactory7(c, c.id).RegisterAdaptersChangedEvent(unarmed(hEvent), pdwCookie))
 }
 
 func thunkIDXGIFactory7_UnregisterAdaptersChangedEvent(c *call) word {

@@ -69,3 +69,7 @@ func (c *call) setEventOnCompletion(value uint64, handle d3d.Handle) d3d.HRESULT
 	}
 	return proxy.AsID3D11Fence(c.Conn, c.id).SetEventOnCompletion(value, token)
 }
+
+// unarmed is the token of a registered event, which never fires. The program's
+// handle will not do, since it may equal the token of another.
+func unarmed(d3d.Handle) d3d.Handle { return 0 }

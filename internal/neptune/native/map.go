@@ -40,16 +40,16 @@ func (c *call) unmapResource(resource address, subresource uint32) {
 }
 
 func (c *call) writeToSubresource(resource address, subresource uint32, box *d3d.D3D11_BOX, data *byte, rowPitch, depthPitch uint32) {
-	c.eachRow(resource, subresource, box, programData(data, rowPitch, depthPitch), func(mapped, own []byte) { copy(mapped, own) })
+	c.moveBox(resource, subresource, box, programData(data, rowPitch, depthPitch), layout.Extent.Copy)
 }
 
 func (c *call) readFromSubresource(data *byte, rowPitch, depthPitch uint32, resource address, subresource uint32, box *d3d.D3D11_BOX) {
-	c.eachRow(resource, subresource, box, programData(data, rowPitch, depthPitch), func(mapped, own []byte) { copy(own, mapped) })
+	c.moveBox(resource, subresource, box, programData(data, rowPitch, depthPitch), func(e layout.Extent, mapped, own layout.Memory) { e.Copy(own, mapped) })
 }
 
-// eachRow pairs the rows of a box, in a subresource that was mapped without a
-// pointer, with those of the program's own memory.
-func (c *call) eachRow(resource address, subresource uint32, box *d3d.D3D11_BOX, own guest.Data, move func(mapped, own []byte)) {
+// moveBox pairs a box, in a subresource that was mapped without a pointer, with
+// the program's own memory.
+func (c *call) moveBox(resource address, subresource uint32, box *d3d.D3D11_BOX, own guest.Data, move func(e layout.Extent, mapped, own layout.Memory)) {
 	f := resource.face()
 	if f == nil || own.Bytes == nil {
 		return
@@ -69,12 +69,8 @@ func (c *call) eachRow(resource address, subresource uint32, box *d3d.D3D11_BOX,
 		warn(c.thunk.name + ": the box is not in a subresource that is mapped without a pointer")
 		return
 	}
-	for z := range uint64(extent.Depth) {
-		for y := range extent.Rows() {
-			move(mapped.Bytes[start+z*uint64(mapped.DepthPitch)+y*uint64(mapped.RowPitch):][:extent.RowBytes()],
-				own.Bytes[z*uint64(own.DepthPitch)+y*uint64(own.RowPitch):][:extent.RowBytes()])
-		}
-	}
+	move(extent, layout.Memory{Data: mapped.Bytes[start:], RowPitch: mapped.RowPitch, DepthPitch: mapped.DepthPitch},
+		layout.Memory{Data: own.Bytes, RowPitch: own.RowPitch, DepthPitch: own.DepthPitch})
 }
 
 var surfaceMaps = map[uint32]d3d.D3D11_MAP{

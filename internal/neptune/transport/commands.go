@@ -240,10 +240,13 @@ type UnregisterQuery struct{}
 type RegisterFence struct {
 	ResourceID uint32 `json:"fb_res_id"`
 	Offset     uint32 `json:"fb_offset"`
-	// API is 11 or 12. Older guests send 0 for 11.
+	// API is 11 or 12. Older guests send 0, or nothing, for 11.
 	API uint32 `json:"fence_api"`
 	_   uint32
 }
+
+// shortRegisterFence is the size of a RegisterFence that ends before API.
+const shortRegisterFence = HeaderSize + 8
 
 // Body is a transport command's fixed-size body.
 type Body interface{ kind() Type }
@@ -292,8 +295,12 @@ func SizeOf[B Body]() int {
 func Decode[B Body](cmd []byte) (B, error) {
 	var body B
 	raw := bytesOf(&body)
-	if len(cmd) < HeaderSize+len(raw) {
-		return body, tooShort(body.kind(), len(cmd), HeaderSize+len(raw))
+	need := HeaderSize + len(raw)
+	if body.kind() == TypeRegisterFence {
+		need = shortRegisterFence
+	}
+	if len(cmd) < need {
+		return body, tooShort(body.kind(), len(cmd), need)
 	}
 	copy(raw, cmd[HeaderSize:])
 	return body, nil

@@ -88,6 +88,9 @@ func TestLayouts(t *testing.T) {
 			if name, _, err := Describe(want); name != c.name || err != nil {
 				t.Errorf("Describe = %q, %v", name, err)
 			}
+			if Type(c.kind) == TypeRegisterFence {
+				c.size = 32 // without fence_api
+			}
 			if c.size > HeaderSize {
 				short := want[:c.size-4]
 				le.PutUint32(short[16:], uint32(len(short)))

@@ -147,7 +147,7 @@ func (p *player) query() {
 	source := p.objects[pick(p.inventor, 0, 1, p.IntN(len(p.objects)), p.IntN(len(p.objects)))].ID
 	iid, id := p.iid(), p.mint()
 	p.show("query "+d3d.InterfaceOf(&iid).String(), source, id)
-	if ref, hr, err := p.stream.QueryInterface(source, &iid, id); err == nil && !hr.Failed() {
+	if ref, hr, err := p.stream.QueryInterface(dispatch.Query{Source: source, Minted: id, IID: &iid, Reuse: true}); err == nil && !hr.Failed() {
 		p.adopt(ref.ID)
 	}
 }
