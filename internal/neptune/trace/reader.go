@@ -67,7 +67,7 @@ func cutOff(err error, where string) error {
 }
 
 // Next returns the next record, whose commands are well framed. It returns
-// io.EOF in place of the End record.
+// io.EOF in place of the End record. Callers pass over the kinds that they do not know.
 func (r *Reader) Next() (Record, error) {
 	record := Record{Offset: r.offset}
 	var header [recordHeaderSize]byte
@@ -110,7 +110,9 @@ func (r *Record) parse() (err error) {
 		r.Object, r.Stride, r.Data = le.Uint64(r.Data), le.Uint32(r.Data[8:]), r.Data[textureHeadSize:]
 	case Memory, Finished, Boundary, End:
 	default:
-		return fmt.Errorf("there is no record of %v", r.Kind)
+		if r.Kind&optional == 0 {
+			return fmt.Errorf("there is no record of %v", r.Kind)
+		}
 	}
 	return err
 }

@@ -63,6 +63,10 @@ const (
 	End
 )
 
+// optional is set in the kinds, of later releases, that a replay can do without.
+// Any other new kind needs a new Version.
+const optional Kind = 1 << 31
+
 func (k Kind) String() string {
 	if k >= Commands && k <= End {
 		return [...]string{"commands", "memory", "finished", "texture", "boundary", "end"}[k-Commands]

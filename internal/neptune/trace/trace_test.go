@@ -98,6 +98,19 @@ func TestErrorsSayWhatIsWrong(t *testing.T) {
 	}
 }
 
+func TestOnlyOptionalRecordsMayBeUnknown(t *testing.T) {
+	for kind, readable := range map[Kind]bool{End + 1: false, optional | 1: true, optional | End: true} {
+		var file bytes.Buffer
+		w := NewWriter(&file, 2)
+		if err := errors.Join(w.record(kind, []byte("later"), nil), w.Mark(Finished), w.Close()); err != nil {
+			t.Fatal(err)
+		}
+		if _, kinds, err := rewrite(file.Bytes()); (err == nil && kinds[Finished] == 1) != readable {
+			t.Errorf("after %v, read %v: %v", kind, kinds, err)
+		}
+	}
+}
+
 func TestRecordLargerThanTheBuffer(t *testing.T) {
 	var file bytes.Buffer
 	w, want := NewWriter(&file, 1), bytes.Repeat([]byte("0123456789"), 100_000)
