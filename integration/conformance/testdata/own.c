@@ -296,7 +296,8 @@ static void swap_chain(BOOL hold)
 {
 	DXGI_SWAP_CHAIN_DESC1 desc = {
 		.Width = 64, .Height = 64, .Format = DXGI_FORMAT_R8G8B8A8_UNORM, .SampleDesc.Count = 1,
-		.BufferUsage = DXGI_USAGE_RENDER_TARGET_OUTPUT, .BufferCount = 2, .SwapEffect = DXGI_SWAP_EFFECT_FLIP_SEQUENTIAL,
+		.BufferUsage = DXGI_USAGE_RENDER_TARGET_OUTPUT | DXGI_USAGE_SHADER_INPUT, .BufferCount = 2,
+		.SwapEffect = DXGI_SWAP_EFFECT_FLIP_SEQUENTIAL,
 	};
 	D3D11_RENDER_TARGET_VIEW_DESC srgb = {DXGI_FORMAT_R8G8B8A8_UNORM_SRGB, D3D11_RTV_DIMENSION_TEXTURE2D};
 	ID3D11RenderTargetView *view;
@@ -315,6 +316,15 @@ static void swap_chain(BOOL hold)
 
 	OK(chain, GetBuffer, 0, &IID_ID3D11Texture2D, (void **)&buffer);
 	OK(chain, GetBuffer, 1, &IID_ID3D11Texture2D, (void **)&second);
+	OK(device, CreateRenderTargetView, RESOURCE(buffer), NULL, &view);
+	D3D11_RENDER_TARGET_VIEW_DESC whole;
+	CALL(view, GetDesc, &whole);
+	CHECK(whole.Format == desc.Format && whole.ViewDimension == D3D11_RTV_DIMENSION_TEXTURE2D && RELEASE(view) == 0);
+	ID3D11ShaderResourceView *sampled;
+	D3D11_SHADER_RESOURCE_VIEW_DESC mips;
+	OK(device, CreateShaderResourceView, RESOURCE(buffer), NULL, &sampled);
+	CALL(sampled, GetDesc, &mips);
+	CHECK(mips.Format == desc.Format && mips.Texture2D.MipLevels == 1 && RELEASE(sampled) == 0);
 	OK(device, CreateRenderTargetView, RESOURCE(buffer), &srgb, &view);
 	CALL(context, ClearRenderTargetView, view, (float[]){1, 0.503, 0, 1});
 	OK(chain, Present, 1, 0);

@@ -126,7 +126,7 @@ func TestCopiesAndData(t *testing.T) {
 	oneTile := tiles(d3d.D3D11_TILE_REGION_SIZE{NumTiles: 1})
 	checkBoundaries(t, map[string]boundary{
 		"a buffer into a texture":    {check.CopyResource(data, data), check.CopyResource(plain, data)},
-		"a tile pool":                {check.ResizeTilePool(pool, 1<<17), check.CopyResource(data, pool)},
+		"a tile pool":                {check.ResizeTilePool(pool, 1<<17), check.ResizeTilePool(data, 1<<17)},
 		"half a chroma sample":       {chroma(2), chroma(1)},
 		"a resolve into more pixels": {resolve(plain), resolve(texture(rgba, wide(32)))},
 		"a resolve into staging":     {resolve(plain), resolve(texture(rgba, staging))},

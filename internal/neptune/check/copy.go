@@ -9,7 +9,7 @@ import (
 // only the sizes of their elements, and then trims the copy to fit both.
 func copyable(dst, src *layout.Resource) bool {
 	if dst.Kind == layout.Buffer || src.Kind == layout.Buffer {
-		return dst.Kind == src.Kind && !isTilePool(dst) && !isTilePool(src)
+		return dst.Kind == src.Kind
 	}
 	if isDepth(dst) || isDepth(src) {
 		return family(dst.Format) == family(src.Format) && dst.Kind == src.Kind

@@ -54,22 +54,14 @@ func Buffer(d *d3d.D3D11_BUFFER_DESC) d3d.HRESULT {
 //
 //nereid:check ID3D11Device.CreateTexture1D(Desc)
 func Texture1D(d *d3d.D3D11_TEXTURE1D_DESC) d3d.HRESULT {
-	return Texture(&layout.Resource{
-		Kind: layout.Texture1D, Format: layout.Format(d.Format), Width: d.Width, Height: 1, Depth: 1,
-		MipLevels: d.MipLevels, ArraySize: d.ArraySize, Samples: 1,
-		Usage: uint32(d.Usage), BindFlags: d.BindFlags, CPUAccessFlags: d.CPUAccessFlags, MiscFlags: d.MiscFlags,
-	})
+	return Texture(new(layout.OfTexture1D(d)))
 }
 
 // Texture2D checks the description of a 2D texture.
 //
 //nereid:check ID3D11Device.CreateTexture2D(Desc)
 func Texture2D(d *d3d.D3D11_TEXTURE2D_DESC) d3d.HRESULT {
-	return Texture(&layout.Resource{
-		Kind: layout.Texture2D, Format: layout.Format(d.Format), Width: d.Width, Height: d.Height, Depth: 1,
-		MipLevels: d.MipLevels, ArraySize: d.ArraySize, Samples: d.SampleDesc.Count,
-		Usage: uint32(d.Usage), BindFlags: d.BindFlags, CPUAccessFlags: d.CPUAccessFlags, MiscFlags: d.MiscFlags,
-	})
+	return Texture(new(layout.OfTexture2D(d)))
 }
 
 // Texture2D1 is Texture2D for Direct3D 11.3.
@@ -83,11 +75,7 @@ func Texture2D1(d *d3d.D3D11_TEXTURE2D_DESC1) d3d.HRESULT {
 //
 //nereid:check ID3D11Device.CreateTexture3D(Desc)
 func Texture3D(d *d3d.D3D11_TEXTURE3D_DESC) d3d.HRESULT {
-	return Texture(&layout.Resource{
-		Kind: layout.Texture3D, Format: layout.Format(d.Format), Width: d.Width, Height: d.Height, Depth: d.Depth,
-		MipLevels: d.MipLevels, ArraySize: 1, Samples: 1,
-		Usage: uint32(d.Usage), BindFlags: d.BindFlags, CPUAccessFlags: d.CPUAccessFlags, MiscFlags: d.MiscFlags,
-	})
+	return Texture(new(layout.OfTexture3D(d)))
 }
 
 // Texture3D1 is Texture3D for Direct3D 11.3.

@@ -64,7 +64,7 @@ func ThreadGroups(x, y, z uint32) d3d.HRESULT {
 //nereid:check ID3D11DeviceContext.DispatchIndirect(BufferForArgs, AlignedByteOffsetForArgs, 12)
 //nereid:check ID3D11DeviceContext.CopyStructureCount(DstBuffer, DstAlignedByteOffset, 4)
 func BufferWords(buffer *Info, offset, size uint32) d3d.HRESULT {
-	if buffer == nil || offset%4 != 0 || isTilePool(&buffer.Resource) {
+	if buffer == nil || offset%4 != 0 {
 		return d3d.E_INVALIDARG
 	}
 	return Slots(offset, size, buffer.Resource.Width)

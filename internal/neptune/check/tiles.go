@@ -41,9 +41,8 @@ func CopyTileMappings(dst, src *Info, size *d3d.D3D11_TILE_REGION_SIZE) d3d.HRES
 //
 //nereid:check ID3D11DeviceContext2.CopyTiles(TiledResource, TileRegionSize, Buffer, BufferStartOffsetInBytes)
 func CopyTiles(resource *Info, size *d3d.D3D11_TILE_REGION_SIZE, buffer *Info, offset uint64) d3d.HRESULT {
-	b := resourceOf(buffer)
-	room := uint64(b.Width)
-	return valid(isTiled(resource) && !badRegion(*size) && !isTilePool(b) && offset <= room && uint64(size.NumTiles)*tileBytes <= room-offset)
+	room := uint64(resourceOf(buffer).Width)
+	return valid(isTiled(resource) && !badRegion(*size) && offset <= room && uint64(size.NumTiles)*tileBytes <= room-offset)
 }
 
 // ResizeTilePool checks a pool's new size.

@@ -122,6 +122,10 @@ func TestATilePoolPassesForNoBuffer(t *testing.T) {
 		&msg.ID3D11DeviceContext_IASetIndexBuffer{IndexBuffer: buffer}:                                true,
 		&msg.ID3D11DeviceContext_IASetIndexBuffer{IndexBuffer: pool}:                                  false,
 		&msg.ID3D11DeviceContext_VSSetConstantBuffers{NumBuffers: 1, ConstantBuffers: []d3d.ID{pool}}: false,
+		&msg.ID3D11DeviceContext_CopyResource{DstResource: buffer, SrcResource: buffer}:               true,
+		&msg.ID3D11DeviceContext_CopyResource{DstResource: buffer, SrcResource: pool}:                 false,
+		&msg.ID3D11DeviceContext_DispatchIndirect{BufferForArgs: buffer}:                              true,
+		&msg.ID3D11DeviceContext_DispatchIndirect{BufferForArgs: pool}:                                false,
 		&msg.ID3D11DeviceContext2_ResizeTilePool{TilePool: pool}:                                      true,
 	} {
 		called := false

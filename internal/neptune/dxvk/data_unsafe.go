@@ -114,7 +114,7 @@ func readBox(context, texture, staging com.Object, box layout.Box, dst []byte, s
 }
 
 func stagingFor(device com.Object, desc layout.Resource) (com.Object, error) {
-	return createTexture(device, layout.Resource{
+	return CreatePlain(device, layout.Resource{
 		Kind: layout.Texture2D, Format: desc.Format, Width: desc.Width, Height: desc.Height, MipLevels: 1,
 		ArraySize: 1, Samples: 1, Usage: d3d.D3D11_USAGE_STAGING, CPUAccessFlags: d3d.D3D11_CPU_ACCESS_READ,
 	})

@@ -189,7 +189,7 @@ type nudge struct{ interop, surface com.Object }
 
 // newNudge returns nil if the library has no such interfaces.
 func newNudge(device com.Object) *nudge {
-	texture, err := createTexture(device, layout.Resource{
+	texture, err := CreatePlain(device, layout.Resource{
 		Kind: layout.Texture2D, Format: d3d.DXGI_FORMAT_R8_UNORM, Width: 1, Height: 1, MipLevels: 1, ArraySize: 1, Samples: 1,
 	})
 	if err != nil {

@@ -97,8 +97,8 @@ func Describe(resource com.Object) layout.Resource {
 	return r
 }
 
-// createTexture makes an ordinary 2D texture of zeros.
-func createTexture(device com.Object, desc layout.Resource) (texture com.Object, err error) {
+// CreatePlain makes an ordinary 2D texture of zeros.
+func CreatePlain(device com.Object, desc layout.Resource) (texture com.Object, err error) {
 	words := wordsOf(desc)
 	hr := device.Try(d3d.SlotID3D11Device_CreateTexture2D, uintptr(unsafe.Pointer(&words)), 0, uintptr(unsafe.Pointer(&texture)))
 	return texture, hr.Err()

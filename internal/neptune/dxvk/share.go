@@ -105,8 +105,8 @@ func routesFor(desc layout.Resource) []Route {
 	return []Route{RouteOpaque, RouteHost, RouteCopy}
 }
 
-// virtioFormat returns the virtio-gpu format of a DXGI one, or 0.
-func virtioFormat(f layout.Format) uint32 {
+// DisplayFormat returns the virtio-gpu format of a DXGI one, or 0.
+func DisplayFormat(f layout.Format) uint32 {
 	const bgra, bgrx, rgba = 1, 2, 67
 	switch f {
 	case d3d.DXGI_FORMAT_R8G8B8A8_TYPELESS, d3d.DXGI_FORMAT_R8G8B8A8_UNORM, d3d.DXGI_FORMAT_R8G8B8A8_UNORM_SRGB:
@@ -145,7 +145,7 @@ func (l *Library) CreateShared(device com.Object, desc layout.Resource, immediat
 		}
 	}
 	if s.Route == 0 {
-		if s.texture, err = createTexture(device, plain(desc)); err != nil {
+		if s.texture, err = CreatePlain(device, plain(desc)); err != nil {
 			l.free(s)
 			return 0, err
 		}
@@ -153,7 +153,7 @@ func (l *Library) CreateShared(device com.Object, desc layout.Resource, immediat
 	t := &s.Memory.Texture
 	t.Width, t.Height = desc.Width, desc.Height
 	if desc.Samples == 1 {
-		t.Format = virtioFormat(desc.Format)
+		t.Format = DisplayFormat(desc.Format)
 	}
 	if s.image != nil {
 		t.GPU, t.Description = s.image.uuid(), encodeDesc(s.Desc)
@@ -205,7 +205,7 @@ func (s *Shared) createCopied(device com.Object) error {
 	memory.Texture.Stride = uint32(extent.RowBytes())
 	var pixels []byte
 	var staging com.Object
-	texture, err := createTexture(device, plain(s.Desc))
+	texture, err := CreatePlain(device, plain(s.Desc))
 	if err == nil {
 		staging, err = stagingFor(device, s.Desc)
 	}
@@ -259,7 +259,7 @@ func creatorsDesc(t renderer.Texture) (layout.Resource, error) {
 // matches reports whether an importer's description fits the creator's. The
 // drivers swap sRGB and typeless formats for their UNORM forms.
 func matches(claim, desc layout.Resource) bool {
-	sameFormat := claim.Format == desc.Format || virtioFormat(desc.Format) != 0 && virtioFormat(claim.Format) == virtioFormat(desc.Format)
+	sameFormat := claim.Format == desc.Format || DisplayFormat(desc.Format) != 0 && DisplayFormat(claim.Format) == DisplayFormat(desc.Format)
 	return sameFormat && claim.Width == desc.Width && claim.Height == desc.Height && claim.Mips() == desc.MipLevels &&
 		claim.Layers() == desc.ArraySize && max(claim.Samples, 1) == desc.Samples && claim.BindFlags&^desc.BindFlags == 0
 }

@@ -24,11 +24,3 @@ func Snapshot(device, immediate, texture com.Object) (pixels []byte, stride uint
 	whole := layout.Box{Right: desc.Width, Bottom: desc.Height, Back: 1}
 	return pixels, uint32(extent.RowBytes()), readBox(immediate, texture, staging, whole, pixels, extent.RowBytes())
 }
-
-// CreatePlain makes a 2D texture of zeros that is not shared.
-func CreatePlain(device com.Object, desc layout.Resource) (com.Object, error) {
-	return createTexture(device, desc)
-}
-
-// DisplayFormat returns the virtio-gpu format of a DXGI one, or 0.
-func DisplayFormat(f layout.Format) uint32 { return virtioFormat(f) }

@@ -12,14 +12,21 @@ var byHand = patterns{
 	"*.?etPrivateData*", "ID3D11DeviceChild.GetDevice", "IDXGIObject.GetParent", "ID3D11View.GetResource",
 	"IDXGIFactory.CreateSwapChain", "IDXGIFactory2.CreateSwapChainForHwnd",
 	"ID3D11Device*.GetImmediateContext*", "ID3D11Device*.CreateBuffer", "ID3D11Device*.CreateTexture*",
-	"ID3D11Device*.CreateShaderResourceView*", "ID3D11Device*.CreateRenderTargetView*", "ID3D11Device*.CreateUnorderedAccessView*",
-	"ID3D11Device*.CreateBlendState*", "ID3D11Device*.CreateRasterizerState*",
-	"ID3D11Device.CreateDepthStencilState", "ID3D11Device.CreateSamplerState",
 	"ID3D11Device*.CreateQuery*", "ID3D11Device.CreatePredicate", "ID3D11Device5.CreateFence", "ID3D11Device.CheckFeatureSupport",
 	"ID3D11Device3.*Subresource", "*.UpdateSubresource*", "ID3D11DeviceContext.Begin", "ID3D11DeviceContext.End", "ID3D11DeviceContext.GetData",
 	"*.ClearState", "*.ExecuteCommandList", "*.FinishCommandList", "*.SwapDeviceContextState",
 	"*.GetCompletedValue", "ID3D11Fence.SetEventOnCompletion", "ID3D11Multithread.*",
 	"*.GetSharedHandle", "IDXGIResource.GetUsage", "*.VideoProcessorBlt",
+}
+
+// creators are the generic functions that stand in for several Create methods. After
+// the call and the method's arguments, each takes the interface to make and the proxy.
+var creators = map[string]patterns{
+	"createView": {"ID3D11Device*.CreateShaderResourceView*", "ID3D11Device*.CreateRenderTargetView*", "ID3D11Device*.CreateUnorderedAccessView*"},
+	"createState": {
+		"ID3D11Device*.CreateBlendState*", "ID3D11Device*.CreateRasterizerState*",
+		"ID3D11Device.CreateDepthStencilState", "ID3D11Device.CreateSamplerState",
+	},
 }
 
 // renamed are those whose own name is taken, or reads badly in Go.
@@ -41,6 +48,11 @@ var ofSwapChain = patterns{
 
 // byHandFunction returns what a thunk calls in place of the method's proxy, if anything.
 func byHandFunction(m *registry.Method) string {
+	for function, methods := range creators {
+		if methods.has(m.FullName()) {
+			return function
+		}
+	}
 	switch name := m.FullName(); {
 	case m.Interface.Is("IDXGISwapChain") && ofSwapChain.has(name):
 		return "c.object.swapChain." + lowerFirst(m.Name)

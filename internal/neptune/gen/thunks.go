@@ -60,6 +60,8 @@ func (w *thunkWriter) body(f *file, m *registry.Method) {
 		}
 	}
 	switch {
+	case creators[function] != nil:
+		args = slices.Concat([]string{"c"}, args, []string{goName(m.Params[len(m.Params)-1].Type), "c.device()." + m.Name})
 	case function != "":
 	case m.Interface == nil:
 		function, args = "proxy."+m.Name, append([]string{"c"}, args...)

@@ -119,28 +119,28 @@ func (d *Device) NewBuffer(desc *d3d.D3D11_BUFFER_DESC, initial []byte) (d3d.ID,
 		data = []Data{{Bytes: initial}}
 	}
 	hr := d.CreateBuffer(desc, nil, &id)
-	return d.adopt(id, hr, BufferLayout(desc), data)
+	return d.adopt(id, hr, layout.OfBuffer(desc), data)
 }
 
 // NewTexture1D is CreateTexture1D, with no initial data or some for each subresource.
 func (d *Device) NewTexture1D(desc *d3d.D3D11_TEXTURE1D_DESC, initial ...Data) (d3d.ID, error) {
 	var id d3d.ID
 	hr := d.CreateTexture1D(desc, nil, &id)
-	return d.adopt(id, hr, Texture1DLayout(desc), initial)
+	return d.adopt(id, hr, layout.OfTexture1D(desc), initial)
 }
 
 // NewTexture2D is CreateTexture2D, with no initial data or some for each subresource.
 func (d *Device) NewTexture2D(desc *d3d.D3D11_TEXTURE2D_DESC, initial ...Data) (d3d.ID, error) {
 	var id d3d.ID
 	hr := d.CreateTexture2D(desc, nil, &id)
-	return d.adopt(id, hr, Texture2DLayout(desc), initial)
+	return d.adopt(id, hr, layout.OfTexture2D(desc), initial)
 }
 
 // NewTexture3D is CreateTexture3D, with no initial data or some for each subresource.
 func (d *Device) NewTexture3D(desc *d3d.D3D11_TEXTURE3D_DESC, initial ...Data) (d3d.ID, error) {
 	var id d3d.ID
 	hr := d.CreateTexture3D(desc, nil, &id)
-	return d.adopt(id, hr, Texture3DLayout(desc), initial)
+	return d.adopt(id, hr, layout.OfTexture3D(desc), initial)
 }
 
 func (d *Device) adopt(id d3d.ID, created d3d.HRESULT, description layout.Resource, initial []Data) (d3d.ID, error) {

@@ -6,6 +6,7 @@ import (
 
 	"github.com/nereid-gpu/nereid/internal/neptune/d3d"
 	"github.com/nereid-gpu/nereid/internal/neptune/guest/link"
+	"github.com/nereid-gpu/nereid/internal/neptune/layout"
 	"github.com/nereid-gpu/nereid/internal/neptune/transport"
 	"github.com/nereid-gpu/nereid/internal/vgpu"
 )
@@ -85,6 +86,6 @@ func (d *Device) OpenShared(handle vgpu.Handle, description Description) (d3d.ID
 	if err := c.Check(hresult(result, err)); err != nil {
 		return 0, errors.Join(fmt.Errorf("open shared resource %d: %w", blob.ID(), err), blob.Close())
 	}
-	c.track(d3d.ID(id), &object{resource: &resource{layout: Texture2DLayout(t)}, blob: blob})
+	c.track(d3d.ID(id), &object{resource: &resource{layout: layout.OfTexture2D(t)}, blob: blob})
 	return d3d.ID(id), nil
 }

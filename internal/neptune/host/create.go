@@ -49,49 +49,29 @@ func (s *session) create2D(c *dispatch.Call, desc layout.Resource, miscFlags *ui
 }
 
 func (s *session) createBuffer(c *dispatch.Call, a *msg.ID3D11Device_CreateBuffer) {
-	d := a.Desc
-	d.MiscFlags &^= dxvk.MiscSharing
-	s.create(c, layout.Resource{Kind: layout.Buffer, Width: d.ByteWidth, Usage: uint32(d.Usage), MiscFlags: d.MiscFlags}, a.Buffer, &a.Ret)
+	a.Desc.MiscFlags &^= dxvk.MiscSharing
+	s.create(c, layout.OfBuffer(a.Desc), a.Buffer, &a.Ret)
 }
 
 func (s *session) createTexture1D(c *dispatch.Call, a *msg.ID3D11Device_CreateTexture1D) {
-	d := a.Desc
-	d.MiscFlags &^= dxvk.MiscSharing
-	s.create(c, layout.Resource{
-		Kind: layout.Texture1D, Format: layout.Format(d.Format), Width: d.Width,
-		MipLevels: d.MipLevels, ArraySize: d.ArraySize, Usage: uint32(d.Usage),
-	}, a.Texture1D, &a.Ret)
+	a.Desc.MiscFlags &^= dxvk.MiscSharing
+	s.create(c, layout.OfTexture1D(a.Desc), a.Texture1D, &a.Ret)
 }
 
 func (s *session) createTexture2D(c *dispatch.Call, a *msg.ID3D11Device_CreateTexture2D) {
-	s.create2D(c, describe2D(a.Desc), &a.Desc.MiscFlags, a.Texture2D, &a.Ret)
+	s.create2D(c, layout.OfTexture2D(a.Desc), &a.Desc.MiscFlags, a.Texture2D, &a.Ret)
 }
 
 func (s *session) createTexture2D1(c *dispatch.Call, a *msg.ID3D11Device3_CreateTexture2D1) {
-	s.create2D(c, describe2D(a.Desc1.Older()), &a.Desc1.MiscFlags, a.Texture2D, &a.Ret)
-}
-
-func describe2D(d *d3d.D3D11_TEXTURE2D_DESC) layout.Resource {
-	return layout.Resource{
-		Kind: layout.Texture2D, Format: layout.Format(d.Format), Width: d.Width, Height: d.Height, Depth: 1,
-		MipLevels: d.MipLevels, ArraySize: d.ArraySize, Samples: d.SampleDesc.Count,
-		Usage: uint32(d.Usage), BindFlags: d.BindFlags, CPUAccessFlags: d.CPUAccessFlags, MiscFlags: d.MiscFlags,
-	}
+	s.create2D(c, layout.OfTexture2D(a.Desc1.Older()), &a.Desc1.MiscFlags, a.Texture2D, &a.Ret)
 }
 
 func (s *session) createTexture3D(c *dispatch.Call, a *msg.ID3D11Device_CreateTexture3D) {
 	a.Desc.MiscFlags &^= dxvk.MiscSharing
-	s.create(c, describe3D(a.Desc), a.Texture3D, &a.Ret)
+	s.create(c, layout.OfTexture3D(a.Desc), a.Texture3D, &a.Ret)
 }
 
 func (s *session) createTexture3D1(c *dispatch.Call, a *msg.ID3D11Device3_CreateTexture3D1) {
 	a.Desc1.MiscFlags &^= dxvk.MiscSharing
-	s.create(c, describe3D(a.Desc1.Older()), a.Texture3D, &a.Ret)
-}
-
-func describe3D(d *d3d.D3D11_TEXTURE3D_DESC) layout.Resource {
-	return layout.Resource{
-		Kind: layout.Texture3D, Format: layout.Format(d.Format), Width: d.Width, Height: d.Height, Depth: d.Depth,
-		MipLevels: d.MipLevels, Usage: uint32(d.Usage), MiscFlags: d.MiscFlags,
-	}
+	s.create(c, layout.OfTexture3D(a.Desc1.Older()), a.Texture3D, &a.Ret)
 }

@@ -11,6 +11,7 @@ import (
 	"github.com/nereid-gpu/nereid/internal/neptune/d3d"
 	"github.com/nereid-gpu/nereid/internal/neptune/guest"
 	"github.com/nereid-gpu/nereid/internal/neptune/guest/link"
+	"github.com/nereid-gpu/nereid/internal/neptune/layout"
 	"github.com/nereid-gpu/nereid/internal/neptune/proxy"
 	"github.com/nereid-gpu/nereid/internal/neptune/transport"
 	"github.com/nereid-gpu/nereid/internal/vgpu"
@@ -49,7 +50,7 @@ func TestTrap22OpenBeforeItsAttachAndWithoutOne(t *testing.T) {
 	if hr, _, err := transport.DecodeReply[transport.Result](reply.Bytes, transport.TypeOpenResource); hr != 0 || err != nil {
 		t.Fatalf("with a late attach: %#x, %v", hr, err)
 	}
-	must(t, a.Client.Adopt(d3d.ID(id), guest.Texture2DLayout(&shared.Texture), nil).Err())
+	must(t, a.Client.Adopt(d3d.ID(id), layout.OfTexture2D(&shared.Texture), nil).Err())
 	a.expect(d3d.ID(id), bytes.Repeat([]byte{10, 20, 30, 255}, 64*64))
 
 	wider := openCommand(a.link.NewID(), shared)

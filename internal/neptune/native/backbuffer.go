@@ -1,8 +1,11 @@
 package native
 
 import (
+	"cmp"
+
 	"github.com/nereid-gpu/nereid/internal/neptune/d3d"
 	"github.com/nereid-gpu/nereid/internal/neptune/proxy"
+	"github.com/nereid-gpu/nereid/internal/neptune/wire"
 )
 
 // backBuffer is what a swap chain's buffer claims to be. Only such a buffer may
@@ -51,78 +54,38 @@ func (c *call) getUsage(usage *uint32) d3d.HRESULT {
 	return proxy.AsIDXGIResource(c, c.id).GetUsage(usage)
 }
 
+// viewHead is how the description of any view of a 2D texture starts.
+type viewHead struct {
+	format    d3d.DXGI_FORMAT
+	dimension uint32
+	// mips is there only in a shader resource view's.
+	_, mips uint32
+}
+
 // createView spells out what a description leaves to a back buffer's format.
-// complete gets a copy, which is zero if the program gave none.
-func createView[Desc any](c *call, resource address, desc *Desc, out *address, of d3d.Interface,
-	create func(d3d.ID, *Desc, *d3d.ID) d3d.HRESULT, complete func(*backBuffer, *Desc),
-) d3d.HRESULT {
+func createView[Desc viewDesc](c *call, resource address, desc *Desc, out *address, of d3d.Interface, create func(d3d.ID, *Desc, *d3d.ID) d3d.HRESULT) d3d.HRESULT {
 	if b := backBufferAt(resource); b != nil {
-		full := new(Desc)
-		if desc != nil {
-			*full = *desc
-		}
-		complete(b, full)
-		desc = full
+		desc = new(wire.At(desc))
+		b.complete(headOf(desc), of)
 	}
 	return create(c.in(resource, d3d.ID3D11Resource), desc, c.out(out, of))
 }
 
-// completeView reports whether it chose the dimension.
-func completeView[Dimension ~uint32](b *backBuffer, format *d3d.DXGI_FORMAT, dimension *Dimension, plain, multisampled Dimension) bool {
-	if *format == d3d.DXGI_FORMAT_UNKNOWN {
-		*format = b.format
+func (b *backBuffer) complete(view *viewHead, of d3d.Interface) {
+	view.format = cmp.Or(view.format, b.format)
+	if view.dimension != 0 {
+		return
 	}
-	if *dimension != 0 {
-		return false
+	var plain, multisampled uint32
+	switch {
+	case of.Is(d3d.ID3D11ShaderResourceView):
+		plain, multisampled, view.mips = d3d.D3D_SRV_DIMENSION_TEXTURE2D, d3d.D3D_SRV_DIMENSION_TEXTURE2DMS, 1
+	case of.Is(d3d.ID3D11RenderTargetView):
+		plain, multisampled = d3d.D3D11_RTV_DIMENSION_TEXTURE2D, d3d.D3D11_RTV_DIMENSION_TEXTURE2DMS
+	default:
+		plain, multisampled = d3d.D3D11_UAV_DIMENSION_TEXTURE2D, d3d.D3D11_UAV_DIMENSION_UNKNOWN
 	}
-	if *dimension = plain; b.multisampled {
-		*dimension = multisampled
+	if view.dimension = plain; b.multisampled {
+		view.dimension = multisampled
 	}
-	return true
-}
-
-func (c *call) createRenderTargetView(resource address, desc *d3d.D3D11_RENDER_TARGET_VIEW_DESC, out *address) d3d.HRESULT {
-	return createView(c, resource, desc, out, d3d.ID3D11RenderTargetView, c.device().CreateRenderTargetView,
-		func(b *backBuffer, d *d3d.D3D11_RENDER_TARGET_VIEW_DESC) {
-			completeView(b, &d.Format, &d.ViewDimension, d3d.D3D11_RTV_DIMENSION_TEXTURE2D, d3d.D3D11_RTV_DIMENSION_TEXTURE2DMS)
-		})
-}
-
-func (c *call) createRenderTargetView1(resource address, desc *d3d.D3D11_RENDER_TARGET_VIEW_DESC1, out *address) d3d.HRESULT {
-	return createView(c, resource, desc, out, d3d.ID3D11RenderTargetView1, c.device().CreateRenderTargetView1,
-		func(b *backBuffer, d *d3d.D3D11_RENDER_TARGET_VIEW_DESC1) {
-			completeView(b, &d.Format, &d.ViewDimension, d3d.D3D11_RTV_DIMENSION_TEXTURE2D, d3d.D3D11_RTV_DIMENSION_TEXTURE2DMS)
-		})
-}
-
-func (c *call) createShaderResourceView(resource address, desc *d3d.D3D11_SHADER_RESOURCE_VIEW_DESC, out *address) d3d.HRESULT {
-	return createView(c, resource, desc, out, d3d.ID3D11ShaderResourceView, c.device().CreateShaderResourceView,
-		func(b *backBuffer, d *d3d.D3D11_SHADER_RESOURCE_VIEW_DESC) {
-			if completeView(b, &d.Format, &d.ViewDimension, d3d.D3D_SRV_DIMENSION_TEXTURE2D, d3d.D3D_SRV_DIMENSION_TEXTURE2DMS) {
-				d.Texture2D().MipLevels = 1
-			}
-		})
-}
-
-func (c *call) createShaderResourceView1(resource address, desc *d3d.D3D11_SHADER_RESOURCE_VIEW_DESC1, out *address) d3d.HRESULT {
-	return createView(c, resource, desc, out, d3d.ID3D11ShaderResourceView1, c.device().CreateShaderResourceView1,
-		func(b *backBuffer, d *d3d.D3D11_SHADER_RESOURCE_VIEW_DESC1) {
-			if completeView(b, &d.Format, &d.ViewDimension, d3d.D3D_SRV_DIMENSION_TEXTURE2D, d3d.D3D_SRV_DIMENSION_TEXTURE2DMS) {
-				d.Texture2D().MipLevels = 1
-			}
-		})
-}
-
-func (c *call) createUnorderedAccessView(resource address, desc *d3d.D3D11_UNORDERED_ACCESS_VIEW_DESC, out *address) d3d.HRESULT {
-	return createView(c, resource, desc, out, d3d.ID3D11UnorderedAccessView, c.device().CreateUnorderedAccessView,
-		func(b *backBuffer, d *d3d.D3D11_UNORDERED_ACCESS_VIEW_DESC) {
-			completeView(b, &d.Format, &d.ViewDimension, d3d.D3D11_UAV_DIMENSION_TEXTURE2D, d3d.D3D11_UAV_DIMENSION_UNKNOWN)
-		})
-}
-
-func (c *call) createUnorderedAccessView1(resource address, desc *d3d.D3D11_UNORDERED_ACCESS_VIEW_DESC1, out *address) d3d.HRESULT {
-	return createView(c, resource, desc, out, d3d.ID3D11UnorderedAccessView1, c.device().CreateUnorderedAccessView1,
-		func(b *backBuffer, d *d3d.D3D11_UNORDERED_ACCESS_VIEW_DESC1) {
-			completeView(b, &d.Format, &d.ViewDimension, d3d.D3D11_UAV_DIMENSION_TEXTURE2D, d3d.D3D11_UAV_DIMENSION_UNKNOWN)
-		})
 }

@@ -56,6 +56,13 @@ func storeData(field **byte, data []byte) {
 	*(*uintptr)(unsafe.Pointer(field)) = uintptr(unsafe.Pointer(unsafe.SliceData(data)))
 }
 
+type viewDesc interface {
+	d3d.D3D11_SHADER_RESOURCE_VIEW_DESC | d3d.D3D11_RENDER_TARGET_VIEW_DESC | d3d.D3D11_UNORDERED_ACCESS_VIEW_DESC |
+		d3d.D3D11_SHADER_RESOURCE_VIEW_DESC1 | d3d.D3D11_RENDER_TARGET_VIEW_DESC1 | d3d.D3D11_UNORDERED_ACCESS_VIEW_DESC1
+}
+
+func headOf[Desc viewDesc](desc *Desc) *viewHead { return (*viewHead)(unsafe.Pointer(desc)) }
+
 // address is a COM interface pointer, as the program holds it.
 type address uintptr
 

@@ -45,7 +45,7 @@ func thunkID3D11Device_CreateShaderResourceView(c *call) word {
 	desc := pointer[d3d.D3D11_SHADER_RESOURCE_VIEW_DESC](c.args[1])
 	sRView := pointer[address](c.args[2])
 	c.creating = true
-	return c.status(c.createShaderResourceView(resource, desc, sRView))
+	return c.status(createView(c, resource, desc, sRView, d3d.ID3D11ShaderResourceView, c.device().CreateShaderResourceView))
 }
 
 func thunkID3D11Device_CreateUnorderedAccessView(c *call) word {
@@ -53,7 +53,7 @@ func thunkID3D11Device_CreateUnorderedAccessView(c *call) word {
 	desc := pointer[d3d.D3D11_UNORDERED_ACCESS_VIEW_DESC](c.args[1])
 	uAView := pointer[address](c.args[2])
 	c.creating = true
-	return c.status(c.createUnorderedAccessView(resource, desc, uAView))
+	return c.status(createView(c, resource, desc, uAView, d3d.ID3D11UnorderedAccessView, c.device().CreateUnorderedAccessView))
 }
 
 func thunkID3D11Device_CreateRenderTargetView(c *call) word {
@@ -61,7 +61,7 @@ func thunkID3D11Device_CreateRenderTargetView(c *call) word {
 	desc := pointer[d3d.D3D11_RENDER_TARGET_VIEW_DESC](c.args[1])
 	rTView := pointer[address](c.args[2])
 	c.creating = true
-	return c.status(c.createRenderTargetView(resource, desc, rTView))
+	return c.status(createView(c, resource, desc, rTView, d3d.ID3D11RenderTargetView, c.device().CreateRenderTargetView))
 }
 
 func thunkID3D11Device_CreateDepthStencilView(c *call) word {
@@ -160,28 +160,28 @@ func thunkID3D11Device_CreateBlendState(c *call) word {
 	blendStateDesc := pointer[d3d.D3D11_BLEND_DESC](c.args[0])
 	blendState := pointer[address](c.args[1])
 	c.creating = true
-	return c.status(c.createBlendState(blendStateDesc, blendState))
+	return c.status(createState(c, blendStateDesc, blendState, d3d.ID3D11BlendState, c.device().CreateBlendState))
 }
 
 func thunkID3D11Device_CreateDepthStencilState(c *call) word {
 	depthStencilDesc := pointer[d3d.D3D11_DEPTH_STENCIL_DESC](c.args[0])
 	depthStencilState := pointer[address](c.args[1])
 	c.creating = true
-	return c.status(c.createDepthStencilState(depthStencilDesc, depthStencilState))
+	return c.status(createState(c, depthStencilDesc, depthStencilState, d3d.ID3D11DepthStencilState, c.device().CreateDepthStencilState))
 }
 
 func thunkID3D11Device_CreateRasterizerState(c *call) word {
 	rasterizerDesc := pointer[d3d.D3D11_RASTERIZER_DESC](c.args[0])
 	rasterizerState := pointer[address](c.args[1])
 	c.creating = true
-	return c.status(c.createRasterizerState(rasterizerDesc, rasterizerState))
+	return c.status(createState(c, rasterizerDesc, rasterizerState, d3d.ID3D11RasterizerState, c.device().CreateRasterizerState))
 }
 
 func thunkID3D11Device_CreateSamplerState(c *call) word {
 	samplerDesc := pointer[d3d.D3D11_SAMPLER_DESC](c.args[0])
 	samplerState := pointer[address](c.args[1])
 	c.creating = true
-	return c.status(c.createSamplerState(samplerDesc, samplerState))
+	return c.status(createState(c, samplerDesc, samplerState, d3d.ID3D11SamplerState, c.device().CreateSamplerState))
 }
 
 func thunkID3D11Device_CreateQuery(c *call) word {
@@ -325,14 +325,14 @@ func thunkID3D11Device1_CreateBlendState1(c *call) word {
 	blendStateDesc := pointer[d3d.D3D11_BLEND_DESC1](c.args[0])
 	blendState := pointer[address](c.args[1])
 	c.creating = true
-	return c.status(c.createBlendState1(blendStateDesc, blendState))
+	return c.status(createState(c, blendStateDesc, blendState, d3d.ID3D11BlendState1, c.device().CreateBlendState1))
 }
 
 func thunkID3D11Device1_CreateRasterizerState1(c *call) word {
 	rasterizerDesc := pointer[d3d.D3D11_RASTERIZER_DESC1](c.args[0])
 	rasterizerState := pointer[address](c.args[1])
 	c.creating = true
-	return c.status(c.createRasterizerState1(rasterizerDesc, rasterizerState))
+	return c.status(createState(c, rasterizerDesc, rasterizerState, d3d.ID3D11RasterizerState1, c.device().CreateRasterizerState1))
 }
 
 func thunkID3D11Device1_CreateDeviceContextState(c *call) word {
@@ -421,7 +421,7 @@ func thunkID3D11Device3_CreateRasterizerState2(c *call) word {
 	rasterizerDesc := pointer[d3d.D3D11_RASTERIZER_DESC2](c.args[0])
 	rasterizerState := pointer[address](c.args[1])
 	c.creating = true
-	return c.status(c.createRasterizerState2(rasterizerDesc, rasterizerState))
+	return c.status(createState(c, rasterizerDesc, rasterizerState, d3d.ID3D11RasterizerState2, c.device().CreateRasterizerState2))
 }
 
 func thunkID3D11Device3_CreateShaderResourceView1(c *call) word {
@@ -429,7 +429,7 @@ func thunkID3D11Device3_CreateShaderResourceView1(c *call) word {
 	desc1 := pointer[d3d.D3D11_SHADER_RESOURCE_VIEW_DESC1](c.args[1])
 	sRView1 := pointer[address](c.args[2])
 	c.creating = true
-	return c.status(c.createShaderResourceView1(resource, desc1, sRView1))
+	return c.status(createView(c, resource, desc1, sRView1, d3d.ID3D11ShaderResourceView1, c.device().CreateShaderResourceView1))
 }
 
 func thunkID3D11Device3_CreateUnorderedAccessView1(c *call) word {
@@ -437,7 +437,7 @@ func thunkID3D11Device3_CreateUnorderedAccessView1(c *call) word {
 	desc1 := pointer[d3d.D3D11_UNORDERED_ACCESS_VIEW_DESC1](c.args[1])
 	uAView1 := pointer[address](c.args[2])
 	c.creating = true
-	return c.status(c.createUnorderedAccessView1(resource, desc1, uAView1))
+	return c.status(createView(c, resource, desc1, uAView1, d3d.ID3D11UnorderedAccessView1, c.device().CreateUnorderedAccessView1))
 }
 
 func thunkID3D11Device3_CreateRenderTargetView1(c *call) word {
@@ -445,7 +445,7 @@ func thunkID3D11Device3_CreateRenderTargetView1(c *call) word {
 	desc1 := pointer[d3d.D3D11_RENDER_TARGET_VIEW_DESC1](c.args[1])
 	rTView1 := pointer[address](c.args[2])
 	c.creating = true
-	return c.status(c.createRenderTargetView1(resource, desc1, rTView1))
+	return c.status(createView(c, resource, desc1, rTView1, d3d.ID3D11RenderTargetView1, c.device().CreateRenderTargetView1))
 }
 
 func thunkID3D11Device3_CreateQuery1(c *call) word {

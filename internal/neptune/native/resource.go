@@ -46,31 +46,31 @@ func programData(p *byte, rowPitch, depthPitch uint32) guest.Data {
 }
 
 func (c *call) createBuffer(desc *d3d.D3D11_BUFFER_DESC, initial *d3d.D3D11_SUBRESOURCE_DATA, out *address) d3d.HRESULT {
-	return createResource(c, desc, initial, out, d3d.ID3D11Buffer, guest.BufferLayout,
+	return createResource(c, desc, initial, out, d3d.ID3D11Buffer, layout.OfBuffer,
 		func(desc *d3d.D3D11_BUFFER_DESC, _ []d3d.D3D11_SUBRESOURCE_DATA, id *d3d.ID) d3d.HRESULT {
 			return c.device().CreateBuffer(desc, nil, id)
 		})
 }
 
 func (c *call) createTexture1D(desc *d3d.D3D11_TEXTURE1D_DESC, initial *d3d.D3D11_SUBRESOURCE_DATA, out *address) d3d.HRESULT {
-	return createResource(c, desc, initial, out, d3d.ID3D11Texture1D, guest.Texture1DLayout, c.device().CreateTexture1D)
+	return createResource(c, desc, initial, out, d3d.ID3D11Texture1D, layout.OfTexture1D, c.device().CreateTexture1D)
 }
 
 func (c *call) createTexture2D(desc *d3d.D3D11_TEXTURE2D_DESC, initial *d3d.D3D11_SUBRESOURCE_DATA, out *address) d3d.HRESULT {
-	return createResource(c, desc, initial, out, d3d.ID3D11Texture2D, guest.Texture2DLayout, c.device().CreateTexture2D)
+	return createResource(c, desc, initial, out, d3d.ID3D11Texture2D, layout.OfTexture2D, c.device().CreateTexture2D)
 }
 
 func (c *call) createTexture2D1(desc *d3d.D3D11_TEXTURE2D_DESC1, initial *d3d.D3D11_SUBRESOURCE_DATA, out *address) d3d.HRESULT {
-	describe := func(d *d3d.D3D11_TEXTURE2D_DESC1) layout.Resource { return guest.Texture2DLayout(d.Older()) }
+	describe := func(d *d3d.D3D11_TEXTURE2D_DESC1) layout.Resource { return layout.OfTexture2D(d.Older()) }
 	return createResource(c, desc, initial, out, d3d.ID3D11Texture2D1, describe, c.device().CreateTexture2D1)
 }
 
 func (c *call) createTexture3D(desc *d3d.D3D11_TEXTURE3D_DESC, initial *d3d.D3D11_SUBRESOURCE_DATA, out *address) d3d.HRESULT {
-	return createResource(c, desc, initial, out, d3d.ID3D11Texture3D, guest.Texture3DLayout, c.device().CreateTexture3D)
+	return createResource(c, desc, initial, out, d3d.ID3D11Texture3D, layout.OfTexture3D, c.device().CreateTexture3D)
 }
 
 func (c *call) createTexture3D1(desc *d3d.D3D11_TEXTURE3D_DESC1, initial *d3d.D3D11_SUBRESOURCE_DATA, out *address) d3d.HRESULT {
-	describe := func(d *d3d.D3D11_TEXTURE3D_DESC1) layout.Resource { return guest.Texture3DLayout(d.Older()) }
+	describe := func(d *d3d.D3D11_TEXTURE3D_DESC1) layout.Resource { return layout.OfTexture3D(d.Older()) }
 	return createResource(c, desc, initial, out, d3d.ID3D11Texture3D1, describe, c.device().CreateTexture3D1)
 }
 
@@ -85,10 +85,10 @@ func (c *call) resource(f *face) d3d.ID {
 		return id
 	}
 	return max(
-		adoptAs(o, d3d.ID3D11Texture2D, proxy.AsID3D11Texture2D, proxy.ID3D11Texture2D.GetDesc, guest.Texture2DLayout),
-		adoptAs(o, d3d.ID3D11Texture1D, proxy.AsID3D11Texture1D, proxy.ID3D11Texture1D.GetDesc, guest.Texture1DLayout),
-		adoptAs(o, d3d.ID3D11Texture3D, proxy.AsID3D11Texture3D, proxy.ID3D11Texture3D.GetDesc, guest.Texture3DLayout),
-		adoptAs(o, d3d.ID3D11Buffer, proxy.AsID3D11Buffer, proxy.ID3D11Buffer.GetDesc, guest.BufferLayout),
+		adoptAs(o, d3d.ID3D11Texture2D, proxy.AsID3D11Texture2D, proxy.ID3D11Texture2D.GetDesc, layout.OfTexture2D),
+		adoptAs(o, d3d.ID3D11Texture1D, proxy.AsID3D11Texture1D, proxy.ID3D11Texture1D.GetDesc, layout.OfTexture1D),
+		adoptAs(o, d3d.ID3D11Texture3D, proxy.AsID3D11Texture3D, proxy.ID3D11Texture3D.GetDesc, layout.OfTexture3D),
+		adoptAs(o, d3d.ID3D11Buffer, proxy.AsID3D11Buffer, proxy.ID3D11Buffer.GetDesc, layout.OfBuffer),
 	)
 }
 

@@ -32,31 +32,3 @@ func createState[Desc comparable](c *call, desc *Desc, out *address, of d3d.Inte
 	}
 	return hr
 }
-
-func (c *call) createBlendState(desc *d3d.D3D11_BLEND_DESC, out *address) d3d.HRESULT {
-	return createState(c, desc, out, d3d.ID3D11BlendState, c.device().CreateBlendState)
-}
-
-func (c *call) createBlendState1(desc *d3d.D3D11_BLEND_DESC1, out *address) d3d.HRESULT {
-	return createState(c, desc, out, d3d.ID3D11BlendState1, c.device().CreateBlendState1)
-}
-
-func (c *call) createDepthStencilState(desc *d3d.D3D11_DEPTH_STENCIL_DESC, out *address) d3d.HRESULT {
-	return createState(c, desc, out, d3d.ID3D11DepthStencilState, c.device().CreateDepthStencilState)
-}
-
-func (c *call) createRasterizerState(desc *d3d.D3D11_RASTERIZER_DESC, out *address) d3d.HRESULT {
-	return createState(c, desc, out, d3d.ID3D11RasterizerState, c.device().CreateRasterizerState)
-}
-
-func (c *call) createRasterizerState1(desc *d3d.D3D11_RASTERIZER_DESC1, out *address) d3d.HRESULT {
-	return createState(c, desc, out, d3d.ID3D11RasterizerState1, c.device().CreateRasterizerState1)
-}
-
-func (c *call) createRasterizerState2(desc *d3d.D3D11_RASTERIZER_DESC2, out *address) d3d.HRESULT {
-	return createState(c, desc, out, d3d.ID3D11RasterizerState2, c.device().CreateRasterizerState2)
-}
-
-func (c *call) createSamplerState(desc *d3d.D3D11_SAMPLER_DESC, out *address) d3d.HRESULT {
-	return createState(c, desc, out, d3d.ID3D11SamplerState, c.device().CreateSamplerState)
-}
