@@ -192,6 +192,21 @@ static void deferred_maps(void)
 		RELEASE(list);
 	}
 	RELEASE(deferred), RELEASE(buffer);
+
+	// A context that is released leaves its memory to the next.
+	void *memory = NULL;
+	desc.ByteWidth = 5000;
+	OK(device, CreateBuffer, &desc, NULL, &buffer);
+	for (int i = 0; i < 3; i++) {
+		OK(device, CreateDeferredContext, 0, &deferred);
+		OK(deferred, Map, RESOURCE(buffer), 0, D3D11_MAP_WRITE_DISCARD, 0, &map);
+		CALL(deferred, Unmap, RESOURCE(buffer), 0);
+		RELEASE(deferred);
+		OK(device, GetDeviceRemovedReason); // a round trip
+		CHECK(!memory || map.pData == memory);
+		memory = map.pData;
+	}
+	RELEASE(buffer);
 }
 
 static void await_zero(ID3D11Asynchronous *query)

@@ -48,6 +48,7 @@ func TestClient(t *testing.T) {
 	})
 	run("bad updates and maps", guest.Options{}, testRefusals)
 	run("allocations", guest.Options{}, testAllocations)
+	run("short-lived deferred contexts", guest.Options{}, testDeferredContextsReturnTheirSlots)
 	run("swap chains", guest.Options{}, func(t *testing.T, d *guest.Device) { testSwapChains(t, d, m.Screen) })
 }
 
@@ -85,6 +86,26 @@ func testAllocations(t *testing.T, d *guest.Device) {
 	// The average rounds down, which leaves out the odd notification of a sleeping host.
 	if allocations := testing.AllocsPerRun(5000, draw); allocations != 0 {
 		t.Errorf("a draw allocates %v times", allocations)
+	}
+}
+
+func testDeferredContextsReturnTheirSlots(t *testing.T, d *guest.Device) {
+	buffer := must(d.NewBuffer(&d3d.D3D11_BUFFER_DESC{
+		ByteWidth: 5000, Usage: d3d.D3D11_USAGE_DYNAMIC, BindFlags: d3d.D3D11_BIND_VERTEX_BUFFER, CPUAccessFlags: d3d.D3D11_CPU_ACCESS_WRITE,
+	}, nil))
+	slots := map[*byte]bool{}
+	for range 5 {
+		ctx := must(d.NewDeferredContext())
+		data, hr := ctx.Map(buffer, 0, d3d.D3D11_MAP_WRITE_DISCARD, 0)
+		ctx.Unmap(buffer, 0)
+		ctx.Close()
+		if err := errors.Join(hr.Err(), d.Client.Link().Primary().Drain()); err != nil {
+			t.Fatal(err)
+		}
+		slots[&data.Bytes[0]] = true
+	}
+	if len(slots) != 1 {
+		t.Errorf("contexts that came one after another took %d slots", len(slots))
 	}
 }
 

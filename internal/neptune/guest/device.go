@@ -26,6 +26,8 @@ type Context struct {
 	// finished counts the command lists made so far.
 	finished uint64
 	recent   [8]mappable
+	// shadowed lists the resources that a deferred context has mapped.
+	shadowed []*resource
 }
 
 // NewDevice creates a device on the host's GPU, at feature level 11.1 or the best below it.
@@ -87,6 +89,7 @@ func (c *Context) Close() {
 	if !c.deferred {
 		return
 	}
+	c.FreeMaps()
 	if c.conn.secondary {
 		c.client.link.Fail(c.conn.ring.Close())
 	}

@@ -49,14 +49,17 @@ func (f *Fence) Event(value uint64) (*link.Event, error) {
 
 // Wait sleeps until the fence has reached a value.
 func (f *Fence) Wait(ctx context.Context, value uint64) error {
-	if f.Completed() >= value {
-		return f.client.Err()
+	// The host also fires an event that has waited for 30 s.
+	for f.Completed() < value {
+		event, err := f.Event(value)
+		if err == nil {
+			err = event.Wait(ctx)
+		}
+		if err != nil {
+			return err
+		}
 	}
-	event, err := f.Event(value)
-	if err != nil {
-		return err
-	}
-	return event.Wait(ctx)
+	return f.client.Err()
 }
 
 // Timeline is a fence that an immediate context signals with rising values, to learn when

@@ -1,6 +1,8 @@
 package guest
 
 import (
+	"slices"
+
 	"github.com/nereid-gpu/nereid/internal/neptune/d3d"
 	"github.com/nereid-gpu/nereid/internal/neptune/guest/link"
 	"github.com/nereid-gpu/nereid/internal/neptune/layout"
@@ -33,17 +35,44 @@ type shadow struct {
 	replay transport.Access
 }
 
-func (r *resource) shadow(context d3d.ID, subresource uint32) *shadow {
+func (c *Context) shadow(r *resource, subresource uint32) *shadow {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	for _, s := range r.shadows {
-		if s.context == context && s.subresource == subresource {
+		if s.context == c.deferredID() && s.subresource == subresource {
 			return s
 		}
 	}
-	s := &shadow{context: context, subresource: subresource}
+	s := &shadow{context: c.deferredID(), subresource: subresource}
 	r.shadows = append(r.shadows, s)
+	if c.deferred {
+		c.shadowed = append(slices.DeleteFunc(c.shadowed, func(r *resource) bool { return r.released.Load() }), r)
+	}
 	return s
+}
+
+// FreeMaps returns the memory that a deferred context has mapped. It is part of Close, and
+// is for a caller that releases the context by itself.
+func (c *Context) FreeMaps() {
+	for _, r := range c.shadowed {
+		for _, s := range r.takeShadows(func(s *shadow) bool { return s.context == c.ID }) {
+			c.client.link.Maps.Put(s.slot, s.ring, s.position)
+		}
+	}
+	c.shadowed = nil
+	clear(c.recent[:])
+}
+
+func (r *resource) takeShadows(wanted func(*shadow) bool) (taken []*shadow) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	r.shadows = slices.DeleteFunc(r.shadows, func(s *shadow) bool {
+		if wanted(s) {
+			taken = append(taken, s)
+		}
+		return wanted(s)
+	})
+	return taken
 }
 
 // mappable is a subresource that a context has looked up.
@@ -69,7 +98,7 @@ func (c *Context) mappable(id d3d.ID, subresource uint32) *mappable {
 	if !ok {
 		return nil
 	}
-	*m = mappable{id, r, r.shadow(c.deferredID(), subresource), extent}
+	*m = mappable{id, r, c.shadow(r, subresource), extent}
 	return m
 }
 

@@ -70,7 +70,7 @@ func (c *Client) release(id d3d.ID) {
 	c.link.Feedback.Put(o.feedback, ring, at)
 	if o.resource != nil {
 		o.resource.released.Store(true)
-		for _, s := range o.resource.shadows {
+		for _, s := range o.resource.takeShadows(func(*shadow) bool { return true }) {
 			c.link.Maps.Put(s.slot, ring, at)
 		}
 	}

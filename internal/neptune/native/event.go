@@ -56,12 +56,7 @@ func (c *call) getCompletedValue() uint64 {
 func (c *call) setEventOnCompletion(value uint64, handle d3d.Handle) d3d.HRESULT {
 	if handle == 0 {
 		// Sent as it is, this would hold up the ring, and with it the other threads.
-		for c.getCompletedValue() < value {
-			if err := c.object.fence.Wait(context.Background(), value); err != nil {
-				return c.ok(err)
-			}
-		}
-		return c.ok(c.host.Err())
+		return c.ok(c.object.fence.Wait(context.Background(), value))
 	}
 	token, err := c.arm(handle)
 	if err != nil {

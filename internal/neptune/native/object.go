@@ -164,6 +164,9 @@ func (o *object) free() {
 	if o.swapChain != nil {
 		o.swapChain.close()
 	}
+	if o.context != nil {
+		o.context.FreeMaps()
+	}
 	for _, data := range o.private {
 		data.object.Release()
 	}
