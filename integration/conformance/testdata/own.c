@@ -144,6 +144,17 @@ static void features(void)
 	OK(device, CheckFeatureSupport, D3D11_FEATURE_FORMAT_SUPPORT, &depth, sizeof(depth));
 	CHECK(depth.InFormat == DXGI_FORMAT_D32_FLOAT && depth.OutFormatSupport & D3D11_FORMAT_SUPPORT_DEPTH_STENCIL);
 	CHECK(CALL(device, CheckFeatureSupport, D3D11_FEATURE_THREADING, too_long, sizeof(too_long)) == E_INVALIDARG && too_long[0] == 7);
+
+	UINT levels = 7;
+	QUERY(device, ID3D11Device2, device2);
+	CHECK(CALL(device, CheckMultisampleQualityLevels, DXGI_FORMAT_R8G8B8A8_UNORM, 4, NULL) == E_INVALIDARG);
+	CHECK(CALL(device2, CheckMultisampleQualityLevels1, DXGI_FORMAT_R8G8B8A8_UNORM, 4, 0, NULL) == E_INVALIDARG);
+	CHECK(CALL(device, CheckMultisampleQualityLevels, 65536, 4, &levels) == E_INVALIDARG && levels == 7);
+	CHECK(CALL(device, CheckMultisampleQualityLevels, DXGI_FORMAT_R8G8B8A8_UNORM, 0, &levels) == E_FAIL && levels == 0);
+	OK(device, CheckFormatSupport, DXGI_FORMAT_R8G8B8A8_UNORM, NULL);
+	QUERY(device, IDXGIDevice, dxgi);
+	CHECK(CALL(dxgi, GetAdapter, NULL) == DXGI_ERROR_INVALID_CALL);
+	RELEASE(dxgi), RELEASE(device2);
 }
 
 static void contents(void)

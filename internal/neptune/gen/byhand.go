@@ -16,7 +16,7 @@ var byHand = patterns{
 	"ID3D11Device3.*Subresource", "*.UpdateSubresource*", "ID3D11DeviceContext.Begin", "ID3D11DeviceContext.End", "ID3D11DeviceContext.GetData",
 	"*.ClearState", "*.ExecuteCommandList", "*.FinishCommandList", "*.SwapDeviceContextState",
 	"*.GetCompletedValue", "ID3D11Fence.SetEventOnCompletion", "ID3D11Multithread.*",
-	"*.GetSharedHandle", "IDXGIResource.GetUsage", "*.VideoProcessorBlt",
+	"IDXGIResource.GetUsage", "*.VideoProcessorBlt",
 }
 
 // creators are the generic functions that stand in for several Create methods. After

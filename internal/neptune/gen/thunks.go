@@ -49,6 +49,10 @@ func (w *thunkWriter) body(f *file, m *registry.Method) {
 		return
 	}
 	declareArguments(f, m, function != "")
+	var kept []string
+	if function == "" && m.ReturnsStatus() {
+		kept = guardOutputs(f, m)
+	}
 	var args []string
 	for _, p := range m.Params {
 		switch {
@@ -82,11 +86,43 @@ func (w *thunkWriter) body(f *file, m *registry.Method) {
 		f.line("return 0")
 	case m.Return.Kind == registry.Float:
 		f.line("return floatWord(%s)", expression)
+	case kept != nil:
+		f.line("hr := %s\nif hr == d3d.E_INVALIDARG {", expression)
+		for _, name := range kept {
+			f.line("store(%s, %[1]sBefore)", name)
+		}
+		f.line("}\nreturn c.status(hr)")
 	case m.ReturnsStatus():
 		f.line("return c.status(%s)", expression)
 	default:
 		f.line("return word(%s)", expression)
 	}
+}
+
+// answersByStatus are the methods that DXVK lets a program call with no output,
+// although the registry requires one.
+var answersByStatus = patterns{"IDXGIAdapter.CheckInterfaceSupport", "ID3D11Device.CheckFormatSupport"}
+
+// guardOutputs does what the wire cannot, since a command does not say that an output
+// is NULL and a reply always has a value for it. It refuses a call that lacks a required
+// output, and saves those that a refused call must leave alone. It returns their names.
+func guardOutputs(f *file, m *registry.Method) (kept []string) {
+	for _, p := range m.Params {
+		name := localName(p)
+		switch {
+		case p.Shape == registry.OutObject:
+			if !p.Optional && m.Interface.Is("IDXGIObject") {
+				f.line("if %s == nil {\nreturn word(d3d.DXGI_ERROR_INVALID_CALL)\n}", name)
+			}
+		case p.Out && !p.In && p.Depth == 1 && p.Count == "" && p.Shape != registry.Omitted:
+			if !p.Optional && !answersByStatus.has(m.FullName()) {
+				f.line("if %s == nil {\nreturn word(d3d.E_INVALIDARG)\n}", name)
+			}
+			f.line("%sBefore := wire.At(%[1]s)", name)
+			kept = append(kept, name)
+		}
+	}
+	return kept
 }
 
 // declareArguments names each argument. Arrays come last, since they need their counts.

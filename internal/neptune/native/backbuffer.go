@@ -39,17 +39,19 @@ func (c *call) getTextureDesc1(desc *d3d.D3D11_TEXTURE2D_DESC1) {
 }
 
 func (c *call) getSurfaceDesc(desc *d3d.DXGI_SURFACE_DESC) d3d.HRESULT {
+	if desc == nil {
+		return d3d.DXGI_ERROR_INVALID_CALL
+	}
 	hr := proxy.AsIDXGISurface(c, c.id).GetDesc(desc)
-	if b := c.object.buffer; b != nil && desc != nil {
+	if b := c.object.buffer; b != nil {
 		desc.Format = b.format
 	}
 	return hr
 }
 
 func (c *call) getUsage(usage *uint32) d3d.HRESULT {
-	if b := c.object.buffer; b != nil && usage != nil {
-		*usage = b.usage
-		return d3d.S_OK
+	if b := c.object.buffer; b != nil || usage == nil {
+		return answer(usage, wire.At(b).usage)
 	}
 	return proxy.AsIDXGIResource(c, c.id).GetUsage(usage)
 }

@@ -210,7 +210,15 @@ func thunkID3D11CommandList_GetContextFlags(c *call) word {
 
 func thunkID3D11AuthenticatedChannel_GetCertificateSize(c *call) word {
 	certificateSize := pointer[uint32](c.args[0])
-	return c.status(proxy.AsID3D11AuthenticatedChannel(c, c.id).GetCertificateSize(certificateSize))
+	if certificateSize == nil {
+		return word(d3d.E_INVALIDARG)
+	}
+	certificateSizeBefore := wire.At(certificateSize)
+	hr := proxy.AsID3D11AuthenticatedChannel(c, c.id).GetCertificateSize(certificateSize)
+	if hr == d3d.E_INVALIDARG {
+		store(certificateSize, certificateSizeBefore)
+	}
+	return c.status(hr)
 }
 
 func thunkID3D11AuthenticatedChannel_GetCertificate(c *call) word {
@@ -239,7 +247,15 @@ func thunkID3D11CryptoSession_GetDecoderProfile(c *call) word {
 
 func thunkID3D11CryptoSession_GetCertificateSize(c *call) word {
 	certificateSize := pointer[uint32](c.args[0])
-	return c.status(proxy.AsID3D11CryptoSession(c, c.id).GetCertificateSize(certificateSize))
+	if certificateSize == nil {
+		return word(d3d.E_INVALIDARG)
+	}
+	certificateSizeBefore := wire.At(certificateSize)
+	hr := proxy.AsID3D11CryptoSession(c, c.id).GetCertificateSize(certificateSize)
+	if hr == d3d.E_INVALIDARG {
+		store(certificateSize, certificateSizeBefore)
+	}
+	return c.status(hr)
 }
 
 func thunkID3D11CryptoSession_GetCertificate(c *call) word {
@@ -361,7 +377,15 @@ func thunkID3D11Fence_CreateSharedHandle(c *call) word {
 	dwAccess := uint32(c.args[1])
 	name := pointer[d3d.WCHAR](c.args[2])
 	handle := pointer[d3d.Handle](c.args[3])
-	return c.status(proxy.AsID3D11Fence(c, c.id).CreateSharedHandle(dwAccess, name, handle))
+	if handle == nil {
+		return word(d3d.E_INVALIDARG)
+	}
+	handleBefore := wire.At(handle)
+	hr := proxy.AsID3D11Fence(c, c.id).CreateSharedHandle(dwAccess, name, handle)
+	if hr == d3d.E_INVALIDARG {
+		store(handle, handleBefore)
+	}
+	return c.status(hr)
 }
 
 func thunkID3D11Fence_GetCompletedValue(c *call) word {
@@ -459,5 +483,10 @@ func thunkD3D11On12CreateDevice(c *call) word {
 	chosenFeatureLevel := pointer[d3d.D3D_FEATURE_LEVEL](c.args[9])
 	pFeatureLevels := array[d3d.D3D_FEATURE_LEVEL](c.args[2], uint64(featureLevels))
 	commandQueues := array[address](c.args[4], uint64(numQueues))
-	return c.status(proxy.D3D11On12CreateDevice(c, c.in(pDevice, d3d.IUnknown), flags, pFeatureLevels, featureLevels, c.ins(commandQueues, d3d.IUnknown), numQueues, nodeMask, c.out(ppDevice, d3d.ID3D11Device), c.out(immediateContext, d3d.ID3D11DeviceContext), chosenFeatureLevel))
+	chosenFeatureLevelBefore := wire.At(chosenFeatureLevel)
+	hr := proxy.D3D11On12CreateDevice(c, c.in(pDevice, d3d.IUnknown), flags, pFeatureLevels, featureLevels, c.ins(commandQueues, d3d.IUnknown), numQueues, nodeMask, c.out(ppDevice, d3d.ID3D11Device), c.out(immediateContext, d3d.ID3D11DeviceContext), chosenFeatureLevel)
+	if hr == d3d.E_INVALIDARG {
+		store(chosenFeatureLevel, chosenFeatureLevelBefore)
+	}
+	return c.status(hr)
 }

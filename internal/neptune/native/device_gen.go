@@ -225,14 +225,27 @@ func thunkID3D11Device_OpenSharedResource(c *call) word {
 func thunkID3D11Device_CheckFormatSupport(c *call) word {
 	format := d3d.DXGI_FORMAT(c.args[0])
 	formatSupport := pointer[uint32](c.args[1])
-	return c.status(proxy.AsID3D11Device(c, c.id).CheckFormatSupport(format, formatSupport))
+	formatSupportBefore := wire.At(formatSupport)
+	hr := proxy.AsID3D11Device(c, c.id).CheckFormatSupport(format, formatSupport)
+	if hr == d3d.E_INVALIDARG {
+		store(formatSupport, formatSupportBefore)
+	}
+	return c.status(hr)
 }
 
 func thunkID3D11Device_CheckMultisampleQualityLevels(c *call) word {
 	format := d3d.DXGI_FORMAT(c.args[0])
 	sampleCount := uint32(c.args[1])
 	numQualityLevels := pointer[uint32](c.args[2])
-	return c.status(proxy.AsID3D11Device(c, c.id).CheckMultisampleQualityLevels(format, sampleCount, numQualityLevels))
+	if numQualityLevels == nil {
+		return word(d3d.E_INVALIDARG)
+	}
+	numQualityLevelsBefore := wire.At(numQualityLevels)
+	hr := proxy.AsID3D11Device(c, c.id).CheckMultisampleQualityLevels(format, sampleCount, numQualityLevels)
+	if hr == d3d.E_INVALIDARG {
+		store(numQualityLevels, numQualityLevelsBefore)
+	}
+	return c.status(hr)
 }
 
 func thunkID3D11Device_CheckCounterInfo(c *call) word {
@@ -251,7 +264,20 @@ func thunkID3D11Device_CheckCounter(c *call) word {
 	szName := array[byte](c.args[3], uint64(wire.At(nameLength)))
 	szUnits := array[byte](c.args[5], uint64(wire.At(unitsLength)))
 	szDescription := array[byte](c.args[7], uint64(wire.At(descriptionLength)))
-	return c.status(proxy.AsID3D11Device(c, c.id).CheckCounter(desc, typeArg, activeCounters, szName, nameLength, szUnits, unitsLength, szDescription, descriptionLength))
+	if typeArg == nil {
+		return word(d3d.E_INVALIDARG)
+	}
+	typeArgBefore := wire.At(typeArg)
+	if activeCounters == nil {
+		return word(d3d.E_INVALIDARG)
+	}
+	activeCountersBefore := wire.At(activeCounters)
+	hr := proxy.AsID3D11Device(c, c.id).CheckCounter(desc, typeArg, activeCounters, szName, nameLength, szUnits, unitsLength, szDescription, descriptionLength)
+	if hr == d3d.E_INVALIDARG {
+		store(typeArg, typeArgBefore)
+		store(activeCounters, activeCountersBefore)
+	}
+	return c.status(hr)
 }
 
 func thunkID3D11Device_CheckFeatureSupport(c *call) word {
@@ -343,8 +369,13 @@ func thunkID3D11Device1_CreateDeviceContextState(c *call) word {
 	chosenFeatureLevel := pointer[d3d.D3D_FEATURE_LEVEL](c.args[5])
 	contextState := pointer[address](c.args[6])
 	pFeatureLevels := array[d3d.D3D_FEATURE_LEVEL](c.args[1], uint64(featureLevels))
+	chosenFeatureLevelBefore := wire.At(chosenFeatureLevel)
 	c.creating = true
-	return c.status(proxy.AsID3D11Device1(c, c.id).CreateDeviceContextState(flags, pFeatureLevels, featureLevels, sDKVersion, emulatedInterface, chosenFeatureLevel, c.out(contextState, d3d.ID3DDeviceContextState)))
+	hr := proxy.AsID3D11Device1(c, c.id).CreateDeviceContextState(flags, pFeatureLevels, featureLevels, sDKVersion, emulatedInterface, chosenFeatureLevel, c.out(contextState, d3d.ID3DDeviceContextState))
+	if hr == d3d.E_INVALIDARG {
+		store(chosenFeatureLevel, chosenFeatureLevelBefore)
+	}
+	return c.status(hr)
 }
 
 func thunkID3D11Device1_OpenSharedResource1(c *call) word {
@@ -398,7 +429,15 @@ func thunkID3D11Device2_CheckMultisampleQualityLevels1(c *call) word {
 	sampleCount := uint32(c.args[1])
 	flags := uint32(c.args[2])
 	numQualityLevels := pointer[uint32](c.args[3])
-	return c.status(proxy.AsID3D11Device2(c, c.id).CheckMultisampleQualityLevels1(format, sampleCount, flags, numQualityLevels))
+	if numQualityLevels == nil {
+		return word(d3d.E_INVALIDARG)
+	}
+	numQualityLevelsBefore := wire.At(numQualityLevels)
+	hr := proxy.AsID3D11Device2(c, c.id).CheckMultisampleQualityLevels1(format, sampleCount, flags, numQualityLevels)
+	if hr == d3d.E_INVALIDARG {
+		store(numQualityLevels, numQualityLevelsBefore)
+	}
+	return c.status(hr)
 }
 
 func thunkID3D11Device3_CreateTexture2D1(c *call) word {
@@ -493,7 +532,15 @@ func thunkID3D11Device3_ReadFromSubresource(c *call) word {
 func thunkID3D11Device4_RegisterDeviceRemovedEvent(c *call) word {
 	hEvent := d3d.Handle(c.args[0])
 	pdwCookie := pointer[uint32](c.args[1])
-	return c.status(proxy.AsID3D11Device4(c, c.id).RegisterDeviceRemovedEvent(unarmed(hEvent), pdwCookie))
+	if pdwCookie == nil {
+		return word(d3d.E_INVALIDARG)
+	}
+	pdwCookieBefore := wire.At(pdwCookie)
+	hr := proxy.AsID3D11Device4(c, c.id).RegisterDeviceRemovedEvent(unarmed(hEvent), pdwCookie)
+	if hr == d3d.E_INVALIDARG {
+		store(pdwCookie, pdwCookieBefore)
+	}
+	return c.status(hr)
 }
 
 func thunkID3D11Device4_UnregisterDeviceRemoved(c *call) word {

@@ -48,7 +48,15 @@ func thunkIDXGIDeviceSubObject_GetDevice(c *call) word {
 
 func thunkIDXGIResource_GetSharedHandle(c *call) word {
 	sharedHandle := pointer[d3d.Handle](c.args[0])
-	return c.status(c.getSharedHandle(sharedHandle))
+	if sharedHandle == nil {
+		return word(d3d.E_INVALIDARG)
+	}
+	sharedHandleBefore := wire.At(sharedHandle)
+	hr := proxy.AsIDXGIResource(c, c.id).GetSharedHandle(sharedHandle)
+	if hr == d3d.E_INVALIDARG {
+		store(sharedHandle, sharedHandleBefore)
+	}
+	return c.status(hr)
 }
 
 func thunkIDXGIResource_GetUsage(c *call) word {
@@ -63,7 +71,15 @@ func thunkIDXGIResource_SetEvictionPriority(c *call) word {
 
 func thunkIDXGIResource_GetEvictionPriority(c *call) word {
 	evictionPriority := pointer[uint32](c.args[0])
-	return c.status(proxy.AsIDXGIResource(c, c.id).GetEvictionPriority(evictionPriority))
+	if evictionPriority == nil {
+		return word(d3d.E_INVALIDARG)
+	}
+	evictionPriorityBefore := wire.At(evictionPriority)
+	hr := proxy.AsIDXGIResource(c, c.id).GetEvictionPriority(evictionPriority)
+	if hr == d3d.E_INVALIDARG {
+		store(evictionPriority, evictionPriorityBefore)
+	}
+	return c.status(hr)
 }
 
 func thunkIDXGIKeyedMutex_AcquireSync(c *call) word {
@@ -104,23 +120,47 @@ func thunkIDXGISurface1_ReleaseDC(c *call) word {
 func thunkIDXGIAdapter_EnumOutputs(c *call) word {
 	output := uint32(c.args[0])
 	ppOutput := pointer[address](c.args[1])
+	if ppOutput == nil {
+		return word(d3d.DXGI_ERROR_INVALID_CALL)
+	}
 	return c.status(proxy.AsIDXGIAdapter(c, c.id).EnumOutputs(output, c.out(ppOutput, d3d.IDXGIOutput)))
 }
 
 func thunkIDXGIAdapter_GetDesc(c *call) word {
 	desc := pointer[d3d.DXGI_ADAPTER_DESC](c.args[0])
-	return c.status(proxy.AsIDXGIAdapter(c, c.id).GetDesc(desc))
+	if desc == nil {
+		return word(d3d.E_INVALIDARG)
+	}
+	descBefore := wire.At(desc)
+	hr := proxy.AsIDXGIAdapter(c, c.id).GetDesc(desc)
+	if hr == d3d.E_INVALIDARG {
+		store(desc, descBefore)
+	}
+	return c.status(hr)
 }
 
 func thunkIDXGIAdapter_CheckInterfaceSupport(c *call) word {
 	interfaceName := pointer[d3d.GUID](c.args[0])
 	uMDVersion := pointer[int64](c.args[1])
-	return c.status(proxy.AsIDXGIAdapter(c, c.id).CheckInterfaceSupport(interfaceName, uMDVersion))
+	uMDVersionBefore := wire.At(uMDVersion)
+	hr := proxy.AsIDXGIAdapter(c, c.id).CheckInterfaceSupport(interfaceName, uMDVersion)
+	if hr == d3d.E_INVALIDARG {
+		store(uMDVersion, uMDVersionBefore)
+	}
+	return c.status(hr)
 }
 
 func thunkIDXGIOutput_GetDesc(c *call) word {
 	desc := pointer[d3d.DXGI_OUTPUT_DESC](c.args[0])
-	return c.status(proxy.AsIDXGIOutput(c, c.id).GetDesc(desc))
+	if desc == nil {
+		return word(d3d.E_INVALIDARG)
+	}
+	descBefore := wire.At(desc)
+	hr := proxy.AsIDXGIOutput(c, c.id).GetDesc(desc)
+	if hr == d3d.E_INVALIDARG {
+		store(desc, descBefore)
+	}
+	return c.status(hr)
 }
 
 func thunkIDXGIOutput_GetDisplayModeList(c *call) word {
@@ -135,7 +175,15 @@ func thunkIDXGIOutput_FindClosestMatchingMode(c *call) word {
 	modeToMatch := pointer[d3d.DXGI_MODE_DESC](c.args[0])
 	closestMatch := pointer[d3d.DXGI_MODE_DESC](c.args[1])
 	concernedDevice := address(c.args[2])
-	return c.status(proxy.AsIDXGIOutput(c, c.id).FindClosestMatchingMode(modeToMatch, closestMatch, c.in(concernedDevice, d3d.IUnknown)))
+	if closestMatch == nil {
+		return word(d3d.E_INVALIDARG)
+	}
+	closestMatchBefore := wire.At(closestMatch)
+	hr := proxy.AsIDXGIOutput(c, c.id).FindClosestMatchingMode(modeToMatch, closestMatch, c.in(concernedDevice, d3d.IUnknown))
+	if hr == d3d.E_INVALIDARG {
+		store(closestMatch, closestMatchBefore)
+	}
+	return c.status(hr)
 }
 
 func thunkIDXGIOutput_WaitForVBlank(c *call) word {
@@ -155,7 +203,15 @@ func thunkIDXGIOutput_ReleaseOwnership(c *call) word {
 
 func thunkIDXGIOutput_GetGammaControlCapabilities(c *call) word {
 	gammaCaps := pointer[d3d.DXGI_GAMMA_CONTROL_CAPABILITIES](c.args[0])
-	return c.status(proxy.AsIDXGIOutput(c, c.id).GetGammaControlCapabilities(gammaCaps))
+	if gammaCaps == nil {
+		return word(d3d.E_INVALIDARG)
+	}
+	gammaCapsBefore := wire.At(gammaCaps)
+	hr := proxy.AsIDXGIOutput(c, c.id).GetGammaControlCapabilities(gammaCaps)
+	if hr == d3d.E_INVALIDARG {
+		store(gammaCaps, gammaCapsBefore)
+	}
+	return c.status(hr)
 }
 
 func thunkIDXGIOutput_SetGammaControl(c *call) word {
@@ -165,7 +221,15 @@ func thunkIDXGIOutput_SetGammaControl(c *call) word {
 
 func thunkIDXGIOutput_GetGammaControl(c *call) word {
 	array := pointer[d3d.DXGI_GAMMA_CONTROL](c.args[0])
-	return c.status(proxy.AsIDXGIOutput(c, c.id).GetGammaControl(array))
+	if array == nil {
+		return word(d3d.E_INVALIDARG)
+	}
+	arrayBefore := wire.At(array)
+	hr := proxy.AsIDXGIOutput(c, c.id).GetGammaControl(array)
+	if hr == d3d.E_INVALIDARG {
+		store(array, arrayBefore)
+	}
+	return c.status(hr)
 }
 
 func thunkIDXGIOutput_SetDisplaySurface(c *call) word {
@@ -180,7 +244,15 @@ func thunkIDXGIOutput_GetDisplaySurfaceData(c *call) word {
 
 func thunkIDXGIOutput_GetFrameStatistics(c *call) word {
 	stats := pointer[d3d.DXGI_FRAME_STATISTICS](c.args[0])
-	return c.status(proxy.AsIDXGIOutput(c, c.id).GetFrameStatistics(stats))
+	if stats == nil {
+		return word(d3d.E_INVALIDARG)
+	}
+	statsBefore := wire.At(stats)
+	hr := proxy.AsIDXGIOutput(c, c.id).GetFrameStatistics(stats)
+	if hr == d3d.E_INVALIDARG {
+		store(stats, statsBefore)
+	}
+	return c.status(hr)
 }
 
 func thunkIDXGISwapChain_Present(c *call) word {
@@ -247,6 +319,9 @@ func thunkIDXGISwapChain_GetLastPresentCount(c *call) word {
 func thunkIDXGIFactory_EnumAdapters(c *call) word {
 	adapter := uint32(c.args[0])
 	ppAdapter := pointer[address](c.args[1])
+	if ppAdapter == nil {
+		return word(d3d.DXGI_ERROR_INVALID_CALL)
+	}
 	return c.status(proxy.AsIDXGIFactory(c, c.id).EnumAdapters(adapter, c.out(ppAdapter, d3d.IDXGIAdapter)))
 }
 
@@ -258,7 +333,15 @@ func thunkIDXGIFactory_MakeWindowAssociation(c *call) word {
 
 func thunkIDXGIFactory_GetWindowAssociation(c *call) word {
 	windowHandle := pointer[d3d.Handle](c.args[0])
-	return c.status(proxy.AsIDXGIFactory(c, c.id).GetWindowAssociation(windowHandle))
+	if windowHandle == nil {
+		return word(d3d.E_INVALIDARG)
+	}
+	windowHandleBefore := wire.At(windowHandle)
+	hr := proxy.AsIDXGIFactory(c, c.id).GetWindowAssociation(windowHandle)
+	if hr == d3d.E_INVALIDARG {
+		store(windowHandle, windowHandleBefore)
+	}
+	return c.status(hr)
 }
 
 func thunkIDXGIFactory_CreateSwapChain(c *call) word {
@@ -271,11 +354,17 @@ func thunkIDXGIFactory_CreateSwapChain(c *call) word {
 func thunkIDXGIFactory_CreateSoftwareAdapter(c *call) word {
 	module := d3d.Handle(c.args[0])
 	adapter := pointer[address](c.args[1])
+	if adapter == nil {
+		return word(d3d.DXGI_ERROR_INVALID_CALL)
+	}
 	return c.status(proxy.AsIDXGIFactory(c, c.id).CreateSoftwareAdapter(module, c.out(adapter, d3d.IDXGIAdapter)))
 }
 
 func thunkIDXGIDevice_GetAdapter(c *call) word {
 	adapter := pointer[address](c.args[0])
+	if adapter == nil {
+		return word(d3d.DXGI_ERROR_INVALID_CALL)
+	}
 	return c.status(proxy.AsIDXGIDevice(c, c.id).GetAdapter(c.out(adapter, d3d.IDXGIAdapter)))
 }
 
@@ -302,12 +391,23 @@ func thunkIDXGIDevice_SetGPUThreadPriority(c *call) word {
 
 func thunkIDXGIDevice_GetGPUThreadPriority(c *call) word {
 	priority := pointer[int32](c.args[0])
-	return c.status(proxy.AsIDXGIDevice(c, c.id).GetGPUThreadPriority(priority))
+	if priority == nil {
+		return word(d3d.E_INVALIDARG)
+	}
+	priorityBefore := wire.At(priority)
+	hr := proxy.AsIDXGIDevice(c, c.id).GetGPUThreadPriority(priority)
+	if hr == d3d.E_INVALIDARG {
+		store(priority, priorityBefore)
+	}
+	return c.status(hr)
 }
 
 func thunkIDXGIFactory1_EnumAdapters1(c *call) word {
 	adapter := uint32(c.args[0])
 	ppAdapter := pointer[address](c.args[1])
+	if ppAdapter == nil {
+		return word(d3d.DXGI_ERROR_INVALID_CALL)
+	}
 	return c.status(proxy.AsIDXGIFactory1(c, c.id).EnumAdapters1(adapter, c.out(ppAdapter, d3d.IDXGIAdapter1)))
 }
 
@@ -317,7 +417,15 @@ func thunkIDXGIFactory1_IsCurrent(c *call) word {
 
 func thunkIDXGIAdapter1_GetDesc1(c *call) word {
 	desc := pointer[d3d.DXGI_ADAPTER_DESC1](c.args[0])
-	return c.status(proxy.AsIDXGIAdapter1(c, c.id).GetDesc1(desc))
+	if desc == nil {
+		return word(d3d.E_INVALIDARG)
+	}
+	descBefore := wire.At(desc)
+	hr := proxy.AsIDXGIAdapter1(c, c.id).GetDesc1(desc)
+	if hr == d3d.E_INVALIDARG {
+		store(desc, descBefore)
+	}
+	return c.status(hr)
 }
 
 func thunkIDXGIDevice1_SetMaximumFrameLatency(c *call) word {
@@ -327,7 +435,15 @@ func thunkIDXGIDevice1_SetMaximumFrameLatency(c *call) word {
 
 func thunkIDXGIDevice1_GetMaximumFrameLatency(c *call) word {
 	maxLatency := pointer[uint32](c.args[0])
-	return c.status(proxy.AsIDXGIDevice1(c, c.id).GetMaximumFrameLatency(maxLatency))
+	if maxLatency == nil {
+		return word(d3d.E_INVALIDARG)
+	}
+	maxLatencyBefore := wire.At(maxLatency)
+	hr := proxy.AsIDXGIDevice1(c, c.id).GetMaximumFrameLatency(maxLatency)
+	if hr == d3d.E_INVALIDARG {
+		store(maxLatency, maxLatencyBefore)
+	}
+	return c.status(hr)
 }
 
 func thunkCreateDXGIFactory(c *call) word {
@@ -368,21 +484,48 @@ func thunkIDXGIOutputDuplication_AcquireNextFrame(c *call) word {
 	timeoutInMilliseconds := uint32(c.args[0])
 	frameInfo := pointer[d3d.DXGI_OUTDUPL_FRAME_INFO](c.args[1])
 	desktopResource := pointer[address](c.args[2])
-	return c.status(proxy.AsIDXGIOutputDuplication(c, c.id).AcquireNextFrame(timeoutInMilliseconds, frameInfo, c.out(desktopResource, d3d.IDXGIResource)))
+	if frameInfo == nil {
+		return word(d3d.E_INVALIDARG)
+	}
+	frameInfoBefore := wire.At(frameInfo)
+	if desktopResource == nil {
+		return word(d3d.DXGI_ERROR_INVALID_CALL)
+	}
+	hr := proxy.AsIDXGIOutputDuplication(c, c.id).AcquireNextFrame(timeoutInMilliseconds, frameInfo, c.out(desktopResource, d3d.IDXGIResource))
+	if hr == d3d.E_INVALIDARG {
+		store(frameInfo, frameInfoBefore)
+	}
+	return c.status(hr)
 }
 
 func thunkIDXGIOutputDuplication_GetFrameDirtyRects(c *call) word {
 	dirtyRectsBufferSize := uint32(c.args[0])
 	dirtyRectsBufferSizeRequired := pointer[uint32](c.args[2])
 	dirtyRectsBuffer := array[byte](c.args[1], uint64(dirtyRectsBufferSize))
-	return c.status(proxy.AsIDXGIOutputDuplication(c, c.id).GetFrameDirtyRects(dirtyRectsBufferSize, dirtyRectsBuffer, dirtyRectsBufferSizeRequired))
+	if dirtyRectsBufferSizeRequired == nil {
+		return word(d3d.E_INVALIDARG)
+	}
+	dirtyRectsBufferSizeRequiredBefore := wire.At(dirtyRectsBufferSizeRequired)
+	hr := proxy.AsIDXGIOutputDuplication(c, c.id).GetFrameDirtyRects(dirtyRectsBufferSize, dirtyRectsBuffer, dirtyRectsBufferSizeRequired)
+	if hr == d3d.E_INVALIDARG {
+		store(dirtyRectsBufferSizeRequired, dirtyRectsBufferSizeRequiredBefore)
+	}
+	return c.status(hr)
 }
 
 func thunkIDXGIOutputDuplication_GetFrameMoveRects(c *call) word {
 	moveRectsBufferSize := uint32(c.args[0])
 	moveRectsBufferSizeRequired := pointer[uint32](c.args[2])
 	moveRectBuffer := array[byte](c.args[1], uint64(moveRectsBufferSize))
-	return c.status(proxy.AsIDXGIOutputDuplication(c, c.id).GetFrameMoveRects(moveRectsBufferSize, moveRectBuffer, moveRectsBufferSizeRequired))
+	if moveRectsBufferSizeRequired == nil {
+		return word(d3d.E_INVALIDARG)
+	}
+	moveRectsBufferSizeRequiredBefore := wire.At(moveRectsBufferSizeRequired)
+	hr := proxy.AsIDXGIOutputDuplication(c, c.id).GetFrameMoveRects(moveRectsBufferSize, moveRectBuffer, moveRectsBufferSizeRequired)
+	if hr == d3d.E_INVALIDARG {
+		store(moveRectsBufferSizeRequired, moveRectsBufferSizeRequiredBefore)
+	}
+	return c.status(hr)
 }
 
 func thunkIDXGIOutputDuplication_GetFramePointerShape(c *call) word {
@@ -390,7 +533,20 @@ func thunkIDXGIOutputDuplication_GetFramePointerShape(c *call) word {
 	pointerShapeBufferSizeRequired := pointer[uint32](c.args[2])
 	pointerShapeInfo := pointer[d3d.DXGI_OUTDUPL_POINTER_SHAPE_INFO](c.args[3])
 	pointerShapeBuffer := array[byte](c.args[1], uint64(pointerShapeBufferSize))
-	return c.status(proxy.AsIDXGIOutputDuplication(c, c.id).GetFramePointerShape(pointerShapeBufferSize, pointerShapeBuffer, pointerShapeBufferSizeRequired, pointerShapeInfo))
+	if pointerShapeBufferSizeRequired == nil {
+		return word(d3d.E_INVALIDARG)
+	}
+	pointerShapeBufferSizeRequiredBefore := wire.At(pointerShapeBufferSizeRequired)
+	if pointerShapeInfo == nil {
+		return word(d3d.E_INVALIDARG)
+	}
+	pointerShapeInfoBefore := wire.At(pointerShapeInfo)
+	hr := proxy.AsIDXGIOutputDuplication(c, c.id).GetFramePointerShape(pointerShapeBufferSize, pointerShapeBuffer, pointerShapeBufferSizeRequired, pointerShapeInfo)
+	if hr == d3d.E_INVALIDARG {
+		store(pointerShapeBufferSizeRequired, pointerShapeBufferSizeRequiredBefore)
+		store(pointerShapeInfo, pointerShapeInfoBefore)
+	}
+	return c.status(hr)
 }
 
 func thunkIDXGIOutputDuplication_MapDesktopSurface(c *call) word {
@@ -409,15 +565,29 @@ func thunkIDXGISurface2_GetResource(c *call) word {
 	riid := pointer[d3d.GUID](c.args[0])
 	parentResource := pointer[address](c.args[1])
 	subresourceIndex := pointer[uint32](c.args[2])
+	if parentResource == nil {
+		return word(d3d.DXGI_ERROR_INVALID_CALL)
+	}
+	if subresourceIndex == nil {
+		return word(d3d.E_INVALIDARG)
+	}
+	subresourceIndexBefore := wire.At(subresourceIndex)
 	if !known(riid, parentResource) {
 		return word(d3d.E_NOINTERFACE)
 	}
-	return c.status(proxy.AsIDXGISurface2(c, c.id).GetResource(riid, c.out(parentResource, d3d.InterfaceOf(riid)), subresourceIndex))
+	hr := proxy.AsIDXGISurface2(c, c.id).GetResource(riid, c.out(parentResource, d3d.InterfaceOf(riid)), subresourceIndex)
+	if hr == d3d.E_INVALIDARG {
+		store(subresourceIndex, subresourceIndexBefore)
+	}
+	return c.status(hr)
 }
 
 func thunkIDXGIResource1_CreateSubresourceSurface(c *call) word {
 	index := uint32(c.args[0])
 	surface := pointer[address](c.args[1])
+	if surface == nil {
+		return word(d3d.DXGI_ERROR_INVALID_CALL)
+	}
 	return c.status(proxy.AsIDXGIResource1(c, c.id).CreateSubresourceSurface(index, c.out(surface, d3d.IDXGISurface2)))
 }
 
@@ -425,7 +595,15 @@ func thunkIDXGIResource1_CreateSharedHandle(c *call) word {
 	dwAccess := uint32(c.args[1])
 	name := pointer[d3d.WCHAR](c.args[2])
 	handle := pointer[d3d.Handle](c.args[3])
-	return c.status(proxy.AsIDXGIResource1(c, c.id).CreateSharedHandle(dwAccess, name, handle))
+	if handle == nil {
+		return word(d3d.E_INVALIDARG)
+	}
+	handleBefore := wire.At(handle)
+	hr := proxy.AsIDXGIResource1(c, c.id).CreateSharedHandle(dwAccess, name, handle)
+	if hr == d3d.E_INVALIDARG {
+		store(handle, handleBefore)
+	}
+	return c.status(hr)
 }
 
 func thunkIDXGIDevice2_OfferResources(c *call) word {
@@ -518,20 +696,44 @@ func thunkIDXGIFactory2_CreateSwapChainForCoreWindow(c *call) word {
 func thunkIDXGIFactory2_GetSharedResourceAdapterLuid(c *call) word {
 	hResource := d3d.Handle(c.args[0])
 	luid := pointer[d3d.LUID](c.args[1])
-	return c.status(proxy.AsIDXGIFactory2(c, c.id).GetSharedResourceAdapterLuid(hResource, luid))
+	if luid == nil {
+		return word(d3d.E_INVALIDARG)
+	}
+	luidBefore := wire.At(luid)
+	hr := proxy.AsIDXGIFactory2(c, c.id).GetSharedResourceAdapterLuid(hResource, luid)
+	if hr == d3d.E_INVALIDARG {
+		store(luid, luidBefore)
+	}
+	return c.status(hr)
 }
 
 func thunkIDXGIFactory2_RegisterStereoStatusWindow(c *call) word {
 	windowHandle := d3d.Handle(c.args[0])
 	wMsg := uint32(c.args[1])
 	pdwCookie := pointer[uint32](c.args[2])
-	return c.status(proxy.AsIDXGIFactory2(c, c.id).RegisterStereoStatusWindow(windowHandle, wMsg, pdwCookie))
+	if pdwCookie == nil {
+		return word(d3d.E_INVALIDARG)
+	}
+	pdwCookieBefore := wire.At(pdwCookie)
+	hr := proxy.AsIDXGIFactory2(c, c.id).RegisterStereoStatusWindow(windowHandle, wMsg, pdwCookie)
+	if hr == d3d.E_INVALIDARG {
+		store(pdwCookie, pdwCookieBefore)
+	}
+	return c.status(hr)
 }
 
 func thunkIDXGIFactory2_RegisterStereoStatusEvent(c *call) word {
 	hEvent := d3d.Handle(c.args[0])
 	pdwCookie := pointer[uint32](c.args[1])
-	return c.status(proxy.AsIDXGIFactory2(c, c.id).RegisterStereoStatusEvent(unarmed(hEvent), pdwCookie))
+	if pdwCookie == nil {
+		return word(d3d.E_INVALIDARG)
+	}
+	pdwCookieBefore := wire.At(pdwCookie)
+	hr := proxy.AsIDXGIFactory2(c, c.id).RegisterStereoStatusEvent(unarmed(hEvent), pdwCookie)
+	if hr == d3d.E_INVALIDARG {
+		store(pdwCookie, pdwCookieBefore)
+	}
+	return c.status(hr)
 }
 
 func thunkIDXGIFactory2_UnregisterStereoStatus(c *call) word {
@@ -544,13 +746,29 @@ func thunkIDXGIFactory2_RegisterOcclusionStatusWindow(c *call) word {
 	windowHandle := d3d.Handle(c.args[0])
 	wMsg := uint32(c.args[1])
 	pdwCookie := pointer[uint32](c.args[2])
-	return c.status(proxy.AsIDXGIFactory2(c, c.id).RegisterOcclusionStatusWindow(windowHandle, wMsg, pdwCookie))
+	if pdwCookie == nil {
+		return word(d3d.E_INVALIDARG)
+	}
+	pdwCookieBefore := wire.At(pdwCookie)
+	hr := proxy.AsIDXGIFactory2(c, c.id).RegisterOcclusionStatusWindow(windowHandle, wMsg, pdwCookie)
+	if hr == d3d.E_INVALIDARG {
+		store(pdwCookie, pdwCookieBefore)
+	}
+	return c.status(hr)
 }
 
 func thunkIDXGIFactory2_RegisterOcclusionStatusEvent(c *call) word {
 	hEvent := d3d.Handle(c.args[0])
 	pdwCookie := pointer[uint32](c.args[1])
-	return c.status(proxy.AsIDXGIFactory2(c, c.id).RegisterOcclusionStatusEvent(unarmed(hEvent), pdwCookie))
+	if pdwCookie == nil {
+		return word(d3d.E_INVALIDARG)
+	}
+	pdwCookieBefore := wire.At(pdwCookie)
+	hr := proxy.AsIDXGIFactory2(c, c.id).RegisterOcclusionStatusEvent(unarmed(hEvent), pdwCookie)
+	if hr == d3d.E_INVALIDARG {
+		store(pdwCookie, pdwCookieBefore)
+	}
+	return c.status(hr)
 }
 
 func thunkIDXGIFactory2_UnregisterOcclusionStatus(c *call) word {
@@ -565,7 +783,15 @@ func thunkIDXGIFactory2_CreateSwapChainForComposition(c *call) word {
 
 func thunkIDXGIAdapter2_GetDesc2(c *call) word {
 	desc := pointer[d3d.DXGI_ADAPTER_DESC2](c.args[0])
-	return c.status(proxy.AsIDXGIAdapter2(c, c.id).GetDesc2(desc))
+	if desc == nil {
+		return word(d3d.E_INVALIDARG)
+	}
+	descBefore := wire.At(desc)
+	hr := proxy.AsIDXGIAdapter2(c, c.id).GetDesc2(desc)
+	if hr == d3d.E_INVALIDARG {
+		store(desc, descBefore)
+	}
+	return c.status(hr)
 }
 
 func thunkIDXGIOutput1_GetDisplayModeList1(c *call) word {
@@ -580,7 +806,15 @@ func thunkIDXGIOutput1_FindClosestMatchingMode1(c *call) word {
 	modeToMatch := pointer[d3d.DXGI_MODE_DESC1](c.args[0])
 	closestMatch := pointer[d3d.DXGI_MODE_DESC1](c.args[1])
 	concernedDevice := address(c.args[2])
-	return c.status(proxy.AsIDXGIOutput1(c, c.id).FindClosestMatchingMode1(modeToMatch, closestMatch, c.in(concernedDevice, d3d.IUnknown)))
+	if closestMatch == nil {
+		return word(d3d.E_INVALIDARG)
+	}
+	closestMatchBefore := wire.At(closestMatch)
+	hr := proxy.AsIDXGIOutput1(c, c.id).FindClosestMatchingMode1(modeToMatch, closestMatch, c.in(concernedDevice, d3d.IUnknown))
+	if hr == d3d.E_INVALIDARG {
+		store(closestMatch, closestMatchBefore)
+	}
+	return c.status(hr)
 }
 
 func thunkIDXGIOutput1_GetDisplaySurfaceData1(c *call) word {
@@ -591,6 +825,9 @@ func thunkIDXGIOutput1_GetDisplaySurfaceData1(c *call) word {
 func thunkIDXGIOutput1_DuplicateOutput(c *call) word {
 	device := address(c.args[0])
 	outputDuplication := pointer[address](c.args[1])
+	if outputDuplication == nil {
+		return word(d3d.DXGI_ERROR_INVALID_CALL)
+	}
 	return c.status(proxy.AsIDXGIOutput1(c, c.id).DuplicateOutput(c.in(device, d3d.IUnknown), c.out(outputDuplication, d3d.IDXGIOutputDuplication)))
 }
 
@@ -660,18 +897,47 @@ func thunkIDXGIDecodeSwapChain_SetDestSize(c *call) word {
 
 func thunkIDXGIDecodeSwapChain_GetSourceRect(c *call) word {
 	rect := pointer[d3d.RECT](c.args[0])
-	return c.status(proxy.AsIDXGIDecodeSwapChain(c, c.id).GetSourceRect(rect))
+	if rect == nil {
+		return word(d3d.E_INVALIDARG)
+	}
+	rectBefore := wire.At(rect)
+	hr := proxy.AsIDXGIDecodeSwapChain(c, c.id).GetSourceRect(rect)
+	if hr == d3d.E_INVALIDARG {
+		store(rect, rectBefore)
+	}
+	return c.status(hr)
 }
 
 func thunkIDXGIDecodeSwapChain_GetTargetRect(c *call) word {
 	rect := pointer[d3d.RECT](c.args[0])
-	return c.status(proxy.AsIDXGIDecodeSwapChain(c, c.id).GetTargetRect(rect))
+	if rect == nil {
+		return word(d3d.E_INVALIDARG)
+	}
+	rectBefore := wire.At(rect)
+	hr := proxy.AsIDXGIDecodeSwapChain(c, c.id).GetTargetRect(rect)
+	if hr == d3d.E_INVALIDARG {
+		store(rect, rectBefore)
+	}
+	return c.status(hr)
 }
 
 func thunkIDXGIDecodeSwapChain_GetDestSize(c *call) word {
 	width := pointer[uint32](c.args[0])
 	height := pointer[uint32](c.args[1])
-	return c.status(proxy.AsIDXGIDecodeSwapChain(c, c.id).GetDestSize(width, height))
+	if width == nil {
+		return word(d3d.E_INVALIDARG)
+	}
+	widthBefore := wire.At(width)
+	if height == nil {
+		return word(d3d.E_INVALIDARG)
+	}
+	heightBefore := wire.At(height)
+	hr := proxy.AsIDXGIDecodeSwapChain(c, c.id).GetDestSize(width, height)
+	if hr == d3d.E_INVALIDARG {
+		store(width, widthBefore)
+		store(height, heightBefore)
+	}
+	return c.status(hr)
 }
 
 func thunkIDXGIDecodeSwapChain_SetColorSpace(c *call) word {
@@ -707,7 +973,15 @@ func thunkIDXGIOutput3_CheckOverlaySupport(c *call) word {
 	enumFormat := d3d.DXGI_FORMAT(c.args[0])
 	concernedDevice := address(c.args[1])
 	flags := pointer[uint32](c.args[2])
-	return c.status(proxy.AsIDXGIOutput3(c, c.id).CheckOverlaySupport(enumFormat, c.in(concernedDevice, d3d.IUnknown), flags))
+	if flags == nil {
+		return word(d3d.E_INVALIDARG)
+	}
+	flagsBefore := wire.At(flags)
+	hr := proxy.AsIDXGIOutput3(c, c.id).CheckOverlaySupport(enumFormat, c.in(concernedDevice, d3d.IUnknown), flags)
+	if hr == d3d.E_INVALIDARG {
+		store(flags, flagsBefore)
+	}
+	return c.status(hr)
 }
 
 func thunkCreateDXGIFactory2(c *call) word {
@@ -751,13 +1025,24 @@ func thunkIDXGIOutput4_CheckOverlayColorSpaceSupport(c *call) word {
 	colorSpace := d3d.DXGI_COLOR_SPACE_TYPE(c.args[1])
 	concernedDevice := address(c.args[2])
 	flags := pointer[uint32](c.args[3])
-	return c.status(proxy.AsIDXGIOutput4(c, c.id).CheckOverlayColorSpaceSupport(format, colorSpace, c.in(concernedDevice, d3d.IUnknown), flags))
+	if flags == nil {
+		return word(d3d.E_INVALIDARG)
+	}
+	flagsBefore := wire.At(flags)
+	hr := proxy.AsIDXGIOutput4(c, c.id).CheckOverlayColorSpaceSupport(format, colorSpace, c.in(concernedDevice, d3d.IUnknown), flags)
+	if hr == d3d.E_INVALIDARG {
+		store(flags, flagsBefore)
+	}
+	return c.status(hr)
 }
 
 func thunkIDXGIFactory4_EnumAdapterByLuid(c *call) word {
 	adapterLuid := value[d3d.LUID](c.args[0])
 	riid := pointer[d3d.GUID](c.args[1])
 	adapter := pointer[address](c.args[2])
+	if adapter == nil {
+		return word(d3d.DXGI_ERROR_INVALID_CALL)
+	}
 	if !known(riid, adapter) {
 		return word(d3d.E_NOINTERFACE)
 	}
@@ -767,6 +1052,9 @@ func thunkIDXGIFactory4_EnumAdapterByLuid(c *call) word {
 func thunkIDXGIFactory4_EnumWarpAdapter(c *call) word {
 	riid := pointer[d3d.GUID](c.args[0])
 	adapter := pointer[address](c.args[1])
+	if adapter == nil {
+		return word(d3d.DXGI_ERROR_INVALID_CALL)
+	}
 	if !known(riid, adapter) {
 		return word(d3d.E_NOINTERFACE)
 	}
@@ -776,7 +1064,15 @@ func thunkIDXGIFactory4_EnumWarpAdapter(c *call) word {
 func thunkIDXGIAdapter3_RegisterHardwareContentProtectionTeardownStatusEvent(c *call) word {
 	hEvent := d3d.Handle(c.args[0])
 	pdwCookie := pointer[uint32](c.args[1])
-	return c.status(proxy.AsIDXGIAdapter3(c, c.id).RegisterHardwareContentProtectionTeardownStatusEvent(unarmed(hEvent), pdwCookie))
+	if pdwCookie == nil {
+		return word(d3d.E_INVALIDARG)
+	}
+	pdwCookieBefore := wire.At(pdwCookie)
+	hr := proxy.AsIDXGIAdapter3(c, c.id).RegisterHardwareContentProtectionTeardownStatusEvent(unarmed(hEvent), pdwCookie)
+	if hr == d3d.E_INVALIDARG {
+		store(pdwCookie, pdwCookieBefore)
+	}
+	return c.status(hr)
 }
 
 func thunkIDXGIAdapter3_UnregisterHardwareContentProtectionTeardownStatus(c *call) word {
@@ -789,7 +1085,15 @@ func thunkIDXGIAdapter3_QueryVideoMemoryInfo(c *call) word {
 	nodeIndex := uint32(c.args[0])
 	memorySegmentGroup := d3d.DXGI_MEMORY_SEGMENT_GROUP(c.args[1])
 	videoMemoryInfo := pointer[d3d.DXGI_QUERY_VIDEO_MEMORY_INFO](c.args[2])
-	return c.status(proxy.AsIDXGIAdapter3(c, c.id).QueryVideoMemoryInfo(nodeIndex, memorySegmentGroup, videoMemoryInfo))
+	if videoMemoryInfo == nil {
+		return word(d3d.E_INVALIDARG)
+	}
+	videoMemoryInfoBefore := wire.At(videoMemoryInfo)
+	hr := proxy.AsIDXGIAdapter3(c, c.id).QueryVideoMemoryInfo(nodeIndex, memorySegmentGroup, videoMemoryInfo)
+	if hr == d3d.E_INVALIDARG {
+		store(videoMemoryInfo, videoMemoryInfoBefore)
+	}
+	return c.status(hr)
 }
 
 func thunkIDXGIAdapter3_SetVideoMemoryReservation(c *call) word {
@@ -802,7 +1106,15 @@ func thunkIDXGIAdapter3_SetVideoMemoryReservation(c *call) word {
 func thunkIDXGIAdapter3_RegisterVideoMemoryBudgetChangeNotificationEvent(c *call) word {
 	hEvent := d3d.Handle(c.args[0])
 	pdwCookie := pointer[uint32](c.args[1])
-	return c.status(proxy.AsIDXGIAdapter3(c, c.id).RegisterVideoMemoryBudgetChangeNotificationEvent(unarmed(hEvent), pdwCookie))
+	if pdwCookie == nil {
+		return word(d3d.E_INVALIDARG)
+	}
+	pdwCookieBefore := wire.At(pdwCookie)
+	hr := proxy.AsIDXGIAdapter3(c, c.id).RegisterVideoMemoryBudgetChangeNotificationEvent(unarmed(hEvent), pdwCookie)
+	if hr == d3d.E_INVALIDARG {
+		store(pdwCookie, pdwCookieBefore)
+	}
+	return c.status(hr)
 }
 
 func thunkIDXGIAdapter3_UnregisterVideoMemoryBudgetChangeNotification(c *call) word {
@@ -817,6 +1129,9 @@ func thunkIDXGIOutput5_DuplicateOutput1(c *call) word {
 	supportedFormatsCount := uint32(c.args[2])
 	outputDuplication := pointer[address](c.args[4])
 	supportedFormats := array[d3d.DXGI_FORMAT](c.args[3], uint64(supportedFormatsCount))
+	if outputDuplication == nil {
+		return word(d3d.DXGI_ERROR_INVALID_CALL)
+	}
 	return c.status(proxy.AsIDXGIOutput5(c, c.id).DuplicateOutput1(c.in(device, d3d.IUnknown), flags, supportedFormatsCount, supportedFormats, c.out(outputDuplication, d3d.IDXGIOutputDuplication)))
 }
 
@@ -848,17 +1163,41 @@ func thunkIDXGIFactory5_CheckFeatureSupport(c *call) word {
 
 func thunkIDXGIAdapter4_GetDesc3(c *call) word {
 	desc := pointer[d3d.DXGI_ADAPTER_DESC3](c.args[0])
-	return c.status(proxy.AsIDXGIAdapter4(c, c.id).GetDesc3(desc))
+	if desc == nil {
+		return word(d3d.E_INVALIDARG)
+	}
+	descBefore := wire.At(desc)
+	hr := proxy.AsIDXGIAdapter4(c, c.id).GetDesc3(desc)
+	if hr == d3d.E_INVALIDARG {
+		store(desc, descBefore)
+	}
+	return c.status(hr)
 }
 
 func thunkIDXGIOutput6_GetDesc1(c *call) word {
 	desc := pointer[d3d.DXGI_OUTPUT_DESC1](c.args[0])
-	return c.status(proxy.AsIDXGIOutput6(c, c.id).GetDesc1(desc))
+	if desc == nil {
+		return word(d3d.E_INVALIDARG)
+	}
+	descBefore := wire.At(desc)
+	hr := proxy.AsIDXGIOutput6(c, c.id).GetDesc1(desc)
+	if hr == d3d.E_INVALIDARG {
+		store(desc, descBefore)
+	}
+	return c.status(hr)
 }
 
 func thunkIDXGIOutput6_CheckHardwareCompositionSupport(c *call) word {
 	flags := pointer[uint32](c.args[0])
-	return c.status(proxy.AsIDXGIOutput6(c, c.id).CheckHardwareCompositionSupport(flags))
+	if flags == nil {
+		return word(d3d.E_INVALIDARG)
+	}
+	flagsBefore := wire.At(flags)
+	hr := proxy.AsIDXGIOutput6(c, c.id).CheckHardwareCompositionSupport(flags)
+	if hr == d3d.E_INVALIDARG {
+		store(flags, flagsBefore)
+	}
+	return c.status(hr)
 }
 
 func thunkIDXGIFactory6_EnumAdapterByGpuPreference(c *call) word {
@@ -866,6 +1205,9 @@ func thunkIDXGIFactory6_EnumAdapterByGpuPreference(c *call) word {
 	gpuPreference := d3d.DXGI_GPU_PREFERENCE(c.args[1])
 	riid := pointer[d3d.GUID](c.args[2])
 	ppvAdapter := pointer[address](c.args[3])
+	if ppvAdapter == nil {
+		return word(d3d.DXGI_ERROR_INVALID_CALL)
+	}
 	if !known(riid, ppvAdapter) {
 		return word(d3d.E_NOINTERFACE)
 	}
@@ -875,7 +1217,15 @@ func thunkIDXGIFactory6_EnumAdapterByGpuPreference(c *call) word {
 func thunkIDXGIFactory7_RegisterAdaptersChangedEvent(c *call) word {
 	hEvent := d3d.Handle(c.args[0])
 	pdwCookie := pointer[uint32](c.args[1])
-	return c.status(proxy.AsIDXGIFactory7(c, c.id).RegisterAdaptersChangedEvent(unarmed(hEvent), pdwCookie))
+	if pdwCookie == nil {
+		return word(d3d.E_INVALIDARG)
+	}
+	pdwCookieBefore := wire.At(pdwCookie)
+	hr := proxy.AsIDXGIFactory7(c, c.id).RegisterAdaptersChangedEvent(unarmed(hEvent), pdwCookie)
+	if hr == d3d.E_INVALIDARG {
+		store(pdwCookie, pdwCookieBefore)
+	}
+	return c.status(hr)
 }
 
 func thunkIDXGIFactory7_UnregisterAdaptersChangedEvent(c *call) word {

@@ -108,15 +108,6 @@ func adoptAs[Proxy, Desc any](o *object, i d3d.Interface,
 	return f.id
 }
 
-// getSharedHandle leaves the output alone when it fails, which a reply cannot.
-func (c *call) getSharedHandle(out *d3d.Handle) d3d.HRESULT {
-	var handle d3d.Handle
-	if hr := proxy.AsIDXGIResource(c, c.id).GetSharedHandle(&handle); hr.Failed() {
-		return hr
-	}
-	return answer(out, handle)
-}
-
 func (c *call) updateSubresource(resource address, subresource uint32, box *d3d.D3D11_BOX, data *byte, rowPitch, depthPitch uint32) {
 	c.ok(c.object.context.Update(c.resource(resource.face()), subresource, box, programData(data, rowPitch, depthPitch)).Err())
 }

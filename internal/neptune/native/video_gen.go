@@ -5,52 +5,122 @@ package native
 import (
 	"github.com/nereid-gpu/nereid/internal/neptune/d3d"
 	"github.com/nereid-gpu/nereid/internal/neptune/proxy"
+	"github.com/nereid-gpu/nereid/internal/neptune/wire"
 )
 
 func thunkID3D11VideoDecoder_GetCreationParameters(c *call) word {
 	videoDesc := pointer[d3d.D3D11_VIDEO_DECODER_DESC](c.args[0])
 	config := pointer[d3d.D3D11_VIDEO_DECODER_CONFIG](c.args[1])
-	return c.status(proxy.AsID3D11VideoDecoder(c, c.id).GetCreationParameters(videoDesc, config))
+	if videoDesc == nil {
+		return word(d3d.E_INVALIDARG)
+	}
+	videoDescBefore := wire.At(videoDesc)
+	if config == nil {
+		return word(d3d.E_INVALIDARG)
+	}
+	configBefore := wire.At(config)
+	hr := proxy.AsID3D11VideoDecoder(c, c.id).GetCreationParameters(videoDesc, config)
+	if hr == d3d.E_INVALIDARG {
+		store(videoDesc, videoDescBefore)
+		store(config, configBefore)
+	}
+	return c.status(hr)
 }
 
 func thunkID3D11VideoDecoder_GetDriverHandle(c *call) word {
 	driverHandle := pointer[d3d.Handle](c.args[0])
-	return c.status(proxy.AsID3D11VideoDecoder(c, c.id).GetDriverHandle(driverHandle))
+	if driverHandle == nil {
+		return word(d3d.E_INVALIDARG)
+	}
+	driverHandleBefore := wire.At(driverHandle)
+	hr := proxy.AsID3D11VideoDecoder(c, c.id).GetDriverHandle(driverHandle)
+	if hr == d3d.E_INVALIDARG {
+		store(driverHandle, driverHandleBefore)
+	}
+	return c.status(hr)
 }
 
 func thunkID3D11VideoProcessorEnumerator_GetVideoProcessorContentDesc(c *call) word {
 	contentDesc := pointer[d3d.D3D11_VIDEO_PROCESSOR_CONTENT_DESC](c.args[0])
-	return c.status(proxy.AsID3D11VideoProcessorEnumerator(c, c.id).GetVideoProcessorContentDesc(contentDesc))
+	if contentDesc == nil {
+		return word(d3d.E_INVALIDARG)
+	}
+	contentDescBefore := wire.At(contentDesc)
+	hr := proxy.AsID3D11VideoProcessorEnumerator(c, c.id).GetVideoProcessorContentDesc(contentDesc)
+	if hr == d3d.E_INVALIDARG {
+		store(contentDesc, contentDescBefore)
+	}
+	return c.status(hr)
 }
 
 func thunkID3D11VideoProcessorEnumerator_CheckVideoProcessorFormat(c *call) word {
 	format := d3d.DXGI_FORMAT(c.args[0])
 	flags := pointer[uint32](c.args[1])
-	return c.status(proxy.AsID3D11VideoProcessorEnumerator(c, c.id).CheckVideoProcessorFormat(format, flags))
+	if flags == nil {
+		return word(d3d.E_INVALIDARG)
+	}
+	flagsBefore := wire.At(flags)
+	hr := proxy.AsID3D11VideoProcessorEnumerator(c, c.id).CheckVideoProcessorFormat(format, flags)
+	if hr == d3d.E_INVALIDARG {
+		store(flags, flagsBefore)
+	}
+	return c.status(hr)
 }
 
 func thunkID3D11VideoProcessorEnumerator_GetVideoProcessorCaps(c *call) word {
 	caps := pointer[d3d.D3D11_VIDEO_PROCESSOR_CAPS](c.args[0])
-	return c.status(proxy.AsID3D11VideoProcessorEnumerator(c, c.id).GetVideoProcessorCaps(caps))
+	if caps == nil {
+		return word(d3d.E_INVALIDARG)
+	}
+	capsBefore := wire.At(caps)
+	hr := proxy.AsID3D11VideoProcessorEnumerator(c, c.id).GetVideoProcessorCaps(caps)
+	if hr == d3d.E_INVALIDARG {
+		store(caps, capsBefore)
+	}
+	return c.status(hr)
 }
 
 func thunkID3D11VideoProcessorEnumerator_GetVideoProcessorRateConversionCaps(c *call) word {
 	typeIndex := uint32(c.args[0])
 	caps := pointer[d3d.D3D11_VIDEO_PROCESSOR_RATE_CONVERSION_CAPS](c.args[1])
-	return c.status(proxy.AsID3D11VideoProcessorEnumerator(c, c.id).GetVideoProcessorRateConversionCaps(typeIndex, caps))
+	if caps == nil {
+		return word(d3d.E_INVALIDARG)
+	}
+	capsBefore := wire.At(caps)
+	hr := proxy.AsID3D11VideoProcessorEnumerator(c, c.id).GetVideoProcessorRateConversionCaps(typeIndex, caps)
+	if hr == d3d.E_INVALIDARG {
+		store(caps, capsBefore)
+	}
+	return c.status(hr)
 }
 
 func thunkID3D11VideoProcessorEnumerator_GetVideoProcessorCustomRate(c *call) word {
 	typeIndex := uint32(c.args[0])
 	customRateIndex := uint32(c.args[1])
 	rate := pointer[d3d.D3D11_VIDEO_PROCESSOR_CUSTOM_RATE](c.args[2])
-	return c.status(proxy.AsID3D11VideoProcessorEnumerator(c, c.id).GetVideoProcessorCustomRate(typeIndex, customRateIndex, rate))
+	if rate == nil {
+		return word(d3d.E_INVALIDARG)
+	}
+	rateBefore := wire.At(rate)
+	hr := proxy.AsID3D11VideoProcessorEnumerator(c, c.id).GetVideoProcessorCustomRate(typeIndex, customRateIndex, rate)
+	if hr == d3d.E_INVALIDARG {
+		store(rate, rateBefore)
+	}
+	return c.status(hr)
 }
 
 func thunkID3D11VideoProcessorEnumerator_GetVideoProcessorFilterRange(c *call) word {
 	filter := d3d.D3D11_VIDEO_PROCESSOR_FILTER(c.args[0])
 	rangeArg := pointer[d3d.D3D11_VIDEO_PROCESSOR_FILTER_RANGE](c.args[1])
-	return c.status(proxy.AsID3D11VideoProcessorEnumerator(c, c.id).GetVideoProcessorFilterRange(filter, rangeArg))
+	if rangeArg == nil {
+		return word(d3d.E_INVALIDARG)
+	}
+	rangeArgBefore := wire.At(rangeArg)
+	hr := proxy.AsID3D11VideoProcessorEnumerator(c, c.id).GetVideoProcessorFilterRange(filter, rangeArg)
+	if hr == d3d.E_INVALIDARG {
+		store(rangeArg, rangeArgBefore)
+	}
+	return c.status(hr)
 }
 
 func thunkID3D11VideoProcessor_GetContentDesc(c *call) word {
@@ -539,7 +609,15 @@ func thunkID3D11VideoContext_ConfigureAuthenticatedChannel(c *call) word {
 	inputSize := uint32(c.args[1])
 	output := pointer[d3d.D3D11_AUTHENTICATED_CONFIGURE_OUTPUT](c.args[3])
 	input := array[byte](c.args[2], uint64(inputSize))
-	return c.status(proxy.AsID3D11VideoContext(c, c.id).ConfigureAuthenticatedChannel(c.in(channel, d3d.ID3D11AuthenticatedChannel), inputSize, input, output))
+	if output == nil {
+		return word(d3d.E_INVALIDARG)
+	}
+	outputBefore := wire.At(output)
+	hr := proxy.AsID3D11VideoContext(c, c.id).ConfigureAuthenticatedChannel(c.in(channel, d3d.ID3D11AuthenticatedChannel), inputSize, input, output)
+	if hr == d3d.E_INVALIDARG {
+		store(output, outputBefore)
+	}
+	return c.status(hr)
 }
 
 func thunkID3D11VideoContext_VideoProcessorSetStreamRotation(c *call) word {
@@ -624,34 +702,74 @@ func thunkID3D11VideoDevice_GetVideoDecoderProfileCount(c *call) word {
 func thunkID3D11VideoDevice_GetVideoDecoderProfile(c *call) word {
 	index := uint32(c.args[0])
 	decoderProfile := pointer[d3d.GUID](c.args[1])
-	return c.status(proxy.AsID3D11VideoDevice(c, c.id).GetVideoDecoderProfile(index, decoderProfile))
+	if decoderProfile == nil {
+		return word(d3d.E_INVALIDARG)
+	}
+	decoderProfileBefore := wire.At(decoderProfile)
+	hr := proxy.AsID3D11VideoDevice(c, c.id).GetVideoDecoderProfile(index, decoderProfile)
+	if hr == d3d.E_INVALIDARG {
+		store(decoderProfile, decoderProfileBefore)
+	}
+	return c.status(hr)
 }
 
 func thunkID3D11VideoDevice_CheckVideoDecoderFormat(c *call) word {
 	decoderProfile := pointer[d3d.GUID](c.args[0])
 	format := d3d.DXGI_FORMAT(c.args[1])
 	supported := pointer[int32](c.args[2])
-	return c.status(proxy.AsID3D11VideoDevice(c, c.id).CheckVideoDecoderFormat(decoderProfile, format, supported))
+	if supported == nil {
+		return word(d3d.E_INVALIDARG)
+	}
+	supportedBefore := wire.At(supported)
+	hr := proxy.AsID3D11VideoDevice(c, c.id).CheckVideoDecoderFormat(decoderProfile, format, supported)
+	if hr == d3d.E_INVALIDARG {
+		store(supported, supportedBefore)
+	}
+	return c.status(hr)
 }
 
 func thunkID3D11VideoDevice_GetVideoDecoderConfigCount(c *call) word {
 	desc := pointer[d3d.D3D11_VIDEO_DECODER_DESC](c.args[0])
 	count := pointer[uint32](c.args[1])
-	return c.status(proxy.AsID3D11VideoDevice(c, c.id).GetVideoDecoderConfigCount(desc, count))
+	if count == nil {
+		return word(d3d.E_INVALIDARG)
+	}
+	countBefore := wire.At(count)
+	hr := proxy.AsID3D11VideoDevice(c, c.id).GetVideoDecoderConfigCount(desc, count)
+	if hr == d3d.E_INVALIDARG {
+		store(count, countBefore)
+	}
+	return c.status(hr)
 }
 
 func thunkID3D11VideoDevice_GetVideoDecoderConfig(c *call) word {
 	desc := pointer[d3d.D3D11_VIDEO_DECODER_DESC](c.args[0])
 	index := uint32(c.args[1])
 	config := pointer[d3d.D3D11_VIDEO_DECODER_CONFIG](c.args[2])
-	return c.status(proxy.AsID3D11VideoDevice(c, c.id).GetVideoDecoderConfig(desc, index, config))
+	if config == nil {
+		return word(d3d.E_INVALIDARG)
+	}
+	configBefore := wire.At(config)
+	hr := proxy.AsID3D11VideoDevice(c, c.id).GetVideoDecoderConfig(desc, index, config)
+	if hr == d3d.E_INVALIDARG {
+		store(config, configBefore)
+	}
+	return c.status(hr)
 }
 
 func thunkID3D11VideoDevice_GetContentProtectionCaps(c *call) word {
 	cryptoType := pointer[d3d.GUID](c.args[0])
 	decoderProfile := pointer[d3d.GUID](c.args[1])
 	caps := pointer[d3d.D3D11_VIDEO_CONTENT_PROTECTION_CAPS](c.args[2])
-	return c.status(proxy.AsID3D11VideoDevice(c, c.id).GetContentProtectionCaps(cryptoType, decoderProfile, caps))
+	if caps == nil {
+		return word(d3d.E_INVALIDARG)
+	}
+	capsBefore := wire.At(caps)
+	hr := proxy.AsID3D11VideoDevice(c, c.id).GetContentProtectionCaps(cryptoType, decoderProfile, caps)
+	if hr == d3d.E_INVALIDARG {
+		store(caps, capsBefore)
+	}
+	return c.status(hr)
 }
 
 func thunkID3D11VideoDevice_CheckCryptoKeyExchange(c *call) word {
@@ -659,7 +777,15 @@ func thunkID3D11VideoDevice_CheckCryptoKeyExchange(c *call) word {
 	decoderProfile := pointer[d3d.GUID](c.args[1])
 	index := uint32(c.args[2])
 	keyExchangeType := pointer[d3d.GUID](c.args[3])
-	return c.status(proxy.AsID3D11VideoDevice(c, c.id).CheckCryptoKeyExchange(cryptoType, decoderProfile, index, keyExchangeType))
+	if keyExchangeType == nil {
+		return word(d3d.E_INVALIDARG)
+	}
+	keyExchangeTypeBefore := wire.At(keyExchangeType)
+	hr := proxy.AsID3D11VideoDevice(c, c.id).CheckCryptoKeyExchange(cryptoType, decoderProfile, index, keyExchangeType)
+	if hr == d3d.E_INVALIDARG {
+		store(keyExchangeType, keyExchangeTypeBefore)
+	}
+	return c.status(hr)
 }
 
 func thunkID3D11VideoDevice_SetPrivateData(c *call) word {
@@ -687,13 +813,29 @@ func thunkID3D11VideoContext1_GetDataForNewHardwareKey(c *call) word {
 	privateInputSize := uint32(c.args[1])
 	privateOutputData := pointer[uint64](c.args[3])
 	privatInputData := array[byte](c.args[2], uint64(privateInputSize))
-	return c.status(proxy.AsID3D11VideoContext1(c, c.id).GetDataForNewHardwareKey(c.in(cryptoSession, d3d.ID3D11CryptoSession), privateInputSize, privatInputData, privateOutputData))
+	if privateOutputData == nil {
+		return word(d3d.E_INVALIDARG)
+	}
+	privateOutputDataBefore := wire.At(privateOutputData)
+	hr := proxy.AsID3D11VideoContext1(c, c.id).GetDataForNewHardwareKey(c.in(cryptoSession, d3d.ID3D11CryptoSession), privateInputSize, privatInputData, privateOutputData)
+	if hr == d3d.E_INVALIDARG {
+		store(privateOutputData, privateOutputDataBefore)
+	}
+	return c.status(hr)
 }
 
 func thunkID3D11VideoContext1_CheckCryptoSessionStatus(c *call) word {
 	cryptoSession := address(c.args[0])
 	status := pointer[d3d.D3D11_CRYPTO_SESSION_STATUS](c.args[1])
-	return c.status(proxy.AsID3D11VideoContext1(c, c.id).CheckCryptoSessionStatus(c.in(cryptoSession, d3d.ID3D11CryptoSession), status))
+	if status == nil {
+		return word(d3d.E_INVALIDARG)
+	}
+	statusBefore := wire.At(status)
+	hr := proxy.AsID3D11VideoContext1(c, c.id).CheckCryptoSessionStatus(c.in(cryptoSession, d3d.ID3D11CryptoSession), status)
+	if hr == d3d.E_INVALIDARG {
+		store(status, statusBefore)
+	}
+	return c.status(hr)
 }
 
 func thunkID3D11VideoContext1_DecoderEnableDownsampling(c *call) word {
@@ -782,7 +924,15 @@ func thunkID3D11VideoContext1_VideoProcessorGetBehaviorHints(c *call) word {
 	streamCount := uint32(c.args[4])
 	behaviorHints := pointer[uint32](c.args[6])
 	streams := array[d3d.D3D11_VIDEO_PROCESSOR_STREAM_BEHAVIOR_HINT](c.args[5], uint64(streamCount))
-	return c.status(proxy.AsID3D11VideoContext1(c, c.id).VideoProcessorGetBehaviorHints(c.in(videoProcessor, d3d.ID3D11VideoProcessor), outputWidth, outputHeight, outputFormat, streamCount, streams, behaviorHints))
+	if behaviorHints == nil {
+		return word(d3d.E_INVALIDARG)
+	}
+	behaviorHintsBefore := wire.At(behaviorHints)
+	hr := proxy.AsID3D11VideoContext1(c, c.id).VideoProcessorGetBehaviorHints(c.in(videoProcessor, d3d.ID3D11VideoProcessor), outputWidth, outputHeight, outputFormat, streamCount, streams, behaviorHints)
+	if hr == d3d.E_INVALIDARG {
+		store(behaviorHints, behaviorHintsBefore)
+	}
+	return c.status(hr)
 }
 
 func thunkID3D11VideoDevice1_GetCryptoSessionPrivateDataSize(c *call) word {
@@ -791,7 +941,20 @@ func thunkID3D11VideoDevice1_GetCryptoSessionPrivateDataSize(c *call) word {
 	keyExchangeType := pointer[d3d.GUID](c.args[2])
 	privateInputSize := pointer[uint32](c.args[3])
 	privateOutputSize := pointer[uint32](c.args[4])
-	return c.status(proxy.AsID3D11VideoDevice1(c, c.id).GetCryptoSessionPrivateDataSize(cryptoType, decoderProfile, keyExchangeType, privateInputSize, privateOutputSize))
+	if privateInputSize == nil {
+		return word(d3d.E_INVALIDARG)
+	}
+	privateInputSizeBefore := wire.At(privateInputSize)
+	if privateOutputSize == nil {
+		return word(d3d.E_INVALIDARG)
+	}
+	privateOutputSizeBefore := wire.At(privateOutputSize)
+	hr := proxy.AsID3D11VideoDevice1(c, c.id).GetCryptoSessionPrivateDataSize(cryptoType, decoderProfile, keyExchangeType, privateInputSize, privateOutputSize)
+	if hr == d3d.E_INVALIDARG {
+		store(privateInputSize, privateInputSizeBefore)
+		store(privateOutputSize, privateOutputSizeBefore)
+	}
+	return c.status(hr)
 }
 
 func thunkID3D11VideoDevice1_GetVideoDecoderCaps(c *call) word {
@@ -802,7 +965,15 @@ func thunkID3D11VideoDevice1_GetVideoDecoderCaps(c *call) word {
 	bitRate := uint32(c.args[4])
 	cryptoType := pointer[d3d.GUID](c.args[5])
 	decoderCaps := pointer[uint32](c.args[6])
-	return c.status(proxy.AsID3D11VideoDevice1(c, c.id).GetVideoDecoderCaps(decoderProfile, sampleWidth, sampleHeight, frameRate, bitRate, cryptoType, decoderCaps))
+	if decoderCaps == nil {
+		return word(d3d.E_INVALIDARG)
+	}
+	decoderCapsBefore := wire.At(decoderCaps)
+	hr := proxy.AsID3D11VideoDevice1(c, c.id).GetVideoDecoderCaps(decoderProfile, sampleWidth, sampleHeight, frameRate, bitRate, cryptoType, decoderCaps)
+	if hr == d3d.E_INVALIDARG {
+		store(decoderCaps, decoderCapsBefore)
+	}
+	return c.status(hr)
 }
 
 func thunkID3D11VideoDevice1_CheckVideoDecoderDownsampling(c *call) word {
@@ -813,7 +984,20 @@ func thunkID3D11VideoDevice1_CheckVideoDecoderDownsampling(c *call) word {
 	outputDesc := pointer[d3d.D3D11_VIDEO_SAMPLE_DESC](c.args[4])
 	supported := pointer[int32](c.args[5])
 	realTimeHint := pointer[int32](c.args[6])
-	return c.status(proxy.AsID3D11VideoDevice1(c, c.id).CheckVideoDecoderDownsampling(inputDesc, inputColorSpace, inputConfig, frameRate, outputDesc, supported, realTimeHint))
+	if supported == nil {
+		return word(d3d.E_INVALIDARG)
+	}
+	supportedBefore := wire.At(supported)
+	if realTimeHint == nil {
+		return word(d3d.E_INVALIDARG)
+	}
+	realTimeHintBefore := wire.At(realTimeHint)
+	hr := proxy.AsID3D11VideoDevice1(c, c.id).CheckVideoDecoderDownsampling(inputDesc, inputColorSpace, inputConfig, frameRate, outputDesc, supported, realTimeHint)
+	if hr == d3d.E_INVALIDARG {
+		store(supported, supportedBefore)
+		store(realTimeHint, realTimeHintBefore)
+	}
+	return c.status(hr)
 }
 
 func thunkID3D11VideoDevice1_RecommendVideoDecoderDownsampleParameters(c *call) word {
@@ -822,7 +1006,15 @@ func thunkID3D11VideoDevice1_RecommendVideoDecoderDownsampleParameters(c *call) 
 	inputConfig := pointer[d3d.D3D11_VIDEO_DECODER_CONFIG](c.args[2])
 	frameRate := pointer[d3d.DXGI_RATIONAL](c.args[3])
 	recommendedOutputDesc := pointer[d3d.D3D11_VIDEO_SAMPLE_DESC](c.args[4])
-	return c.status(proxy.AsID3D11VideoDevice1(c, c.id).RecommendVideoDecoderDownsampleParameters(inputDesc, inputColorSpace, inputConfig, frameRate, recommendedOutputDesc))
+	if recommendedOutputDesc == nil {
+		return word(d3d.E_INVALIDARG)
+	}
+	recommendedOutputDescBefore := wire.At(recommendedOutputDesc)
+	hr := proxy.AsID3D11VideoDevice1(c, c.id).RecommendVideoDecoderDownsampleParameters(inputDesc, inputColorSpace, inputConfig, frameRate, recommendedOutputDesc)
+	if hr == d3d.E_INVALIDARG {
+		store(recommendedOutputDesc, recommendedOutputDescBefore)
+	}
+	return c.status(hr)
 }
 
 func thunkID3D11VideoProcessorEnumerator1_CheckVideoProcessorFormatConversion(c *call) word {
@@ -831,7 +1023,15 @@ func thunkID3D11VideoProcessorEnumerator1_CheckVideoProcessorFormatConversion(c 
 	outputFormat := d3d.DXGI_FORMAT(c.args[2])
 	outputColorSpace := d3d.DXGI_COLOR_SPACE_TYPE(c.args[3])
 	supported := pointer[int32](c.args[4])
-	return c.status(proxy.AsID3D11VideoProcessorEnumerator1(c, c.id).CheckVideoProcessorFormatConversion(inputFormat, inputColorSpace, outputFormat, outputColorSpace, supported))
+	if supported == nil {
+		return word(d3d.E_INVALIDARG)
+	}
+	supportedBefore := wire.At(supported)
+	hr := proxy.AsID3D11VideoProcessorEnumerator1(c, c.id).CheckVideoProcessorFormatConversion(inputFormat, inputColorSpace, outputFormat, outputColorSpace, supported)
+	if hr == d3d.E_INVALIDARG {
+		store(supported, supportedBefore)
+	}
+	return c.status(hr)
 }
 
 func thunkID3D11VideoContext2_VideoProcessorSetOutputHDRMetaData(c *call) word {
