@@ -1,4 +1,4 @@
-.PHONY: guest-library conformance
+.PHONY: guest-library conformance gpu-conformance out/conformance-runner
 
 guest-library: ## Build bin/libnereid-d3d11.so, and bin/guest/ where it has DXVK-native's names
 	CGO_ENABLED=1 $(GO) build -buildmode=c-shared -o bin/libnereid-d3d11.so ./cmd/libnereid-d3d11
@@ -8,7 +8,12 @@ guest-library: ## Build bin/libnereid-d3d11.so, and bin/guest/ where it has DXVK
 
 build: guest-library
 
-conformance: build ## Run Wine's Direct3D 11 tests on DXVK and through Nereid, and compare (CONFORMANCE_FLAGS)
-	@mkdir -p out
-	CGO_ENABLED=0 $(GO) build -o out/conformance-runner ./integration/conformance
+conformance: build out/conformance-runner ## Run Wine's Direct3D 11 tests on DXVK and through Nereid, and compare (CONFORMANCE_FLAGS)
 	suite=$$(bin/rig --path wine-suite) && bin/rig out/conformance-runner -suite $$suite/d3d11-tests $(CONFORMANCE_FLAGS)
+
+# A driver may have no off-screen surfaces, so DXVK is told to make none until a case presents.
+gpu-conformance: build out/conformance-runner ## The same on this machine's GPU, DXVK and SDL 3 (CONFORMANCE_FLAGS)
+	suite=$$(bin/rig --path wine-suite) && DXVK_CONFIG=dxgi.deferSurfaceCreation=True out/conformance-runner -suite $$suite/d3d11-tests $(CONFORMANCE_FLAGS)
+
+out/conformance-runner:
+	CGO_ENABLED=0 $(GO) build -o $@ ./integration/conformance
