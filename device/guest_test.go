@@ -73,6 +73,8 @@ type command struct {
 func (c *command) Readable() int { return len(c.request) }
 func (c *command) Writable() int { return c.room }
 
+func (*command) Descriptors() int { return 1 }
+
 func (c *command) ReadAt(p []byte, off int) error {
 	if copy(p, c.request[off:]) < len(p) {
 		return io.ErrUnexpectedEOF

@@ -20,7 +20,7 @@ type Limits struct {
 	Resources uint64 // resources
 	Objects   uint64 // objects: renderers' objects
 	Rings     uint64 // rings: command rings
-	Fences    uint64 // fences: pending fences
+	Fences    uint64 // fences: pending fences, each by the descriptors that it holds
 
 	ContextMemory    uint64 // context-memory
 	ContextResources uint64 // context-resources

@@ -5,12 +5,14 @@ import (
 	"log/slog"
 	"slices"
 	"testing"
+	"time"
 
 	"github.com/nereid-gpu/nereid/device"
 	"github.com/nereid-gpu/nereid/internal/frontend"
 	"github.com/nereid-gpu/nereid/internal/frontend/frontendtest"
 	gpu "github.com/nereid-gpu/nereid/internal/virtiogpu"
 	"github.com/nereid-gpu/nereid/internal/vring"
+	"github.com/nereid-gpu/nereid/renderer"
 )
 
 // TestMalformedChains puts the whole device behind real virtqueues.
@@ -70,4 +72,32 @@ func TestMalformedChains(t *testing.T) {
 		}
 		must(t, driver.Do(ctx, create2D(1, 1, 1, 1)))
 	})
+}
+
+// Windows uses no indirect descriptors, and drops commands when the queue is full.
+func TestHeldFencesLeaveRoomInTheQueue(t *testing.T) {
+	for name, c := range map[string]struct {
+		windows bool
+		held    int
+	}{"linux": {false, 224}, "windows": {true, 112}} {
+		t.Run(name, func(t *testing.T) {
+			quiet := slog.New(slog.DiscardHandler)
+			dev, err := device.New(device.Config{
+				Plugins: newMock(t, renderer.ProcessPerContext).plugins(), Limits: device.Limits{HangTimeout: time.Hour}, Logger: quiet,
+			})
+			must(t, err)
+			t.Cleanup(func() { must(t, dev.Close()) })
+			driver, _ := frontendtest.Attach(t, dev, quiet, frontend.Options{DriverOptions: frontend.DriverOptions{Windows: c.windows}})
+			for ctx := uint32(1); ctx <= 4; ctx++ {
+				must(t, driver.Do(t.Context(), createContext(ctx, neptune, "")))
+				for id := range uint64(64) {
+					driver.Send(frontend.ControlQueue, fenced(submit(ctx), 32, id), gpu.HeaderSize)
+				}
+			}
+			must(t, driver.Do(t.Context(), create2D(1, 1, 1, 1)))
+			if held := len(dev.Fences()); held != c.held {
+				t.Errorf("%d fences are held, want %d", held, c.held)
+			}
+		})
+	}
 }

@@ -19,7 +19,7 @@ type replies struct {
 	all     map[*pending]struct{}
 	global  timeline // of fences without a ring index
 	fences  uint64   // answered
-	waiting int      // fences waiting for plugins on contexts' timelines
+	waiting int      // descriptors held by fences that wait for plugins on contexts' timelines
 	latency histogram
 }
 
@@ -40,10 +40,10 @@ type pending struct {
 	next   *pending
 
 	// For a fence that a plugin is to retire:
-	owner   *contextFences
-	ring    uint32
-	seq     uint64
-	limited bool // counts against the limits on fences
+	owner  *contextFences
+	ring   uint32
+	seq    uint64
+	pinned int // descriptors that count against Limits.Fences
 }
 
 // contextFences is the part of a context that replies.mu guards.
@@ -154,10 +154,11 @@ func (q *replies) deliver(p *pending) {
 func (q *replies) await(p *pending, f *contextFences, ring uint32, seq uint64, limited bool) {
 	q.mu.Lock()
 	defer q.mu.Unlock()
-	p.owner, p.ring, p.seq, p.limited = f, ring, seq, limited
+	p.owner, p.ring, p.seq = f, ring, seq
 	f.waiting, f.lastSeq = append(f.waiting, p), seq
 	if limited {
-		q.waiting++
+		p.pinned = p.cmd.Descriptors()
+		q.waiting += p.pinned
 	}
 }
 
@@ -184,16 +185,15 @@ func (q *replies) retireIf(f *contextFences, done func(*pending) bool) int {
 		if !done(p) {
 			return false
 		}
-		if p.limited {
-			q.waiting--
-		}
+		q.waiting -= p.pinned
 		q.free(p)
 		return true
 	})
 	return before - len(f.waiting)
 }
 
-// count returns how many fences wait for f's plugin, and for all plugins.
+// count returns how many fences wait for f's plugin, and how many descriptors
+// those of all contexts hold.
 func (q *replies) count(f *contextFences) (own, total uint64) {
 	q.mu.Lock()
 	defer q.mu.Unlock()

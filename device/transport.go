@@ -15,6 +15,8 @@ type Command interface {
 	ReadAt(p []byte, off int) error
 	// Writable returns the room that the guest left for the reply.
 	Writable() int
+	// Descriptors returns how many of its queue's descriptors the command holds.
+	Descriptors() int
 	// Complete writes as much of reply as fits and returns the chain to the
 	// guest. It must neither keep reply, nor block, nor call the device. While
 	// its queue is stopped, the transport holds replies and keeps their order.

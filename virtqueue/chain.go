@@ -31,6 +31,7 @@ type Chain struct {
 	segments           []segment // the readable ones, then the writable ones
 	firstWritable      int
 	readable, writable int
+	descriptors        int
 	err                error // why it has no segments
 
 	inFlight bool   // guarded by q.mu
@@ -42,6 +43,10 @@ func (c *Chain) Readable() int { return c.readable }
 
 // Writable returns the room for the reply in bytes.
 func (c *Chain) Writable() int { return c.writable }
+
+// Descriptors returns how many of the queue's own descriptors the chain holds. An
+// indirect table takes one.
+func (c *Chain) Descriptors() int { return c.descriptors }
 
 // ReadAt fills p from offset off of the request, however the driver has split
 // it. It returns io.ErrUnexpectedEOF if the request is too short, and ErrAddress
@@ -97,6 +102,7 @@ func (c *Chain) write(v View, reply []byte) uint32 {
 // walk reads the descriptors from c.head on (virtio 1.3, section 2.7.5).
 func (c *Chain) walk(v View) error {
 	c.clear()
+	c.descriptors = 0
 
 	table, size, indirect := c.q.cfg.Desc, uint32(c.q.cfg.Size), false
 	index, budget := c.head, size
@@ -108,6 +114,9 @@ func (c *Chain) walk(v View) error {
 			return errors.New("its descriptors form a loop")
 		}
 		budget--
+		if !indirect {
+			c.descriptors++
+		}
 		var d [vring.DescSize]byte
 		if err := v.ReadAt(d[:], table+uint64(index)*vring.DescSize); err != nil {
 			return err

@@ -110,8 +110,8 @@ func TestSplitRequestAndReply(t *testing.T) {
 	c := g.pop()
 	got := make([]byte, 7)
 	must(t, c.ReadAt(got, 4))
-	if string(got) != "o world" || c.Readable() != 11 || c.Writable() != 5 {
-		t.Fatalf("read %q of %d bytes, with room for %d", got, c.Readable(), c.Writable())
+	if string(got) != "o world" || c.Readable() != 11 || c.Writable() != 5 || c.Descriptors() != 2 {
+		t.Fatalf("read %q of %d bytes, with room for %d, in %d descriptors", got, c.Readable(), c.Writable(), c.Descriptors())
 	}
 	for _, off := range []int{-1, 5, math.MaxInt} {
 		if err := c.ReadAt(got, off); !errors.Is(err, io.ErrUnexpectedEOF) {
