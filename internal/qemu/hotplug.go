@@ -32,7 +32,9 @@ type Machine struct {
 	id string
 	// express is true if the root bus takes no hot-plugged device.
 	express bool
-	ports   []port
+	// unbooted is true if the firmware has yet to give the ports their addresses.
+	unbooted bool
+	ports    []port
 }
 
 type named struct {
@@ -75,6 +77,11 @@ func Inspect(ctx context.Context, monitor string) (*Machine, error) {
 			return err
 		}
 		m.Name = name.Name
+		state, err := qmp.Call[struct{ Status string }](ctx, c, "query-status", qapi.None{})
+		if err != nil {
+			return err
+		}
+		m.unbooted = state.Status == "prelaunch"
 		return m.readBuses(ctx, c)
 	})
 }

@@ -3,6 +3,7 @@ package qemu
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 	"strings"
@@ -94,6 +95,8 @@ func (m *Machine) Slot(want string, window bytesize.Size) (string, error) {
 		return want, nil
 	case len(ports) == 0:
 		return "", fmt.Errorf("the machine has no free PCIe port; start it with -device pcie-root-port,id=gpu-port,pref64-reserve=%s", reserve)
+	case m.unbooted:
+		return "", errors.New("the machine has not started, so its ports have no addresses yet; attach once it has booted")
 	}
 	best := slices.MaxFunc(ports, func(a, b port) int { return cmp.Compare(a.room(), b.room()) })
 	return "", fmt.Errorf("a window of %s does not fit the port %s, which has %s of usable address space; lower --hostmem, or give the port pref64-reserve=%s",

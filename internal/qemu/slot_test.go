@@ -19,6 +19,7 @@ func TestSlot(t *testing.T) {
 		{"chosen one is too small", Machine{express: true, ports: []port{small, roomy}}, "small", "does not fit the port small"},
 		{"no room for the other BARs", Machine{express: true, ports: []port{{"exact", 8 * g, 16 * g}}}, "", "pref64-reserve=32G"},
 		{"in the reserved range", Machine{express: true, ports: []port{reserved}}, "", "has 0B of usable"},
+		{"started with -S", Machine{express: true, unbooted: true, ports: []port{{id: "p"}}}, "", "has not started"},
 		{"no port", Machine{express: true}, "", "no free PCIe port"},
 		{"bus that QEMU must judge", Machine{express: true}, "pci.3", "pci.3"},
 	} {
