@@ -3,21 +3,28 @@ package device_test
 import (
 	"bytes"
 	"encoding/binary"
+	"flag"
 	"image"
 	"io"
 	"net"
+	"os"
 	"slices"
 	"testing"
 	"time"
+	"unsafe"
+
+	"golang.org/x/sys/unix"
 
 	"github.com/nereid-gpu/nereid/device"
 	"github.com/nereid-gpu/nereid/internal/display"
 	"github.com/nereid-gpu/nereid/internal/unixfd"
 	gpu "github.com/nereid-gpu/nereid/internal/virtiogpu"
+	"github.com/nereid-gpu/nereid/renderer"
 )
 
-// A memfd stands in for the dma-buf, so these tests show what QEMU is told, and
-// not that a real one works. The words are those of QEMU's vhost-user-gpu.rst.
+var udmabuf = flag.Bool("udmabuf", false, "make real dma-bufs with /dev/udmabuf, in place of memfds that pass for them")
+
+// The words of QEMU's vhost-user-gpu.rst.
 const (
 	gpuGetFeatures    = 1
 	gpuSetFeatures    = 2
@@ -78,9 +85,10 @@ func (c console) expectBytes(want []byte) (contents []byte) {
 		c.t.Fatalf("%v; got %.64x, want %.64x", err, got, want)
 	}
 	for _, f := range files {
-		start, err := io.ReadAll(io.NewSectionReader(f, 0, page))
+		start, err := unixfd.Map(f, 0, page)
 		must(c.t, err)
 		contents = append(contents, start...)
+		unixfd.Unmap(start)
 	}
 	return contents
 }
@@ -124,17 +132,37 @@ func (c console) expectPixels(p paint) {
 	c.expectBytes(spell(gpuUpdate, 0, []uint32{0, 0, 0, 16, 16}, pixels))
 }
 
+// newDMABuf turns the first textureSize bytes of a sealed memfd into a dma-buf.
+func newDMABuf(t *testing.T, memfd *os.File) *os.File {
+	const create = 0x40187542 // UDMABUF_CREATE
+	dev, err := os.OpenFile("/dev/udmabuf", os.O_RDWR, 0)
+	must(t, err)
+	defer unixfd.Close(dev, memfd)
+	arg := struct {
+		memfd, flags uint32
+		offset, size uint64
+	}{memfd: uint32(memfd.Fd()), size: textureSize}
+	fd, _, errno := unix.Syscall(unix.SYS_IOCTL, dev.Fd(), create, uintptr(unsafe.Pointer(&arg)))
+	if errno != 0 {
+		t.Fatalf("UDMABUF_CREATE: %v", errno)
+	}
+	return os.NewFile(fd, "dma-buf")
+}
+
 // withDMABufs returns a guest that has the dma-bufs 1 and 2, and shows the first.
 func withDMABufs(t *testing.T, option bool) *guest {
 	m := newMock(t, 0)
 	g := newGuest(t, device.Config{Plugins: m.plugins(), DMABuf: option})
 	g.SetDisplay(nil)
-	g.do(createContext(1, neptune, ""))
+	p := g.start(m, 1)
 	for res := uint32(1); res <= 2; res++ {
-		at := uint64(res) * page
-		g.do(hostBlob(1, res, 0, page), mapBlob(res, at))
-		copy(g.window.at(at), encode(pattern(int(res)), "RGBA", 32, 32, 128))
-		g.PretendDMABuf(res)
+		file := sealed(t, encode(pattern(int(res)), "RGBA", 32, 32, 128), textureSize)
+		if *udmabuf {
+			g.share(p, 1, res, renderer.Memory{Kind: renderer.MemoryDMABuf, Size: textureSize, File: newDMABuf(t, file)})
+		} else {
+			g.share(p, 1, res, renderer.Memory{Kind: renderer.MemoryShared, Size: textureSize, File: file})
+			g.PretendDMABuf(res)
+		}
 	}
 	g.flip(1, 0, 0)
 	return g

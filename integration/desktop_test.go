@@ -157,12 +157,25 @@ func TestLinuxDesktop(t *testing.T) {
 
 func TestMicroVM(t *testing.T) {
 	t.Parallel()
+	deviceTests, err := os.ReadFile(testenv.Tests(t, "./device"))
+	if err != nil {
+		t.Fatal(err)
+	}
 	// With no reference timer on this board, an emulated kernel cannot calibrate its clock.
-	v := vm.Start(t, vm.Config{Route: vm.MicroVM, KernelArgs: "tsc_early_khz=2000000 tsc=reliable"})
+	v := vm.Start(t, vm.Config{
+		Route: vm.MicroVM, KernelArgs: "tsc_early_khz=2000000 tsc=reliable", Files: map[string][]byte{"/device.test": deviceTests},
+	})
 	checkConsole(t, v, v.Screendump, 2)
 	v.QMP(t, "stop", "")
 	v.QMP(t, "cont", "")
 	checkConsole(t, v, v.Screendump, 4)
+
+	// The guest's kernel can make real dma-bufs, which the host's may not.
+	t.Run("dma-bufs", func(t *testing.T) {
+		if out := v.Run(t, "/device.test", "-test.v", "-test.run=DMABuf", "-udmabuf"); !strings.Contains(out, "PASS: TestDMABufsOnTheDisplaySocket") {
+			t.Error(out)
+		}
+	})
 }
 
 func TestUnsharedRAMIsDiagnosed(t *testing.T) {

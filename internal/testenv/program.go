@@ -4,6 +4,7 @@ import (
 	"os"
 	"path"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 )
@@ -22,15 +23,26 @@ func Program(tb testing.TB, name string) string {
 	if strings.HasPrefix(pkg, "./cmd/nereid-") {
 		cgo = "CGO_ENABLED=1"
 	}
-	return once(tb, "program "+pkg, func() (string, error) {
+	return build(tb, cgo, pkg, path.Base(pkg), "build")
+}
+
+// Tests builds the tests of a package, whose path starts with "./", as a program that runs in a guest.
+func Tests(tb testing.TB, pkg string) string {
+	tb.Helper()
+	return build(tb, "CGO_ENABLED=0", pkg, path.Base(pkg)+".test", "test", "-c")
+}
+
+func build(tb testing.TB, cgo, pkg, name string, verb ...string) string {
+	tb.Helper()
+	return once(tb, "program "+name+" from "+pkg, func() (string, error) {
 		dir := filepath.Join(Root(), "out", "test-bin")
 		if err := os.MkdirAll(dir, 0o755); err != nil {
 			return "", err
 		}
 		// The tests of several packages may ask for the same program at once.
-		program := filepath.Join(dir, path.Base(pkg))
-		_, err := output(hostCommand("flock", program+".lock",
-			"env", cgo, "go", "-C", Root(), "build", "-buildvcs=false", "-o", program, pkg))
+		program := filepath.Join(dir, name)
+		_, err := output(hostCommand(slices.Concat(
+			[]string{"flock", program + ".lock", "env", cgo, "go", "-C", Root()}, verb, []string{"-buildvcs=false", "-o", program, pkg})...))
 		return program, err
 	})
 }
