@@ -208,13 +208,13 @@ func (d *Device) Resume() {
 // returns once a plugin that has guest RAM has ended, or after a second at most.
 func (d *Device) Reset() {
 	d.mu.Lock()
-	if l := d.keeperWithRAM(); l != nil {
-		defer l.awaitExit()
-	}
-	defer d.mu.Unlock()
 	d.paused = false
 	used := d.used
 	d.forget()
+	if d.keeper != nil {
+		defer d.keeper.ending.await() // keeps a last transfer out of the next boot's memory
+	}
+	defer d.mu.Unlock()
 	if used { // QEMU resets a device several times in a row
 		d.stats.Resets++
 		d.log.Info("device reset")

@@ -93,10 +93,14 @@ func (d *Device) executeKept(r *request) (bool, error) {
 
 // confirm, if wanted and err is nil, holds r until the keeper has caught up.
 func (d *Device) confirm(r *request, wanted bool, err error) error {
-	if l := d.keeper.shared; wanted && err == nil && l != nil {
+	switch l, e := d.keeper.shared, d.keeper.ending; {
+	case !wanted || err != nil:
+	case l != nil:
 		seq := d.nextSerial()
 		d.replies.await(d.hold(r), &l.keeper.handled, 0, seq, false)
 		l.send(&renderer.Fence{Seq: seq})
+	case e != nil:
+		d.replies.await(d.hold(r), e.handled, 0, d.nextSerial(), false)
 	}
 	return err
 }

@@ -24,20 +24,43 @@ type sentRegion struct {
 	file               os.FileInfo
 }
 
-// keeperWithRAM returns the keeper's link, if its process can write to guest RAM.
-func (d *Device) keeperWithRAM() *link {
-	if d.keeper == nil || d.keeper.shared == nil || len(d.keeper.shared.keeper.ram) == 0 {
-		return nil
-	}
-	return d.keeper.shared
+// An ending is a killed keeper that may still be writing to guest RAM. The guest
+// must not hear that its pages are free before that is over.
+type ending struct {
+	handled *contextFences
+	over    chan struct{}
 }
 
-// awaitExit keeps a killed keeper's last transfer out of the next boot's memory.
-func (l *link) awaitExit() {
-	select {
-	case <-l.exited:
-	case <-time.After(keeperExitWait):
-		l.d.log.Warn("a renderer that has guest RAM is slow to end", "plugin", l.plugin.name)
+// releaseHandled answers what waits for a link that has failed: at once, or, if
+// it has guest RAM, when its process is gone.
+func (l *link) releaseHandled() {
+	d := l.d
+	if len(l.keeper.ram) == 0 {
+		d.replies.retireAll(&l.keeper.handled)
+		return
+	}
+	e := &ending{&l.keeper.handled, make(chan struct{})}
+	l.plugin.ending = e
+	d.links.Go(func() {
+		select {
+		case <-l.exited:
+		case <-time.After(keeperExitWait):
+			d.log.Warn("a renderer that has guest RAM is slow to end", "plugin", l.plugin.name)
+		}
+		d.mu.Lock()
+		defer d.mu.Unlock()
+		if l.plugin.ending == e {
+			l.plugin.ending = nil
+		}
+		d.replies.retireAll(e.handled)
+		close(e.over)
+	})
+}
+
+// await returns at once for nil. The caller must not hold Device.mu.
+func (e *ending) await() {
+	if e != nil {
+		<-e.over
 	}
 }
 

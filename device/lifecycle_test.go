@@ -122,18 +122,36 @@ func TestViewerForgetsThePictureOfBeforeAReset(t *testing.T) {
 	})
 }
 
-func TestResetWaitsForAPluginThatHasGuestRAM(t *testing.T) {
-	m := newMock(t, renderer.OwnsResources)
-	m.hello.Capsets = []renderer.Capset{{ID: 2}}
-	g := newGuest(t, device.Config{Plugins: m.plugins()})
-	g.do(create3D(1, gpu.FormatB8G8R8A8, 32, 32), attachBacking(1, g.alloc(page).entries...))
-	p := m.accept(renderer.RoleContexts)
-	renderer.CloseFiles(receive[*renderer.AddRAM](p))
+func TestPagesAreNotGivenBackWhileAPluginMayWriteToThem(t *testing.T) {
+	for name, giveBack := range map[string]func(*guest, *process){
+		"reset": func(g *guest, _ *process) { g.Reset() },
+		"freed before it is killed": func(g *guest, p *process) {
+			held := g.send(unref(1))
+			p.send(&renderer.Fault{Kind: renderer.FaultHung})
+			g.wantLog("renderer hung")
+			held.expect(g.t, gpu.OKNoData)
+		},
+		"freed after it is killed": func(g *guest, p *process) {
+			p.send(&renderer.Fault{Kind: renderer.FaultHung})
+			g.wantLog("renderer hung")
+			g.do(unref(1))
+		},
+	} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			m := newMock(t, renderer.OwnsResources)
+			m.hello.Capsets = []renderer.Capset{{ID: 2}}
+			g := newGuest(t, device.Config{Plugins: m.plugins()})
+			g.do(create3D(1, gpu.FormatB8G8R8A8, 32, 32), attachBacking(1, g.alloc(page).entries...))
+			p := m.accept(renderer.RoleContexts)
+			renderer.CloseFiles(receive[*renderer.AddRAM](p))
 
-	p.dying.shut(t)
-	g.Reset()
-	if !strings.Contains(g.logged(), "slow to end") {
-		t.Error("the reset did not wait for the plugin")
+			p.dying.shut(t)
+			giveBack(g, p)
+			if !strings.Contains(g.logged(), "slow to end") {
+				t.Error("the device did not wait for the plugin's end")
+			}
+			p.wantKilled()
+		})
 	}
-	p.wantKilled()
 }

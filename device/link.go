@@ -66,7 +66,11 @@ func (d *Device) newLink(p *plugin, role renderer.Role) *link {
 	d.running[l] = struct{}{}
 	l.watchdog = time.AfterFunc(d.tick(), l.check)
 	l.send(&renderer.Setup{Version: max(p.Hello.Version, 1), Role: role})
-	d.links.Go(l.run)
+	before := p.ending
+	d.links.Go(func() {
+		before.await() // so that this process's answers also vouch for the last one
+		l.run()
+	})
 	return l
 }
 
@@ -180,7 +184,7 @@ func (l *link) fail(state ContextState, why error) {
 	for _, c := range l.contexts {
 		l.d.failContext(c, state, why)
 	}
-	l.d.replies.retireAll(&l.keeper.handled)
+	l.releaseHandled()
 	for seq := range l.calls {
 		l.answer(seq, why)
 	}

@@ -27,6 +27,7 @@ type plugin struct {
 	name    string
 	shared  *link // serves all contexts, unless it wants a process for each
 	copier  *link
+	ending  *ending       // of the last shared link, while that lasts
 	opening chan struct{} // holds a token for each start
 }
 
