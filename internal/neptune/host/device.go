@@ -113,6 +113,7 @@ func (d *gpuDevice) signal(m milestone) {
 	d.mu.Unlock()
 	d.lock.Unlock()
 	d.changed.Ring()
+	d.s.rings.HandOver()
 }
 
 // publishTextures makes the work so far reach shared memory with the next

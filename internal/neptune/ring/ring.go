@@ -35,7 +35,9 @@ type Ring struct {
 	head atomic.Uint32
 	// gather is how long the consumer lets commands collect before its next look.
 	gather time.Duration
-	bell   bell.Bell
+	// madeWay is set.handOvers as it was at the consumer's last nap.
+	madeWay uint32
+	bell    bell.Bell
 	// stopAt is 1<<32 plus the tail as it was when the ring was destroyed.
 	stopAt atomic.Uint64
 
@@ -98,6 +100,7 @@ const (
 	// until they find enough bytes or are maxGather apart.
 	maxGather = 8 * time.Microsecond
 	enough    = 16 << 10
+	shortSpin = 20 * time.Microsecond
 	minNap    = 20 * time.Microsecond
 	maxNap    = time.Millisecond
 	// A guest that decides by its own clock not to notify can be preempted or
@@ -111,10 +114,19 @@ const (
 // naps. On a small host the guest and the GPU driver need that processor.
 var spinFor = func() time.Duration {
 	if runtime.NumCPU() <= 4 {
-		return 20 * time.Microsecond
+		return shortSpin
 	}
 	return 250 * time.Microsecond
 }()
+
+// spinLimit is short after a hand-over on any host: the kernel may have queued
+// the woken threads behind this one, though other processors are idle.
+func (r *Ring) spinLimit() time.Duration {
+	if r.madeWay != r.set.handOvers.Load() {
+		return shortSpin
+	}
+	return spinFor
+}
 
 // Next waits until the guest has published commands, and returns all that head
 // has not passed. After Destroy it returns what was published by then, and
@@ -149,7 +161,7 @@ func (r *Ring) poll() (Span, error) {
 			r.status.And(^uint32(transport.StatusIdle))
 		}
 	}()
-	since, rung := time.Now(), r.bell.Count()
+	since, rung, limit := time.Now(), r.bell.Count(), r.spinLimit()
 	for {
 		waited := time.Since(since)
 		switch {
@@ -164,9 +176,10 @@ func (r *Ring) poll() (Span, error) {
 			// then reading tail means that one side sees the other.
 			idle = true
 			r.status.Or(transport.StatusIdle)
-		case waited < spinFor:
+		case waited < limit:
 			spin(since, waited+lookEvery)
 		default:
+			r.madeWay = r.set.handOvers.Load()
 			r.bell.Wait(rung, min(max(waited/4, minNap), maxNap))
 		}
 		if now := r.bell.Count(); now != rung {

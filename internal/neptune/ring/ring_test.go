@@ -263,3 +263,33 @@ func FuzzRing(f *testing.F) {
 		}
 	})
 }
+
+func TestARingSpinsOnlyBrieflyAfterAHandOver(t *testing.T) {
+	defer func(was time.Duration) { spinFor = was }(spinFor)
+	spinFor = time.Hour
+	s := NewSet()
+	f := create(t, s, 1, func(c *transport.RingCreate) { c.IdleTimeout = uint64(50 * time.Millisecond) })
+	if limit := f.spinLimit(); limit != spinFor {
+		t.Errorf("a new ring spins for %v", limit)
+	}
+	s.HandOver()
+	if limit := f.spinLimit(); limit != shortSpin {
+		t.Errorf("after a hand-over it spins for %v", limit)
+	}
+	// A consumer that is kept off the processor for the whole timeout takes no nap.
+	eventually(t, "a nap has brought the long spin back", func() bool {
+		next := make(chan error)
+		go func() {
+			_, err := f.Next()
+			next <- err
+		}()
+		eventually(t, "the ring is idle", f.idle)
+		f.publish([]byte{1})
+		s.Notify(1)
+		if err := <-next; err != nil {
+			t.Fatal(err)
+		}
+		f.Advance(1)
+		return f.spinLimit() == spinFor
+	})
+}

@@ -22,6 +22,8 @@ type Set struct {
 	// watchers counts those who want to hear of every move of a head, so that
 	// Advance costs nothing more while there are none.
 	watchers atomic.Int32
+	// handOvers counts the calls of HandOver.
+	handOvers atomic.Uint32
 
 	mu      sync.Mutex
 	changed sync.Cond
@@ -183,3 +185,7 @@ func (s *Set) beatLocked() {
 }
 
 func unknown(id uint64) error { return fmt.Errorf("there is no ring %d", id) }
+
+// HandOver says that a consumer has woken threads that the guest is waiting for,
+// such as the GPU driver's. The rings then soon let go of their processors.
+func (s *Set) HandOver() { s.handOvers.Add(1) }
