@@ -300,7 +300,13 @@ func BenchmarkRoundTrip(b *testing.B) {
 // FuzzChains fills the rings and tables with the input. The queue must come to an
 // end, and return each chain that it took.
 func FuzzChains(f *testing.F) {
-	for _, d := range []desc{{dataAddr, 8, next, 1}, {tableAddr, 32, indirect, 0}, {usedAddr, 64, write, 0}, {flags: next}} {
+	for _, d := range []desc{
+		{dataAddr, 8, next, 1},
+		{tableAddr, 32, indirect, 0},
+		{tableAddr, 1 << 20, indirect, 0},
+		{usedAddr, 64, write, 0},
+		{flags: next},
+	} {
 		g := newGuest(f, false)
 		g.put(0, d, desc{dataAddr, 8, write, 0})
 		g.put(tableAddr, desc{dataAddr, 8, next, 1}, desc{0, 64, write, 0})
@@ -323,8 +329,12 @@ func FuzzChains(f *testing.F) {
 		}
 		for c := range held {
 			buf := make([]byte, min(c.Readable(), guestSize))
-			if err := c.ReadAt(buf, 0); err != nil && !errors.Is(err, virtqueue.ErrAddress) {
+			switch err := c.ReadAt(buf, 0); {
+			case err == nil, errors.Is(err, virtqueue.ErrAddress):
+			case !strings.Contains(err.Error(), "indirect table has more than"):
 				t.Fatal(err)
+			case c.Readable() != 0 || c.Writable() != 0:
+				t.Fatalf("a chain too long to follow has sizes %d and %d", c.Readable(), c.Writable())
 			}
 			c.Complete(buf)
 		}
