@@ -15,7 +15,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"github.com/nereid-gpu/nereid/internal/unixfd"
+	"github.com/nereid-gpu/nereid/internal/sys/unixfd"
 )
 
 // Memory is a file that holds a blob. It starts with one reference, and is freed

@@ -6,8 +6,8 @@ import (
 	"math"
 	"sort"
 
-	"github.com/nereid-gpu/nereid/internal/pixel"
-	"github.com/nereid-gpu/nereid/internal/virtiogpu"
+	"github.com/nereid-gpu/nereid/internal/proto/virtiogpu"
+	"github.com/nereid-gpu/nereid/internal/screen/pixel"
 	"github.com/nereid-gpu/nereid/virtqueue"
 )
 

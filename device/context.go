@@ -11,9 +11,9 @@ import (
 	"time"
 
 	"github.com/nereid-gpu/nereid/capset"
-	"github.com/nereid-gpu/nereid/internal/safetext"
-	"github.com/nereid-gpu/nereid/internal/unixfd"
-	"github.com/nereid-gpu/nereid/internal/virtiogpu"
+	"github.com/nereid-gpu/nereid/internal/proto/virtiogpu"
+	"github.com/nereid-gpu/nereid/internal/sys/unixfd"
+	"github.com/nereid-gpu/nereid/internal/text/safetext"
 	"github.com/nereid-gpu/nereid/renderer"
 )
 

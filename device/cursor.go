@@ -5,8 +5,8 @@ import (
 	"fmt"
 	"image"
 
-	"github.com/nereid-gpu/nereid/internal/pixel"
-	"github.com/nereid-gpu/nereid/internal/virtiogpu"
+	"github.com/nereid-gpu/nereid/internal/proto/virtiogpu"
+	"github.com/nereid-gpu/nereid/internal/screen/pixel"
 )
 
 var cursorRect = image.Rect(0, 0, virtiogpu.CursorSize, virtiogpu.CursorSize)

@@ -8,7 +8,7 @@ import (
 	"time"
 
 	"github.com/nereid-gpu/nereid/device"
-	gpu "github.com/nereid-gpu/nereid/internal/virtiogpu"
+	gpu "github.com/nereid-gpu/nereid/internal/proto/virtiogpu"
 )
 
 var formats = map[uint32]string{1: "BGRA", 2: "BGRA", 3: "ARGB", 4: "ARGB", 67: "RGBA", 68: "ABGR", 121: "ABGR", 134: "RGBA"}

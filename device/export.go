@@ -5,7 +5,7 @@ import (
 	"fmt"
 
 	"github.com/nereid-gpu/nereid/blob"
-	"github.com/nereid-gpu/nereid/internal/pixel"
+	"github.com/nereid-gpu/nereid/internal/screen/pixel"
 	"github.com/nereid-gpu/nereid/renderer"
 )
 

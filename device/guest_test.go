@@ -17,9 +17,9 @@ import (
 	"go.uber.org/goleak"
 
 	"github.com/nereid-gpu/nereid/device"
-	"github.com/nereid-gpu/nereid/internal/frontend"
-	"github.com/nereid-gpu/nereid/internal/unixfd"
-	gpu "github.com/nereid-gpu/nereid/internal/virtiogpu"
+	"github.com/nereid-gpu/nereid/internal/guest/frontend"
+	gpu "github.com/nereid-gpu/nereid/internal/proto/virtiogpu"
+	"github.com/nereid-gpu/nereid/internal/sys/unixfd"
 	"github.com/nereid-gpu/nereid/virtqueue"
 )
 

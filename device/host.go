@@ -7,7 +7,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/nereid-gpu/nereid/blob"
-	"github.com/nereid-gpu/nereid/internal/unixfd"
+	"github.com/nereid-gpu/nereid/internal/sys/unixfd"
 )
 
 // maxBlobFiles stays well under the 65,530 mappings that Linux allows a process, and

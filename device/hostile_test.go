@@ -5,7 +5,7 @@ import (
 	"testing"
 
 	"github.com/nereid-gpu/nereid/device"
-	"github.com/nereid-gpu/nereid/internal/unixfd"
+	"github.com/nereid-gpu/nereid/internal/sys/unixfd"
 	"github.com/nereid-gpu/nereid/renderer"
 )
 

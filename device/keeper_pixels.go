@@ -5,8 +5,8 @@ import (
 	"image"
 
 	"github.com/nereid-gpu/nereid/blob"
-	"github.com/nereid-gpu/nereid/internal/pixel"
-	"github.com/nereid-gpu/nereid/internal/virtiogpu"
+	"github.com/nereid-gpu/nereid/internal/proto/virtiogpu"
+	"github.com/nereid-gpu/nereid/internal/screen/pixel"
 	"github.com/nereid-gpu/nereid/renderer"
 )
 

@@ -6,8 +6,8 @@ import (
 	"slices"
 	"time"
 
-	"github.com/nereid-gpu/nereid/internal/unixfd"
-	"github.com/nereid-gpu/nereid/internal/virtiogpu"
+	"github.com/nereid-gpu/nereid/internal/proto/virtiogpu"
+	"github.com/nereid-gpu/nereid/internal/sys/unixfd"
 	"github.com/nereid-gpu/nereid/renderer"
 	"github.com/nereid-gpu/nereid/virtqueue"
 )

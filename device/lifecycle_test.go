@@ -6,7 +6,7 @@ import (
 	"testing"
 
 	"github.com/nereid-gpu/nereid/device"
-	gpu "github.com/nereid-gpu/nereid/internal/virtiogpu"
+	gpu "github.com/nereid-gpu/nereid/internal/proto/virtiogpu"
 	"github.com/nereid-gpu/nereid/renderer"
 )
 

@@ -8,7 +8,7 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/nereid-gpu/nereid/internal/safetext"
+	"github.com/nereid-gpu/nereid/internal/text/safetext"
 	"github.com/nereid-gpu/nereid/renderer"
 )
 

@@ -8,7 +8,7 @@ import (
 	"github.com/google/go-cmp/cmp"
 
 	"github.com/nereid-gpu/nereid/device"
-	gpu "github.com/nereid-gpu/nereid/internal/virtiogpu"
+	gpu "github.com/nereid-gpu/nereid/internal/proto/virtiogpu"
 )
 
 // What furnish makes.

@@ -10,7 +10,7 @@ import (
 	"pgregory.net/rapid"
 
 	"github.com/nereid-gpu/nereid/device"
-	gpu "github.com/nereid-gpu/nereid/internal/virtiogpu"
+	gpu "github.com/nereid-gpu/nereid/internal/proto/virtiogpu"
 	"github.com/nereid-gpu/nereid/renderer"
 )
 

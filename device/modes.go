@@ -6,9 +6,9 @@ import (
 	"slices"
 	"time"
 
-	"github.com/nereid-gpu/nereid/internal/edid"
-	"github.com/nereid-gpu/nereid/internal/pixel"
-	"github.com/nereid-gpu/nereid/internal/virtiogpu"
+	"github.com/nereid-gpu/nereid/internal/proto/virtiogpu"
+	"github.com/nereid-gpu/nereid/internal/screen/edid"
+	"github.com/nereid-gpu/nereid/internal/screen/pixel"
 )
 
 const (

@@ -13,8 +13,8 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/nereid-gpu/nereid/device"
-	"github.com/nereid-gpu/nereid/internal/unixfd"
-	gpu "github.com/nereid-gpu/nereid/internal/virtiogpu"
+	gpu "github.com/nereid-gpu/nereid/internal/proto/virtiogpu"
+	"github.com/nereid-gpu/nereid/internal/sys/unixfd"
 )
 
 func unsealed(t tester, size int64) *os.File {

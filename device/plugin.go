@@ -7,8 +7,8 @@ import (
 	"slices"
 
 	"github.com/nereid-gpu/nereid/capset"
-	"github.com/nereid-gpu/nereid/internal/safetext"
-	"github.com/nereid-gpu/nereid/internal/virtiogpu"
+	"github.com/nereid-gpu/nereid/internal/proto/virtiogpu"
+	"github.com/nereid-gpu/nereid/internal/text/safetext"
 	"github.com/nereid-gpu/nereid/renderer"
 )
 

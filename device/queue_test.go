@@ -8,10 +8,10 @@ import (
 	"time"
 
 	"github.com/nereid-gpu/nereid/device"
-	"github.com/nereid-gpu/nereid/internal/frontend"
-	"github.com/nereid-gpu/nereid/internal/frontend/frontendtest"
-	gpu "github.com/nereid-gpu/nereid/internal/virtiogpu"
-	"github.com/nereid-gpu/nereid/internal/vring"
+	"github.com/nereid-gpu/nereid/internal/guest/frontend"
+	gpu "github.com/nereid-gpu/nereid/internal/proto/virtiogpu"
+	"github.com/nereid-gpu/nereid/internal/proto/vring"
+	"github.com/nereid-gpu/nereid/internal/testenv/frontendtest"
 	"github.com/nereid-gpu/nereid/renderer"
 )
 

@@ -6,7 +6,7 @@ import (
 	"sync"
 	"time"
 
-	"github.com/nereid-gpu/nereid/internal/virtiogpu"
+	"github.com/nereid-gpu/nereid/internal/proto/virtiogpu"
 )
 
 // replies holds the commands that have taken effect but are not yet answered.

@@ -7,8 +7,8 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/nereid-gpu/nereid/blob"
-	"github.com/nereid-gpu/nereid/internal/pixel"
-	"github.com/nereid-gpu/nereid/internal/virtiogpu"
+	"github.com/nereid-gpu/nereid/internal/proto/virtiogpu"
+	"github.com/nereid-gpu/nereid/internal/screen/pixel"
 	"github.com/nereid-gpu/nereid/renderer"
 )
 

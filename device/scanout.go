@@ -6,8 +6,8 @@ import (
 	"image"
 	"math"
 
-	"github.com/nereid-gpu/nereid/internal/pixel"
-	"github.com/nereid-gpu/nereid/internal/virtiogpu"
+	"github.com/nereid-gpu/nereid/internal/proto/virtiogpu"
+	"github.com/nereid-gpu/nereid/internal/screen/pixel"
 	"github.com/nereid-gpu/nereid/renderer"
 )
 

@@ -9,7 +9,7 @@ import (
 	"time"
 
 	"github.com/nereid-gpu/nereid/blob"
-	"github.com/nereid-gpu/nereid/internal/pixel"
+	"github.com/nereid-gpu/nereid/internal/screen/pixel"
 )
 
 // maxDamage is how many rectangles an output tracks before it merges them.

@@ -4,7 +4,7 @@ import (
 	"testing"
 
 	"github.com/nereid-gpu/nereid/device"
-	gpu "github.com/nereid-gpu/nereid/internal/virtiogpu"
+	gpu "github.com/nereid-gpu/nereid/internal/proto/virtiogpu"
 )
 
 // A reusable command allocates nothing, and keeps only its reply's type.

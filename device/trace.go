@@ -7,7 +7,7 @@ import (
 	"time"
 
 	"github.com/nereid-gpu/nereid/capset"
-	"github.com/nereid-gpu/nereid/internal/unixfd"
+	"github.com/nereid-gpu/nereid/internal/sys/unixfd"
 	"github.com/nereid-gpu/nereid/renderer"
 )
 

@@ -8,8 +8,8 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"github.com/nereid-gpu/nereid/internal/pixel"
-	"github.com/nereid-gpu/nereid/internal/unixfd"
+	"github.com/nereid-gpu/nereid/internal/screen/pixel"
+	"github.com/nereid-gpu/nereid/internal/sys/unixfd"
 )
 
 // bandBytes is the most that one update carries. QEMU's main loop, which also

@@ -7,8 +7,8 @@ import (
 	"image"
 	"time"
 
-	"github.com/nereid-gpu/nereid/internal/pixel"
-	"github.com/nereid-gpu/nereid/internal/virtiogpu"
+	"github.com/nereid-gpu/nereid/internal/proto/virtiogpu"
+	"github.com/nereid-gpu/nereid/internal/screen/pixel"
 )
 
 // This file is the little of virgl that Windows' kernel driver uses, for when no

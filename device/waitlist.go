@@ -4,7 +4,7 @@ import (
 	"slices"
 	"time"
 
-	"github.com/nereid-gpu/nereid/internal/virtiogpu"
+	"github.com/nereid-gpu/nereid/internal/proto/virtiogpu"
 )
 
 // maxWaiting bounds the bytes of the commands in a waitList.

@@ -14,9 +14,9 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/nereid-gpu/nereid/integration/vm"
+	"github.com/nereid-gpu/nereid/internal/lab/scene"
+	"github.com/nereid-gpu/nereid/internal/lab/scene/planet"
 	"github.com/nereid-gpu/nereid/internal/qapi"
-	"github.com/nereid-gpu/nereid/internal/scene"
-	"github.com/nereid-gpu/nereid/internal/scene/planet"
 	"github.com/nereid-gpu/nereid/qmp"
 )
 

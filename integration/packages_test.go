@@ -11,8 +11,8 @@ import (
 	"testing"
 
 	"github.com/nereid-gpu/nereid/integration/vm"
-	"github.com/nereid-gpu/nereid/internal/scene"
-	"github.com/nereid-gpu/nereid/internal/scene/planet"
+	"github.com/nereid-gpu/nereid/internal/lab/scene"
+	"github.com/nereid-gpu/nereid/internal/lab/scene/planet"
 	"github.com/nereid-gpu/nereid/internal/testenv"
 )
 

@@ -15,9 +15,9 @@ import (
 	goqemu "github.com/digitalocean/go-qemu/qmp"
 
 	"github.com/nereid-gpu/nereid/integration/vm"
+	"github.com/nereid-gpu/nereid/internal/lab/scene"
+	"github.com/nereid-gpu/nereid/internal/lab/scene/planet"
 	"github.com/nereid-gpu/nereid/internal/qapi"
-	"github.com/nereid-gpu/nereid/internal/scene"
-	"github.com/nereid-gpu/nereid/internal/scene/planet"
 )
 
 // deviceMonitor drives a device with nothing but go-qemu: one client for events, and one for

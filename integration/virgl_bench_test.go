@@ -10,7 +10,7 @@ import (
 	"testing"
 
 	"github.com/nereid-gpu/nereid/integration/vm"
-	"github.com/nereid-gpu/nereid/internal/bench"
+	"github.com/nereid-gpu/nereid/internal/lab/bench"
 	"github.com/nereid-gpu/nereid/internal/testenv"
 )
 

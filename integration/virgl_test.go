@@ -12,7 +12,7 @@ import (
 	"testing"
 
 	"github.com/nereid-gpu/nereid/integration/vm"
-	"github.com/nereid-gpu/nereid/internal/edid"
+	"github.com/nereid-gpu/nereid/internal/screen/edid"
 	"github.com/nereid-gpu/nereid/internal/testenv"
 )
 

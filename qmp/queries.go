@@ -9,9 +9,9 @@ import (
 
 	"github.com/nereid-gpu/nereid/capset"
 	"github.com/nereid-gpu/nereid/device"
-	"github.com/nereid-gpu/nereid/internal/bytesize"
 	"github.com/nereid-gpu/nereid/internal/qapi"
-	"github.com/nereid-gpu/nereid/internal/safetext"
+	"github.com/nereid-gpu/nereid/internal/text/bytesize"
+	"github.com/nereid-gpu/nereid/internal/text/safetext"
 	"github.com/nereid-gpu/nereid/internal/version"
 	"github.com/nereid-gpu/nereid/renderer"
 )

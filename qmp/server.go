@@ -14,9 +14,9 @@ import (
 	"sync"
 
 	"github.com/nereid-gpu/nereid/device"
-	"github.com/nereid-gpu/nereid/internal/listen"
 	"github.com/nereid-gpu/nereid/internal/qapi"
-	"github.com/nereid-gpu/nereid/internal/safetext"
+	"github.com/nereid-gpu/nereid/internal/sys/listen"
+	"github.com/nereid-gpu/nereid/internal/text/safetext"
 	"github.com/nereid-gpu/nereid/renderer"
 )
 

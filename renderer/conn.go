@@ -9,7 +9,7 @@ import (
 	"os"
 	"sync"
 
-	"github.com/nereid-gpu/nereid/internal/unixfd"
+	"github.com/nereid-gpu/nereid/internal/sys/unixfd"
 )
 
 const (

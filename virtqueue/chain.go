@@ -7,7 +7,7 @@ import (
 	"io"
 	"math"
 
-	"github.com/nereid-gpu/nereid/internal/vring"
+	"github.com/nereid-gpu/nereid/internal/proto/vring"
 )
 
 // maxIndirect bounds an indirect table. Linux lets those outgrow the queue; this

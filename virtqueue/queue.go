@@ -6,8 +6,8 @@ import (
 	"fmt"
 	"sync"
 
-	"github.com/nereid-gpu/nereid/internal/prefetch"
-	"github.com/nereid-gpu/nereid/internal/vring"
+	"github.com/nereid-gpu/nereid/internal/proto/vring"
+	"github.com/nereid-gpu/nereid/internal/sys/prefetch"
 )
 
 // maxSize is QEMU's largest queue.

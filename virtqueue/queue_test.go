@@ -10,7 +10,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/nereid-gpu/nereid/internal/unixfd"
+	"github.com/nereid-gpu/nereid/internal/sys/unixfd"
 	"github.com/nereid-gpu/nereid/virtqueue"
 )
 

@@ -2,6 +2,6 @@
 // Direct3D 11 for a Linux program that was built against DXVK-native's headers.
 package main
 
-import _ "github.com/nereid-gpu/nereid/internal/neptune/native" // Its C half has the entry points.
+import _ "github.com/nereid-gpu/nereid/internal/guest/native" // Its C half has the entry points.
 
 func main() {}

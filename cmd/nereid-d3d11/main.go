@@ -11,8 +11,8 @@ import (
 
 	"github.com/alecthomas/kong"
 
-	"github.com/nereid-gpu/nereid/internal/neptune/dxvk"
-	"github.com/nereid-gpu/nereid/internal/neptune/host"
+	"github.com/nereid-gpu/nereid/internal/render/d3d11"
+	"github.com/nereid-gpu/nereid/internal/render/d3d11/dxvk"
 	"github.com/nereid-gpu/nereid/internal/version"
 	"github.com/nereid-gpu/nereid/renderer"
 )
@@ -49,7 +49,7 @@ func run(f flags) error {
 	if err != nil {
 		return err
 	}
-	return host.Serve(conn, host.Options{
+	return d3d11.Serve(conn, d3d11.Options{
 		WireVersion: f.WireVersion,
 		HangTimeout: f.HangTimeout,
 		Replay:      f.Replay,

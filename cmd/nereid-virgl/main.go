@@ -7,8 +7,8 @@ import (
 
 	"github.com/alecthomas/kong"
 
-	"github.com/nereid-gpu/nereid/internal/virgl"
-	"github.com/nereid-gpu/nereid/internal/virgl/library"
+	"github.com/nereid-gpu/nereid/internal/render/virgl"
+	"github.com/nereid-gpu/nereid/internal/render/virgl/library"
 	"github.com/nereid-gpu/nereid/renderer"
 )
 

@@ -5,7 +5,7 @@ import (
 	"errors"
 	"fmt"
 
-	"github.com/nereid-gpu/nereid/internal/qemu"
+	"github.com/nereid-gpu/nereid/internal/operator/qemu"
 )
 
 func init() {

@@ -10,7 +10,7 @@ import (
 	"path/filepath"
 	"time"
 
-	"github.com/nereid-gpu/nereid/internal/bench"
+	"github.com/nereid-gpu/nereid/internal/lab/bench"
 )
 
 func init() { register("bench", "Measure Nereid against baselines on this host.", &benchCmd{}) }

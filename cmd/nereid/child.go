@@ -7,10 +7,10 @@ import (
 	"os"
 	"path/filepath"
 
-	"github.com/nereid-gpu/nereid/internal/machine"
-	"github.com/nereid-gpu/nereid/internal/safetext"
-	"github.com/nereid-gpu/nereid/internal/server"
-	"github.com/nereid-gpu/nereid/internal/supervise"
+	"github.com/nereid-gpu/nereid/internal/daemon/machine"
+	"github.com/nereid-gpu/nereid/internal/daemon/server"
+	"github.com/nereid-gpu/nereid/internal/operator/supervise"
+	"github.com/nereid-gpu/nereid/internal/text/safetext"
 )
 
 // child is a device that "run" or "attach" is about to start.

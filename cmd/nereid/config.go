@@ -11,8 +11,8 @@ import (
 
 	"github.com/alecthomas/kong"
 
-	"github.com/nereid-gpu/nereid/internal/config"
-	"github.com/nereid-gpu/nereid/internal/machine"
+	"github.com/nereid-gpu/nereid/internal/daemon/machine"
+	"github.com/nereid-gpu/nereid/internal/text/config"
 )
 
 const noConfig = "none"

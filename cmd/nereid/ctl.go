@@ -8,10 +8,10 @@ import (
 
 	"github.com/alecthomas/kong"
 
-	"github.com/nereid-gpu/nereid/internal/console"
-	"github.com/nereid-gpu/nereid/internal/machine"
+	"github.com/nereid-gpu/nereid/internal/daemon/machine"
+	"github.com/nereid-gpu/nereid/internal/daemon/server"
+	"github.com/nereid-gpu/nereid/internal/operator/console"
 	"github.com/nereid-gpu/nereid/internal/qapi"
-	"github.com/nereid-gpu/nereid/internal/server"
 	"github.com/nereid-gpu/nereid/qmp"
 )
 

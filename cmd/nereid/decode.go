@@ -7,7 +7,7 @@ import (
 	"os/signal"
 	"syscall"
 
-	"github.com/nereid-gpu/nereid/internal/neptune/inspect"
+	"github.com/nereid-gpu/nereid/internal/lab/inspect"
 	"github.com/nereid-gpu/nereid/internal/neptune/wire"
 )
 

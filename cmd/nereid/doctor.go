@@ -11,9 +11,9 @@ import (
 	"os/user"
 	"strings"
 
-	"github.com/nereid-gpu/nereid/internal/doctor"
-	"github.com/nereid-gpu/nereid/internal/sandbox"
-	"github.com/nereid-gpu/nereid/internal/server"
+	"github.com/nereid-gpu/nereid/internal/daemon/server"
+	"github.com/nereid-gpu/nereid/internal/operator/doctor"
+	"github.com/nereid-gpu/nereid/internal/sys/sandbox"
 )
 
 func init() {

@@ -9,12 +9,12 @@ import (
 	"strings"
 
 	"github.com/nereid-gpu/nereid/device"
-	"github.com/nereid-gpu/nereid/internal/bytesize"
-	"github.com/nereid-gpu/nereid/internal/logging"
-	"github.com/nereid-gpu/nereid/internal/metrics"
+	"github.com/nereid-gpu/nereid/internal/daemon/logging"
+	"github.com/nereid-gpu/nereid/internal/daemon/metrics"
+	"github.com/nereid-gpu/nereid/internal/daemon/server"
 	"github.com/nereid-gpu/nereid/internal/qapi"
-	"github.com/nereid-gpu/nereid/internal/sandbox"
-	"github.com/nereid-gpu/nereid/internal/server"
+	"github.com/nereid-gpu/nereid/internal/sys/sandbox"
+	"github.com/nereid-gpu/nereid/internal/text/bytesize"
 )
 
 // settings are the flags that a configuration file can set too. There, the value

@@ -12,10 +12,10 @@ import (
 	"strings"
 	"syscall"
 
-	"github.com/nereid-gpu/nereid/internal/libvirt"
-	"github.com/nereid-gpu/nereid/internal/qemu"
-	"github.com/nereid-gpu/nereid/internal/safetext"
-	"github.com/nereid-gpu/nereid/internal/server"
+	"github.com/nereid-gpu/nereid/internal/daemon/server"
+	"github.com/nereid-gpu/nereid/internal/operator/libvirt"
+	"github.com/nereid-gpu/nereid/internal/operator/qemu"
+	"github.com/nereid-gpu/nereid/internal/text/safetext"
 )
 
 func init() {

@@ -16,9 +16,9 @@ import (
 	completion "github.com/jotaen/kong-completion"
 	"github.com/posener/complete"
 
-	"github.com/nereid-gpu/nereid/internal/config"
-	"github.com/nereid-gpu/nereid/internal/launcher"
-	"github.com/nereid-gpu/nereid/internal/safetext"
+	"github.com/nereid-gpu/nereid/internal/daemon/launcher"
+	"github.com/nereid-gpu/nereid/internal/text/config"
+	"github.com/nereid-gpu/nereid/internal/text/safetext"
 	"github.com/nereid-gpu/nereid/internal/version"
 )
 

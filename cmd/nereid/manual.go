@@ -6,7 +6,7 @@ import (
 
 	"github.com/alecthomas/kong"
 
-	"github.com/nereid-gpu/nereid/internal/manpage"
+	"github.com/nereid-gpu/nereid/internal/operator/manpage"
 )
 
 func init() {

@@ -14,10 +14,10 @@ import (
 
 	"github.com/alecthomas/kong"
 
+	"github.com/nereid-gpu/nereid/internal/daemon/server"
 	"github.com/nereid-gpu/nereid/internal/neptune/msg"
 	"github.com/nereid-gpu/nereid/internal/neptune/trace"
 	"github.com/nereid-gpu/nereid/internal/neptune/transport"
-	"github.com/nereid-gpu/nereid/internal/server"
 	"github.com/nereid-gpu/nereid/renderer"
 )
 

@@ -5,8 +5,8 @@ import (
 	"errors"
 	"fmt"
 
-	"github.com/nereid-gpu/nereid/internal/qemu"
-	"github.com/nereid-gpu/nereid/internal/supervise"
+	"github.com/nereid-gpu/nereid/internal/operator/qemu"
+	"github.com/nereid-gpu/nereid/internal/operator/supervise"
 )
 
 func init() { register("run", "Run a QEMU command line with the device added.", &runCmd{}) }

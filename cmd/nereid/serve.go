@@ -8,9 +8,9 @@ import (
 	"os/signal"
 	"syscall"
 
-	"github.com/nereid-gpu/nereid/internal/logging"
-	"github.com/nereid-gpu/nereid/internal/machine"
-	"github.com/nereid-gpu/nereid/internal/server"
+	"github.com/nereid-gpu/nereid/internal/daemon/logging"
+	"github.com/nereid-gpu/nereid/internal/daemon/machine"
+	"github.com/nereid-gpu/nereid/internal/daemon/server"
 )
 
 // capabilities is the answer that QEMU's vhost-user.json schema prescribes.

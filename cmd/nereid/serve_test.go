@@ -16,9 +16,9 @@ import (
 	"testing"
 
 	"github.com/nereid-gpu/nereid/integration/vm"
-	"github.com/nereid-gpu/nereid/internal/frontend"
+	"github.com/nereid-gpu/nereid/internal/guest/frontend"
+	"github.com/nereid-gpu/nereid/internal/sys/unixfd"
 	"github.com/nereid-gpu/nereid/internal/testenv"
-	"github.com/nereid-gpu/nereid/internal/unixfd"
 )
 
 // account gives a test's programs their own folders for sockets, caches and settings.

@@ -5,7 +5,7 @@ import (
 	"errors"
 	"time"
 
-	"github.com/nereid-gpu/nereid/internal/console"
+	"github.com/nereid-gpu/nereid/internal/operator/console"
 	"github.com/nereid-gpu/nereid/internal/qapi"
 )
 

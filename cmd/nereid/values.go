@@ -10,7 +10,7 @@ import (
 
 	"github.com/alecthomas/kong"
 
-	"github.com/nereid-gpu/nereid/internal/metrics"
+	"github.com/nereid-gpu/nereid/internal/daemon/metrics"
 )
 
 var (

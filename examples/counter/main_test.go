@@ -7,9 +7,9 @@ import (
 	"testing"
 	"time"
 
-	"github.com/nereid-gpu/nereid/internal/frontend"
-	"github.com/nereid-gpu/nereid/internal/frontend/frontendtest"
+	"github.com/nereid-gpu/nereid/internal/guest/frontend"
 	"github.com/nereid-gpu/nereid/internal/testenv"
+	"github.com/nereid-gpu/nereid/internal/testenv/frontendtest"
 )
 
 func TestAGuestCounts(t *testing.T) {

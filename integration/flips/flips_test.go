@@ -12,7 +12,7 @@ import (
 	"time"
 
 	"github.com/nereid-gpu/nereid/integration/vm"
-	"github.com/nereid-gpu/nereid/internal/bench"
+	"github.com/nereid-gpu/nereid/internal/lab/bench"
 	"github.com/nereid-gpu/nereid/internal/qapi"
 	"github.com/nereid-gpu/nereid/internal/testenv"
 	"github.com/nereid-gpu/nereid/qmp"

@@ -8,14 +8,14 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"github.com/nereid-gpu/nereid/internal/frontend"
+	"github.com/nereid-gpu/nereid/internal/guest/client"
+	"github.com/nereid-gpu/nereid/internal/guest/frontend"
+	"github.com/nereid-gpu/nereid/internal/guest/link"
+	"github.com/nereid-gpu/nereid/internal/guest/vgpu"
+	"github.com/nereid-gpu/nereid/internal/lab/scene"
 	"github.com/nereid-gpu/nereid/internal/neptune/d3d"
-	"github.com/nereid-gpu/nereid/internal/neptune/guest"
-	"github.com/nereid-gpu/nereid/internal/neptune/guest/link"
+	gpu "github.com/nereid-gpu/nereid/internal/proto/virtiogpu"
 	"github.com/nereid-gpu/nereid/internal/qapi"
-	"github.com/nereid-gpu/nereid/internal/scene"
-	"github.com/nereid-gpu/nereid/internal/vgpu"
-	gpu "github.com/nereid-gpu/nereid/internal/virtiogpu"
 	"github.com/nereid-gpu/nereid/qmp"
 )
 
@@ -29,7 +29,7 @@ const hangEvery = 250
 type victim struct {
 	*soak
 	ctx    context.Context
-	device *guest.Device
+	device *client.Device
 	info   qapi.Context
 	fence  vgpu.Fence
 }
@@ -59,12 +59,12 @@ func (s *soak) fault(ctx context.Context, i int) (err error) {
 	v := &victim{soak: s, ctx: ctx}
 	options := named("victim")
 	options.Heartbeat = patience // so that only the device can end its waits
-	client, err := guest.Open(s.Driver, options)
+	conn, err := client.Open(s.Driver, options)
 	if err != nil {
 		return err
 	}
 	defer func() {
-		if closing := client.Close(); !errors.Is(closing, link.ErrFatal) {
+		if closing := conn.Close(); !errors.Is(closing, link.ErrFatal) {
 			err = errors.Join(err, closing)
 		}
 		if v.fence != nil {
@@ -74,7 +74,7 @@ func (s *soak) fault(ctx context.Context, i int) (err error) {
 			err = fmt.Errorf("%s: %w", f.name, err)
 		}
 	}()
-	if v.device, err = client.NewDevice(); err != nil {
+	if v.device, err = conn.NewDevice(); err != nil {
 		return err
 	}
 	if v.info, err = s.context(ctx, "victim"); err != nil {

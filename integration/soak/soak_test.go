@@ -18,13 +18,13 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/nereid-gpu/nereid/integration/vm"
-	"github.com/nereid-gpu/nereid/internal/frontend"
-	"github.com/nereid-gpu/nereid/internal/frontend/frontendtest"
+	"github.com/nereid-gpu/nereid/internal/guest/client"
+	"github.com/nereid-gpu/nereid/internal/guest/frontend"
+	"github.com/nereid-gpu/nereid/internal/lab/scene"
 	"github.com/nereid-gpu/nereid/internal/neptune/d3d"
-	"github.com/nereid-gpu/nereid/internal/neptune/guest"
 	"github.com/nereid-gpu/nereid/internal/qapi"
-	"github.com/nereid-gpu/nereid/internal/scene"
 	"github.com/nereid-gpu/nereid/internal/testenv"
+	"github.com/nereid-gpu/nereid/internal/testenv/frontendtest"
 	"github.com/nereid-gpu/nereid/qmp"
 )
 
@@ -100,10 +100,10 @@ func (s *soak) run(faultCount, roundCount int) {
 	}
 	repeat("fault", faultCount, func(i int) error { return s.fault(ctx, i) })
 	repeat("round", roundCount, func(int) error {
-		return scene.WithDevice(s.Driver, named("round"), func(d *guest.Device) error { return scene.Run(d, drawing) })
+		return scene.WithDevice(s.Driver, named("round"), func(d *client.Device) error { return scene.Run(d, drawing) })
 	})
 	all.Go(func() error {
-		err := scene.WithDevice(s.Driver, named("steady"), func(d *guest.Device) error {
+		err := scene.WithDevice(s.Driver, named("steady"), func(d *client.Device) error {
 			return s.present(ctx, d, func() bool { return working.Load() > 0 })
 		})
 		if err != nil {
@@ -116,16 +116,16 @@ func (s *soak) run(faultCount, roundCount int) {
 	}
 }
 
-func named(name string) (o guest.Options) {
+func named(name string) (o client.Options) {
 	o.Name, o.SyncCreation = name, true
 	return o
 }
 
 // present draws a checked scene and shows a numbered frame, again and again. Each
 // frame waits for a fence, and must reach the screen before the next is drawn.
-func (s *soak) present(ctx context.Context, d *guest.Device, more func() bool) error {
+func (s *soak) present(ctx context.Context, d *client.Device, more func() bool) error {
 	const side = 64
-	chain, err := d.NewSwapChain(guest.SwapChainConfig{Width: side, Height: side})
+	chain, err := d.NewSwapChain(client.SwapChainConfig{Width: side, Height: side})
 	if err != nil {
 		return err
 	}

@@ -4,8 +4,8 @@ import (
 	"encoding/binary"
 	"image"
 
-	"github.com/nereid-gpu/nereid/internal/frontend"
-	gpu "github.com/nereid-gpu/nereid/internal/virtiogpu"
+	"github.com/nereid-gpu/nereid/internal/guest/frontend"
+	gpu "github.com/nereid-gpu/nereid/internal/proto/virtiogpu"
 )
 
 // This file is what Windows draws with no Direct3D: sequences B (mode set) and

@@ -11,8 +11,8 @@ import (
 	"fmt"
 	"sync"
 
-	"github.com/nereid-gpu/nereid/internal/frontend"
-	gpu "github.com/nereid-gpu/nereid/internal/virtiogpu"
+	"github.com/nereid-gpu/nereid/internal/guest/frontend"
+	gpu "github.com/nereid-gpu/nereid/internal/proto/virtiogpu"
 )
 
 // replyRoom is the largest reply buffer that the driver offers.

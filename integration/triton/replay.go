@@ -6,13 +6,13 @@ import (
 	"fmt"
 	"image"
 
-	"github.com/nereid-gpu/nereid/internal/frontend"
+	"github.com/nereid-gpu/nereid/internal/guest/client"
+	"github.com/nereid-gpu/nereid/internal/guest/frontend"
+	"github.com/nereid-gpu/nereid/internal/guest/vgpu"
+	"github.com/nereid-gpu/nereid/internal/lab/scene"
 	"github.com/nereid-gpu/nereid/internal/neptune/d3d"
-	"github.com/nereid-gpu/nereid/internal/neptune/guest"
 	"github.com/nereid-gpu/nereid/internal/neptune/transport"
-	"github.com/nereid-gpu/nereid/internal/scene"
-	"github.com/nereid-gpu/nereid/internal/vgpu"
-	gpu "github.com/nereid-gpu/nereid/internal/virtiogpu"
+	gpu "github.com/nereid-gpu/nereid/internal/proto/virtiogpu"
 )
 
 type replay struct {
@@ -106,10 +106,10 @@ func texture(size image.Point, format d3d.DXGI_FORMAT, flags uint32) d3d.D3D11_T
 // direct3D runs a program with one window, and the compositor that shows it.
 func (r *replay) direct3D() error {
 	// A program that shares nothing never creates two of the contexts that it destroys.
-	if err := scene.WithDevice(r.kernel, guest.Options{}, func(*guest.Device) error { return nil }); err != nil {
+	if err := scene.WithDevice(r.kernel, client.Options{}, func(*client.Device) error { return nil }); err != nil {
 		return err
 	}
-	return scene.WithDevice(r.kernel, guest.Options{}, func(app *guest.Device) error {
+	return scene.WithDevice(r.kernel, client.Options{}, func(app *client.Device) error {
 		window, err := app.NewSharedTexture(texture(windowSize, d3d.DXGI_FORMAT_B8G8R8A8_UNORM, 0))
 		if err != nil {
 			return err
@@ -119,10 +119,10 @@ func (r *replay) direct3D() error {
 			return err
 		}
 		pixels := content.drawBGRA(make([]byte, 4*windowSize.X*windowSize.Y))
-		if err := errors.Join(app.Immediate.Update(window.ID, 0, nil, guest.Data{Bytes: pixels}).Err(), done.Finish(r.ctx)); err != nil {
+		if err := errors.Join(app.Immediate.Update(window.ID, 0, nil, client.Data{Bytes: pixels}).Err(), done.Finish(r.ctx)); err != nil {
 			return err
 		}
-		err = scene.WithDevice(r.kernel, guest.Options{}, func(compositor *guest.Device) error { return r.compose(compositor, window) })
+		err = scene.WithDevice(r.kernel, client.Options{}, func(compositor *client.Device) error { return r.compose(compositor, window) })
 		if err != nil {
 			return err
 		}
@@ -132,11 +132,11 @@ func (r *replay) direct3D() error {
 
 // A chain is the compositor's primaries.
 type chain struct {
-	device *guest.Device
-	done   *guest.Timeline
+	device *client.Device
+	done   *client.Timeline
 }
 
-func framebuffer(s *guest.Shared) vgpu.Framebuffer {
+func framebuffer(s *client.Shared) vgpu.Framebuffer {
 	fb := vgpu.Framebuffer{
 		Width: s.Texture.Width, Height: s.Texture.Height, Format: vgpu.FormatB8G8R8A8,
 		Stride: uint32(s.Record.Planes[0].Pitch), Offset: uint32(s.Record.Planes[0].Offset),
@@ -149,7 +149,7 @@ func framebuffer(s *guest.Shared) vgpu.Framebuffer {
 
 // flip clears a primary, draws the window on it unless that is 0, and shows it
 // when its event fence is answered.
-func (r *replay) flip(c chain, primary *guest.Shared, frame int, window d3d.ID) error {
+func (r *replay) flip(c chain, primary *client.Shared, frame int, window d3d.ID) error {
 	var view d3d.ID
 	if err := c.device.Client.Check(c.device.CreateRenderTargetView(primary.ID, nil, &view)); err != nil {
 		return err
@@ -170,7 +170,7 @@ func (r *replay) flip(c chain, primary *guest.Shared, frame int, window d3d.ID) 
 	return c.device.Client.Link().GPU().Scanout(primary.Blob, framebuffer(primary))
 }
 
-func (r *replay) compose(device *guest.Device, window *guest.Shared) error {
+func (r *replay) compose(device *client.Device, window *client.Shared) error {
 	opened, err := device.OpenShared(vgpu.Handle{ID: window.Blob.ID()}, window.Description)
 	if err != nil {
 		return err
@@ -180,7 +180,7 @@ func (r *replay) compose(device *guest.Device, window *guest.Shared) error {
 		return err
 	}
 	const bgra, rgba = d3d.DXGI_FORMAT_B8G8R8A8_UNORM, d3d.DXGI_FORMAT_R8G8B8A8_UNORM
-	var primaries [4]*guest.Shared
+	var primaries [4]*client.Shared
 	for i, format := range []d3d.DXGI_FORMAT{bgra, bgra, bgra, rgba} {
 		if primaries[i], err = device.NewSharedTexture(texture(screenSize, format, transport.MiscLinearExport)); err != nil {
 			return err
@@ -214,7 +214,7 @@ func (r *replay) compose(device *guest.Device, window *guest.Shared) error {
 }
 
 // drawIntoWindow blts into the program's texture, which then goes full screen.
-func (r *replay) drawIntoWindow(app *guest.Device, window *guest.Shared) error {
+func (r *replay) drawIntoWindow(app *client.Device, window *client.Shared) error {
 	pane, want := &surface{id: window.Blob.ID()}, r.steps[0].Picture
 	r.blt(pane, r.shadow, image.Point{}, caption)
 	r.forget(pane)

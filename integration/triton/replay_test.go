@@ -10,10 +10,10 @@ import (
 	"github.com/nereid-gpu/nereid/integration/triton"
 	"github.com/nereid-gpu/nereid/integration/vm"
 	"github.com/nereid-gpu/nereid/integration/vnc"
-	"github.com/nereid-gpu/nereid/internal/frontend"
-	"github.com/nereid-gpu/nereid/internal/frontend/frontendtest"
+	"github.com/nereid-gpu/nereid/internal/guest/frontend"
 	"github.com/nereid-gpu/nereid/internal/qapi"
 	"github.com/nereid-gpu/nereid/internal/testenv"
+	"github.com/nereid-gpu/nereid/internal/testenv/frontendtest"
 )
 
 // A loaded machine must not look like a stuck copier.

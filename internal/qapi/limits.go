@@ -8,7 +8,7 @@ import (
 	"time"
 
 	"github.com/nereid-gpu/nereid/device"
-	"github.com/nereid-gpu/nereid/internal/bytesize"
+	"github.com/nereid-gpu/nereid/internal/text/bytesize"
 )
 
 // Limits is the one list of limits behind the flags, the configuration keys and

@@ -2,7 +2,7 @@
 // commands, for the server and for its clients. docs/qmp.md describes each field.
 package qapi
 
-import "github.com/nereid-gpu/nereid/internal/bytesize"
+import "github.com/nereid-gpu/nereid/internal/text/bytesize"
 
 // None stands for no arguments or no result.
 type None struct{}

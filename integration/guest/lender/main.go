@@ -19,11 +19,11 @@ import (
 	"strconv"
 
 	"github.com/nereid-gpu/nereid/capset"
+	"github.com/nereid-gpu/nereid/internal/guest/client"
+	"github.com/nereid-gpu/nereid/internal/guest/vgpu/drm"
+	"github.com/nereid-gpu/nereid/internal/lab/scene"
 	"github.com/nereid-gpu/nereid/internal/neptune/d3d"
-	"github.com/nereid-gpu/nereid/internal/neptune/guest"
 	"github.com/nereid-gpu/nereid/internal/neptune/transport"
-	"github.com/nereid-gpu/nereid/internal/scene"
-	"github.com/nereid-gpu/nereid/internal/vgpu/drm"
 )
 
 const side = 256
@@ -34,14 +34,14 @@ func main() {
 	}
 	card, err := drm.Open(uint32(capset.Neptune))
 	if err == nil {
-		err = scene.WithDevice(card, guest.Options{}, lend)
+		err = scene.WithDevice(card, client.Options{}, lend)
 	}
 	if err != nil {
 		log.Fatal(err)
 	}
 }
 
-func lend(device *guest.Device) error {
+func lend(device *client.Device) error {
 	desc := d3d.D3D11_TEXTURE2D_DESC{
 		Width: side, Height: side, MipLevels: 1, ArraySize: 1, Format: d3d.DXGI_FORMAT_B8G8R8A8_UNORM,
 		SampleDesc: d3d.DXGI_SAMPLE_DESC{Count: 1}, BindFlags: d3d.D3D11_BIND_RENDER_TARGET | d3d.D3D11_BIND_SHADER_RESOURCE,
@@ -74,7 +74,7 @@ func lend(device *guest.Device) error {
 	if err := viewer.Start(); err != nil {
 		return err
 	}
-	red := guest.Data{Bytes: bytes.Repeat([]byte{0, 0, 255, 255}, side*side/4)}
+	red := client.Data{Bytes: bytes.Repeat([]byte{0, 0, 255, 255}, side*side/4)}
 	for lines := bufio.NewScanner(os.Stdin); err == nil && lines.Scan(); {
 		blue, _ := strconv.Atoi(lines.Text())
 		device.Immediate.ClearRenderTargetView(view, &[4]float32{0, 0, float32(blue) / 255, 1})

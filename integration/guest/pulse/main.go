@@ -16,16 +16,16 @@ import (
 	"os"
 
 	"github.com/nereid-gpu/nereid/capset"
+	"github.com/nereid-gpu/nereid/internal/guest/client"
+	"github.com/nereid-gpu/nereid/internal/guest/vgpu/drm"
+	"github.com/nereid-gpu/nereid/internal/lab/scene"
 	"github.com/nereid-gpu/nereid/internal/neptune/d3d"
-	"github.com/nereid-gpu/nereid/internal/neptune/guest"
-	"github.com/nereid-gpu/nereid/internal/scene"
-	"github.com/nereid-gpu/nereid/internal/vgpu/drm"
 )
 
 func main() {
 	card, err := drm.Open(uint32(capset.Neptune))
 	if err == nil {
-		err = errors.Join(scene.WithDevice(card, guest.Options{}, run), card.Close())
+		err = errors.Join(scene.WithDevice(card, client.Options{}, run), card.Close())
 	}
 	if err != nil {
 		log.Fatal(err)
@@ -33,16 +33,16 @@ func main() {
 }
 
 type pulse struct {
-	device *guest.Device
-	chain  *guest.SwapChain
+	device *client.Device
+	chain  *client.SwapChain
 	view   d3d.ID
-	marker *guest.Timeline
+	marker *client.Timeline
 	lines  chan string
 }
 
-func run(device *guest.Device) (err error) {
+func run(device *client.Device) (err error) {
 	p := &pulse{device: device, lines: make(chan string, 1)}
-	if p.chain, err = device.NewSwapChain(guest.SwapChainConfig{Width: 320, Height: 200}); err != nil {
+	if p.chain, err = device.NewSwapChain(client.SwapChainConfig{Width: 320, Height: 200}); err != nil {
 		return err
 	}
 	defer p.chain.Close()

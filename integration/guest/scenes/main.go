@@ -23,17 +23,17 @@ import (
 	"time"
 
 	"github.com/nereid-gpu/nereid/capset"
-	"github.com/nereid-gpu/nereid/internal/frontend"
-	"github.com/nereid-gpu/nereid/internal/neptune/guest"
-	"github.com/nereid-gpu/nereid/internal/vgpu"
-	"github.com/nereid-gpu/nereid/internal/vgpu/drm"
+	"github.com/nereid-gpu/nereid/internal/guest/client"
+	"github.com/nereid-gpu/nereid/internal/guest/frontend"
+	"github.com/nereid-gpu/nereid/internal/guest/vgpu"
+	"github.com/nereid-gpu/nereid/internal/guest/vgpu/drm"
 )
 
 // player runs scenes on one device.
 type player struct {
 	gpu     vgpu.Device
 	screen  *frontend.Screen // Nil in a guest.
-	options guest.Options
+	options client.Options
 	frames  uint
 	hold    bool
 	picture string

@@ -13,9 +13,9 @@ import (
 	"slices"
 	"time"
 
-	"github.com/nereid-gpu/nereid/internal/neptune/guest"
-	"github.com/nereid-gpu/nereid/internal/scene"
-	"github.com/nereid-gpu/nereid/internal/unixfd"
+	"github.com/nereid-gpu/nereid/internal/guest/client"
+	"github.com/nereid-gpu/nereid/internal/lab/scene"
+	"github.com/nereid-gpu/nereid/internal/sys/unixfd"
 )
 
 // play runs the named scenes on one Direct3D device. The compositor makes its own.
@@ -25,7 +25,7 @@ func (p *player) play(names []string) (err error) {
 	}
 	compositor := slices.Contains(names, "compositor")
 	if names = slices.DeleteFunc(names, func(name string) bool { return name == "compositor" }); len(names) > 0 {
-		err = scene.WithDevice(p.gpu, p.options, func(device *guest.Device) (err error) {
+		err = scene.WithDevice(p.gpu, p.options, func(device *client.Device) (err error) {
 			for _, name := range names {
 				if device.Client.Err() == nil {
 					err = errors.Join(err, report(name, func() error { return p.scene(device, name) }))
@@ -40,7 +40,7 @@ func (p *player) play(names []string) (err error) {
 	return err
 }
 
-func (p *player) scene(device *guest.Device, name string) error {
+func (p *player) scene(device *client.Device, name string) error {
 	announce := func(_ *scene.Demo, seconds float64) error {
 		_, err := fmt.Printf("shown %g\n", seconds)
 		return err

@@ -11,9 +11,9 @@ import (
 	"os"
 
 	"github.com/nereid-gpu/nereid/integration/triton"
-	"github.com/nereid-gpu/nereid/internal/frontend"
-	"github.com/nereid-gpu/nereid/internal/frontend/pci"
-	"github.com/nereid-gpu/nereid/internal/virtiogpu"
+	"github.com/nereid-gpu/nereid/internal/guest/frontend"
+	"github.com/nereid-gpu/nereid/internal/guest/frontend/pci"
+	"github.com/nereid-gpu/nereid/internal/proto/virtiogpu"
 )
 
 func main() {

@@ -10,7 +10,7 @@ import (
 	"slices"
 
 	"github.com/nereid-gpu/nereid/capset"
-	"github.com/nereid-gpu/nereid/internal/unixfd"
+	"github.com/nereid-gpu/nereid/internal/sys/unixfd"
 	"github.com/nereid-gpu/nereid/renderer"
 )
 

@@ -10,8 +10,8 @@ import (
 	"github.com/nereid-gpu/nereid/internal/neptune/msg"
 	"github.com/nereid-gpu/nereid/internal/neptune/msg12"
 	"github.com/nereid-gpu/nereid/internal/neptune/transport"
-	"github.com/nereid-gpu/nereid/internal/neptune/vectors"
 	"github.com/nereid-gpu/nereid/internal/neptune/wire"
+	"github.com/nereid-gpu/nereid/internal/testenv/vectors"
 )
 
 var catalog = wire.NewCatalog(msg.Methods, msg12.Methods)

@@ -10,8 +10,8 @@ import (
 	"github.com/nereid-gpu/nereid/internal/neptune/d3d"
 	"github.com/nereid-gpu/nereid/internal/neptune/msg"
 	"github.com/nereid-gpu/nereid/internal/neptune/transport"
-	"github.com/nereid-gpu/nereid/internal/neptune/vectors"
 	"github.com/nereid-gpu/nereid/internal/neptune/wire"
+	"github.com/nereid-gpu/nereid/internal/testenv/vectors"
 )
 
 // The bytes in this file were worked out from the protocol's description, not

@@ -1,0 +1,274 @@
+package server
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"slices"
+	"strconv"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/nereid-gpu/nereid/internal/daemon/launcher"
+	"github.com/nereid-gpu/nereid/internal/daemon/machine"
+	"github.com/nereid-gpu/nereid/internal/sys/sandbox"
+	"github.com/nereid-gpu/nereid/renderer"
+)
+
+const (
+	d3d11Program = "nereid-d3d11"
+	virglProgram = "nereid-virgl"
+	probeTimeout = time.Minute
+)
+
+// Renderers says which plugins to use, and how.
+type Renderers struct {
+	// D3D11 is "auto", "require" or Off. With "auto" the device serves 2D if
+	// Direct3D cannot work, unless GPU or DXVK asks for something specific.
+	D3D11       string
+	WireVersion int
+	GPU         string
+	RenderNode  string
+	DXVK        string
+	ShaderCache string
+	LogLevel    string
+	HangTimeout time.Duration
+
+	Virgl, Venus bool
+
+	// Programs are other plugins, each a program followed by its arguments.
+	Programs [][]string
+	// Sockets are other plugins that already listen.
+	Sockets []string
+}
+
+type plugin struct {
+	launcher.Plugin
+	name string
+	// loss says what the guest goes without if the plugin fails. If it is
+	// empty, the device does not start.
+	loss string
+}
+
+func (p plugin) failed(err error, log *slog.Logger) error {
+	if p.loss == "" {
+		return fmt.Errorf("%s: %w", p.name, err)
+	}
+	log.Error(p.loss+" is unavailable", "plugin", p.name, "error", err)
+	return nil
+}
+
+// CheckRenderNode refuses a value of --render-node that names no device.
+func CheckRenderNode(path string) error {
+	if info, err := os.Stat(path); err != nil || info.Mode()&os.ModeCharDevice == 0 {
+		return fmt.Errorf("--render-node: %s is not a device; 'nereid doctor' lists the render nodes", path)
+	}
+	return nil
+}
+
+func (r Renderers) plugins(vm string, log *slog.Logger) ([]plugin, error) {
+	// libvirt insists on a render node, so a host without one names /dev/null.
+	if r.RenderNode == os.DevNull {
+		r.RenderNode = ""
+	}
+	if r.RenderNode != "" {
+		if err := CheckRenderNode(r.RenderNode); err != nil {
+			return nil, err
+		}
+	}
+	cache, err := r.shaderCache(vm, log)
+	if err != nil {
+		return nil, err
+	}
+	var found []plugin
+	for _, p := range r.wanted(cache) {
+		if p.Socket == "" {
+			if p.Program, err = findPlugin(p.name); err != nil {
+				if err := p.failed(err, log); err != nil {
+					return nil, err
+				}
+				continue
+			}
+			r.confine(&p.Plugin, cache)
+		}
+		found = append(found, p)
+	}
+	return found, nil
+}
+
+func (r Renderers) wanted(cache string) []plugin {
+	var list []plugin
+	for _, argv := range r.Programs {
+		list = append(list, plugin{name: argv[0], Plugin: launcher.Plugin{Args: argv[1:]}})
+	}
+	for _, path := range r.Sockets {
+		list = append(list, plugin{name: path, Plugin: launcher.Plugin{Socket: path}})
+	}
+	if r.D3D11 != Off {
+		p := plugin{name: d3d11Program}
+		if r.D3D11 != "require" && r.GPU == "" && r.DXVK == "" {
+			p.loss = "Direct3D"
+		}
+		// Large copies are uploads, which this core will not read again. From 256 KiB
+		// on, glibc is to write them past the cache, and to prefetch their source.
+		p.Env = []string{"GLIBC_TUNABLES=glibc.cpu.x86_non_temporal_threshold=0x40000"}
+		library := cmp.Or(r.DXVK, packagedDXVK())
+		p.Args = arguments(
+			"--wire-version", strconv.Itoa(r.WireVersion), "--gpu", cmp.Or(r.GPU, r.RenderNode),
+			"--library", library, "--shader-cache", cache,
+			"--log-level", r.LogLevel, "--hang-timeout", r.HangTimeout.String())
+		if info, err := os.Stat(library); err == nil && info.IsDir() {
+			p.Policy.Read = []string{library}
+		}
+		list = append(list, p)
+	}
+	if r.Virgl || r.Venus {
+		p := plugin{name: virglProgram, loss: "OpenGL or Vulkan"}
+		p.Args = append(arguments("--render-node", r.node()), fmt.Sprint("--virgl=", r.Virgl), fmt.Sprint("--venus=", r.Venus))
+		if r.Venus {
+			// virglrenderer runs Venus in a server program, which forks for each context.
+			p.Policy.Programs = []string{"/usr/libexec/virgl_render_server", "/usr/lib/virgl_render_server", "/usr/local/libexec/virgl_render_server"}
+		}
+		list = append(list, p)
+	}
+	return list
+}
+
+// packagedDXVK returns the folder of the libraries that were installed with this program, or "".
+func packagedDXVK() string {
+	self, err := os.Executable()
+	if err != nil {
+		return ""
+	}
+	dir := filepath.Join(filepath.Dir(self), "../lib/nereid")
+	if _, err := os.Stat(filepath.Join(dir, "libdxvk_d3d11.so.0")); err != nil {
+		return ""
+	}
+	return dir
+}
+
+// arguments takes flags and values in turn, and leaves out those that are empty.
+func arguments(pairs ...string) []string {
+	var args []string
+	for pair := range slices.Chunk(pairs, 2) {
+		if pair[1] != "" {
+			args = append(args, pair[0]+"="+pair[1])
+		}
+	}
+	return args
+}
+
+// node returns the one render node that plugins may open, or "" for any.
+func (r Renderers) node() string {
+	if strings.HasPrefix(r.GPU, "/") {
+		return r.GPU
+	}
+	if r.GPU != "" {
+		return ""
+	}
+	return r.RenderNode
+}
+
+func (r Renderers) confine(p *launcher.Plugin, cache string) {
+	own := p.Policy
+	p.Policy = sandbox.Renderer(r.node())
+	p.Policy.Read = append(p.Policy.Read, own.Read...)
+	p.Policy.Programs = own.Programs
+	if cache == "" {
+		p.Env = append(p.Env, "MESA_SHADER_CACHE_DISABLE=true", "__GL_SHADER_DISK_CACHE=0")
+		return
+	}
+	p.Policy.Write = append(p.Policy.Write, cache)
+	// The host's GPU drivers keep caches of their own.
+	p.Env = append(p.Env, "XDG_CACHE_HOME="+cache, "MESA_SHADER_CACHE_DIR="+cache, "__GL_SHADER_DISK_CACHE_PATH="+cache)
+}
+
+// shaderCache returns the cache's folder, or "" for none.
+func (r Renderers) shaderCache(vm string, log *slog.Logger) (string, error) {
+	switch {
+	case r.ShaderCache == Off, r.ShaderCache == "" && vm == "":
+		return "", nil
+	case r.ShaderCache == "":
+		dir, err := machine.ShaderCache(vm)
+		if err != nil {
+			log.Warn(MessageNoCache, "error", err)
+		}
+		return dir, nil
+	}
+	if err := os.MkdirAll(r.ShaderCache, 0o700); err != nil {
+		return "", fmt.Errorf("--shader-cache: %w", err)
+	}
+	return filepath.Abs(r.ShaderCache)
+}
+
+// findPlugin returns the path of a plugin's program. A bare name is looked for
+// beside this program and in its installation's libexec, but not on PATH, where
+// another version may be.
+func findPlugin(name string) (string, error) {
+	if strings.Contains(name, "/") {
+		path, err := filepath.Abs(name)
+		if err != nil {
+			return "", err
+		}
+		return exec.LookPath(path)
+	}
+	self, err := os.Executable()
+	if err != nil {
+		return "", err
+	}
+	bin := filepath.Dir(self)
+	libexec := filepath.Join(bin, "../libexec/nereid")
+	for _, dir := range []string{bin, libexec, filepath.Join(bin, "../libexec"), filepath.Join(bin, "../lib/nereid")} {
+		if path, err := exec.LookPath(filepath.Join(dir, name)); err == nil {
+			return path, nil
+		}
+	}
+	return "", fmt.Errorf("the program is in neither %s nor %s; install it there ('make build' or 'make install')", bin, libexec)
+}
+
+func launcherConfig(mode sandbox.Mode, wanted []plugin) launcher.Config {
+	cfg := launcher.Config{Sandbox: mode}
+	for _, p := range wanted {
+		cfg.Plugins = append(cfg.Plugins, p.Plugin)
+	}
+	return cfg
+}
+
+// probe asks all plugins at once what they serve, and returns those that work.
+func probe(ctx context.Context, helper *launcher.Launcher, wanted []plugin, log *slog.Logger) ([]renderer.Plugin, error) {
+	limited, cancel := context.WithTimeoutCause(ctx, probeTimeout, errors.New("it took over a minute"))
+	defer cancel()
+	answers, errs := make([]renderer.Plugin, len(wanted)), make([]error, len(wanted))
+	var wg sync.WaitGroup
+	for i := range wanted {
+		wg.Go(func() { answers[i], errs[i] = renderer.Probe(limited, helper.Source(i)) })
+	}
+	wg.Wait()
+	if err := ctx.Err(); err != nil {
+		return nil, err
+	}
+
+	var working []renderer.Plugin
+	for i, p := range wanted {
+		if errs[i] != nil {
+			if err := p.failed(errs[i], log); err != nil {
+				return nil, err
+			}
+			continue
+		}
+		hello := answers[i].Hello
+		if hello.Flags&renderer.Software != 0 {
+			log.Warn(MessageSoftware, "plugin", hello.Name, "renderer", hello.Description)
+		} else {
+			log.Info("plugin found", "plugin", hello.Name, "renderer", hello.Description)
+		}
+		working = append(working, answers[i])
+	}
+	return working, nil
+}

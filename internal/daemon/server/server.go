@@ -1,0 +1,158 @@
+// Package server puts a running device together: its sockets, the launcher and
+// the plugins, QMP and metrics, and then the device's own sandbox.
+package server
+
+import (
+	"context"
+	"fmt"
+	"io"
+	"log/slog"
+	"net"
+	"os"
+	"sync"
+
+	"github.com/coreos/go-systemd/v22/daemon"
+
+	"github.com/nereid-gpu/nereid/device"
+	"github.com/nereid-gpu/nereid/internal/daemon/launcher"
+	"github.com/nereid-gpu/nereid/internal/daemon/metrics"
+	"github.com/nereid-gpu/nereid/internal/sys/sandbox"
+	"github.com/nereid-gpu/nereid/internal/version"
+	"github.com/nereid-gpu/nereid/qmp"
+)
+
+// Off turns off a path that would otherwise have a default.
+const Off = "off"
+
+// Log messages that the doctor recognizes.
+const (
+	MessageGap      = "the sandbox is incomplete"
+	MessageNoCache  = "this VM has no shader cache; give one with --shader-cache"
+	MessageSoftware = "rendering in software, which is slow; 'nereid doctor' checks for a GPU"
+)
+
+// Config describes one device process.
+type Config struct {
+	// VM is the machine's name. With one, QMP and ShaderCache have defaults.
+	VM string
+
+	// SocketPath is where to listen for QEMU. If it is empty, FD is an
+	// inherited socket, connected or listening.
+	SocketPath string
+	FD         int
+	// KeepListening waits for another QEMU when one goes away.
+	KeepListening bool
+
+	QMP     string
+	Metrics string
+	Sandbox sandbox.Mode
+
+	// Device lacks the logger, the event handler and the plugins.
+	Device    device.Config
+	Renderers Renderers
+}
+
+// Run serves a device until ctx ends, QEMU goes away or QMP says quit. It
+// confines the calling process for good.
+func Run(ctx context.Context, cfg Config, log *slog.Logger) error {
+	ctx, quit := context.WithCancel(ctx)
+	defer quit()
+	if err := checkSandbox(cfg.Sandbox, log); err != nil {
+		return err
+	}
+	// The sockets come first: QEMU may connect while the plugins are probed.
+	socks, err := openSockets(cfg, log)
+	if err != nil {
+		return err
+	}
+	defer socks.close()
+
+	wanted, err := cfg.Renderers.plugins(cfg.VM, log)
+	if err != nil {
+		return err
+	}
+	helper, err := launcher.Start(launcherConfig(cfg.Sandbox, wanted), log)
+	if err != nil {
+		return err
+	}
+	defer closeAndLog(helper, "launcher", log)
+	if err := socks.removeAtExit(ctx, helper); err != nil {
+		return interrupted(ctx, err)
+	}
+	// Plugins are not trusted, so the sandbox closes before any of them speaks.
+	notify := dialNotify(log)
+	if err := sandbox.Confine(cfg.Sandbox, sandbox.Device()); err != nil {
+		return fmt.Errorf("cannot confine the device: %w; --sandbox=off runs without", err)
+	}
+	plugins, err := probe(ctx, helper, wanted, log)
+	if err != nil {
+		return interrupted(ctx, err)
+	}
+
+	monitor := qmp.NewServer(qmp.Config{VM: cfg.VM, Plugins: plugins, Create: helper.Create, Quit: quit})
+	cfg.Device.Logger, cfg.Device.OnEvent, cfg.Device.Plugins = log, monitor.Emit, plugins
+	dev, err := device.New(cfg.Device)
+	if err != nil {
+		return err
+	}
+	defer closeAndLog(dev, "device", log)
+
+	var wg sync.WaitGroup
+	defer wg.Wait()
+	defer quit()
+	if socks.qmp != nil {
+		wg.Go(func() { monitor.Serve(ctx, socks.qmp, dev) })
+	}
+	if socks.metrics != nil {
+		wg.Go(func() { metrics.Serve(ctx, socks.metrics, dev, log) })
+	}
+	log.LogAttrs(ctx, slog.LevelInfo, "ready", append(socks.describe(), slog.String("version", version.String()))...)
+	if notify != nil {
+		_, _ = notify.Write([]byte(daemon.SdNotifyReady)) // Whoever asked has its own deadline.
+		_ = notify.Close()
+	}
+	return socks.serveQEMU(ctx, dev, cfg.KeepListening, log)
+}
+
+// interrupted makes SIGTERM during start-up a clean end too.
+func interrupted(ctx context.Context, err error) error {
+	if ctx.Err() == nil {
+		return err
+	}
+	return nil
+}
+
+func checkSandbox(mode sandbox.Mode, log *slog.Logger) error {
+	if mode == sandbox.Off {
+		log.Warn("the sandbox is off, so a guest that takes over a renderer has this user's rights")
+		return nil
+	}
+	support := sandbox.Kernel()
+	if err := support.Check(mode); err != nil {
+		return err
+	}
+	for _, gap := range support.Gaps() {
+		log.Warn(MessageGap, "gap", gap)
+	}
+	return nil
+}
+
+// dialNotify connects to systemd, or to "nereid run", while the sandbox still allows it.
+func dialNotify(log *slog.Logger) net.Conn {
+	path := os.Getenv("NOTIFY_SOCKET")
+	if path == "" {
+		return nil
+	}
+	conn, err := net.Dial("unixgram", path)
+	if err != nil {
+		log.Debug("readiness cannot be announced", "error", err)
+		return nil
+	}
+	return conn
+}
+
+func closeAndLog(c io.Closer, what string, log *slog.Logger) {
+	if err := c.Close(); err != nil {
+		log.Warn("unclean end", "of", what, "error", err)
+	}
+}

@@ -1,0 +1,215 @@
+package client
+
+import (
+	"slices"
+
+	"github.com/nereid-gpu/nereid/internal/guest/link"
+	"github.com/nereid-gpu/nereid/internal/neptune/d3d"
+	"github.com/nereid-gpu/nereid/internal/neptune/layout"
+	"github.com/nereid-gpu/nereid/internal/neptune/transport"
+)
+
+// pitchSlack is the row alignment that a slot leaves room for, since the host's pitch is not
+// known until it has mapped the texture.
+const pitchSlack = 256
+
+// shadow is the guest's copy of a subresource, as one context maps it.
+type shadow struct {
+	context     d3d.ID // 0 for the immediate context.
+	subresource uint32
+
+	slot link.Slot
+	// The host is done with the slot once ring has passed position.
+	ring     *link.Ring
+	position uint32
+
+	// The pitches and size that the host last reported; size is 0 until it has.
+	rowPitch, depthPitch, size uint32
+
+	// list numbers, from 1, the last command list in which a deferred context mapped it.
+	list uint64
+
+	mapped bool
+	// replay is the access of a map that the host has not been told about, and is to make at
+	// Unmap. It is 0 for a real one.
+	replay transport.Access
+}
+
+func (c *Context) shadow(r *resource, subresource uint32) *shadow {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	for _, s := range r.shadows {
+		if s.context == c.deferredID() && s.subresource == subresource {
+			return s
+		}
+	}
+	s := &shadow{context: c.deferredID(), subresource: subresource}
+	r.shadows = append(r.shadows, s)
+	if c.deferred {
+		c.shadowed = append(slices.DeleteFunc(c.shadowed, func(r *resource) bool { return r.released.Load() }), r)
+	}
+	return s
+}
+
+// FreeMaps returns the memory that a deferred context has mapped. It is part of Close, and
+// is for a caller that releases the context by itself.
+func (c *Context) FreeMaps() {
+	for _, r := range c.shadowed {
+		for _, s := range r.takeShadows(func(s *shadow) bool { return s.context == c.ID }) {
+			c.client.link.Maps.Put(s.slot, s.ring, s.position)
+		}
+	}
+	c.shadowed = nil
+	clear(c.recent[:])
+}
+
+func (r *resource) takeShadows(wanted func(*shadow) bool) (taken []*shadow) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	r.shadows = slices.DeleteFunc(r.shadows, func(s *shadow) bool {
+		if wanted(s) {
+			taken = append(taken, s)
+		}
+		return wanted(s)
+	})
+	return taken
+}
+
+// mappable is a subresource that a context has looked up.
+type mappable struct {
+	id       d3d.ID
+	resource *resource
+	shadow   *shadow
+	extent   layout.Extent
+}
+
+// mappable returns nil if there is no such subresource. The last few are kept, since
+// the locks of a look-up would be most of what a map between two draws costs.
+func (c *Context) mappable(id d3d.ID, subresource uint32) *mappable {
+	m := &c.recent[id%d3d.ID(len(c.recent))]
+	if m.resource != nil && m.id == id && m.shadow.subresource == subresource && !m.resource.released.Load() {
+		return m
+	}
+	r := c.client.resource(id)
+	if r == nil || r.layout.CPUAccessFlags == 0 {
+		return nil
+	}
+	extent, ok := r.layout.Subresource(subresource)
+	if !ok {
+		return nil
+	}
+	*m = mappable{id, r, c.shadow(r, subresource), extent}
+	return m
+}
+
+// access gives the wire's flags for a D3D11_MAP, or 0 if the resource does not allow it.
+func access(r *layout.Resource, mapType d3d.D3D11_MAP) transport.Access {
+	readable, writable := r.CPUAccessFlags&d3d.D3D11_CPU_ACCESS_READ != 0, r.CPUAccessFlags&d3d.D3D11_CPU_ACCESS_WRITE != 0
+	switch {
+	case mapType == d3d.D3D11_MAP_READ && readable:
+		return transport.AccessRead
+	case !writable:
+		return 0
+	case (mapType == d3d.D3D11_MAP_READ_WRITE || mapType == d3d.D3D11_MAP_WRITE) && readable:
+		// Unmap copies everything back, so the bytes that the program leaves must be fetched.
+		return transport.AccessRead | transport.AccessWrite
+	case mapType == d3d.D3D11_MAP_WRITE:
+		return transport.AccessWrite
+	case mapType == d3d.D3D11_MAP_WRITE_DISCARD:
+		return transport.AccessWrite | transport.AccessDiscard
+	case mapType == d3d.D3D11_MAP_WRITE_NO_OVERWRITE:
+		return transport.AccessWrite | transport.AccessNoOverwrite
+	}
+	return 0
+}
+
+// Map maps a subresource into a slot of shared memory. DISCARD and NO_OVERWRITE maps of a
+// dynamic resource do not wait for the host, apart from a texture's first.
+func (c *Context) Map(id d3d.ID, subresource uint32, mapType d3d.D3D11_MAP, flags uint32) (Data, d3d.HRESULT) {
+	m := c.mappable(id, subresource)
+	if m == nil {
+		return Data{}, d3d.E_INVALIDARG
+	}
+	r, s, extent := m.resource, m.shadow, &m.extent
+	how := access(&r.layout, mapType)
+	if how == 0 {
+		return Data{}, d3d.E_INVALIDARG
+	}
+	// What Direct3D might refuse is left to a real map, so that the program sees the refusal.
+	replay := r.layout.Usage == d3d.D3D11_USAGE_DYNAMIC && flags == 0 &&
+		(mapType == d3d.D3D11_MAP_WRITE_DISCARD || mapType == d3d.D3D11_MAP_WRITE_NO_OVERWRITE && r.layout.Kind == layout.Buffer && (!c.deferred || s.list > c.finished))
+	room := uint64(r.layout.Width)
+	if r.layout.Kind != layout.Buffer {
+		replay = replay && s.size != 0
+		room = (extent.RowBytes() + pitchSlack - 1) / pitchSlack * pitchSlack * extent.Rows() * uint64(extent.Depth)
+	} else if replay {
+		s.rowPitch, s.depthPitch, s.size = r.layout.Width, r.layout.Width, r.layout.Width
+	}
+
+	ring, pool := c.conn.ordered(), c.client.link.Maps
+	// A discarding map takes a fresh slot, so that the host can still read the previous one.
+	// All others need the previous contents.
+	if s.slot.Bytes == nil || mapType == d3d.D3D11_MAP_WRITE_DISCARD {
+		pool.Put(s.slot, s.ring, s.position)
+		var err error
+		if s.slot, err = pool.Get(ring, int(room)); err != nil {
+			return Data{}, d3d.E_OUTOFMEMORY
+		}
+		s.ring = nil
+		if mapType != d3d.D3D11_MAP_WRITE_DISCARD {
+			clear(s.slot.Bytes)
+		}
+	}
+	if s.replay = how; !replay {
+		if hr := c.mapOnHost(id, s, &r.layout, *extent, flags); hr != d3d.S_OK {
+			return Data{}, hr
+		}
+	}
+	s.mapped, s.list = true, c.finished+1
+	return Data{Bytes: s.slot.Bytes[:s.size], RowPitch: s.rowPitch, DepthPitch: s.depthPitch}, d3d.S_OK
+}
+
+func (c *Context) mapOnHost(id d3d.ID, s *shadow, r *layout.Resource, extent layout.Extent, flags uint32) d3d.HRESULT {
+	cmd := transport.Map{
+		ContextID: uint64(c.ID), ResourceID: uint64(id), Subresource: s.subresource, Access: s.replay, MapFlags: flags,
+		BlobID: s.slot.Blob, BlobOffset: s.slot.Offset, ByteSize: uint64(len(s.slot.Bytes)),
+	}
+	if r.Kind != layout.Buffer {
+		cmd.MipRows, cmd.MipDepth = uint32(extent.Rows()), extent.Depth
+	}
+	s.replay = 0
+	result, reply, err := link.Call[transport.MapReply](c.conn.ring, 0, cmd)
+	if hr := hresult(result, err); hr != d3d.S_OK {
+		return hr
+	}
+	size := min(reply.MappedSize, uint32(len(s.slot.Bytes)))
+	if extent.Span(reply.RowPitch, reply.DepthPitch) > uint64(size) {
+		c.sendUnmap(id, s, 1)
+		return d3d.E_OUTOFMEMORY
+	}
+	s.rowPitch, s.depthPitch, s.size = reply.RowPitch, reply.DepthPitch, size
+	return d3d.S_OK
+}
+
+// Unmap ends a Map, without waiting for the host.
+func (c *Context) Unmap(id d3d.ID, subresource uint32) {
+	m := c.mappable(id, subresource)
+	if m == nil || !m.shadow.mapped {
+		return
+	}
+	r, s := m.resource, m.shadow
+	c.sendUnmap(id, s, s.size)
+	// The next map of a readable resource fetches its contents anyway.
+	if r.layout.CPUAccessFlags&d3d.D3D11_CPU_ACCESS_READ != 0 {
+		c.client.link.Maps.Put(s.slot, s.ring, s.position)
+		s.slot = link.Slot{}
+	}
+}
+
+func (c *Context) sendUnmap(id d3d.ID, s *shadow, size uint32) {
+	s.mapped, s.ring = false, c.conn.ordered()
+	s.position = link.Send(s.ring, 0, transport.Unmap{
+		ContextID: uint64(c.ID), ResourceID: uint64(id), Subresource: s.subresource, Access: s.replay,
+		BlobID: s.slot.Blob, BlobOffset: s.slot.Offset, ByteSize: uint64(size),
+	})
+}

@@ -1,0 +1,57 @@
+package link
+
+import (
+	"context"
+	"fmt"
+
+	"github.com/nereid-gpu/nereid/internal/guest/vgpu"
+	"github.com/nereid-gpu/nereid/internal/neptune/transport"
+)
+
+// Event stands in for a Win32 event for one wait. Pass Token to the Direct3D call that takes
+// the event, then call Wait.
+type Event struct {
+	Token uint64
+	ring  *Ring
+	fence vgpu.Fence
+}
+
+// NewEvent registers an event and pairs it with a fence on the next event timeline.
+func (r *Ring) NewEvent() (*Event, error) {
+	l := r.link
+	// The host pairs a timeline's arms and fences in order, so the two go out as one.
+	l.eventsMu.Lock()
+	defer l.eventsMu.Unlock()
+	timeline := transport.FirstEventTimeline + uint32(l.events%(transport.Timelines-transport.FirstEventTimeline))
+	l.events++
+	e := &Event{Token: l.events, ring: r}
+	Send(r, 0, transport.EventRegister{Token: e.Token})
+	result, _, err := Call[transport.Result](r, 0, transport.EventArm{Token: e.Token, Timeline: timeline})
+	if err == nil && result != 0 {
+		err = fmt.Errorf("the host refused to arm an event: HRESULT %#08x", result)
+	}
+	if err == nil {
+		e.fence, err = l.gpu.SubmitFenced(int(timeline), nil)
+		l.Fail(err)
+	}
+	if err != nil {
+		Send(r, 0, transport.EventRelease{Token: e.Token})
+		return nil, err
+	}
+	return e, nil
+}
+
+// Wait blocks until the event fires, ctx ends or the link fails, and releases the event.
+func (e *Event) Wait(ctx context.Context) error {
+	l := e.ring.link
+	ctx, cancel := context.WithCancelCause(ctx)
+	defer cancel(nil)
+	defer context.AfterFunc(l.life, func() { cancel(l.Err()) })()
+	err := e.fence.Wait(ctx)
+	Send(e.ring, 0, transport.EventRelease{Token: e.Token})
+	if err != nil {
+		return err
+	}
+	// The device also retires the fences of a context that has died. Sending has then seen FATAL.
+	return l.Err()
+}

@@ -1,0 +1,184 @@
+package native
+
+import (
+	"errors"
+	"slices"
+	"sync"
+
+	"github.com/nereid-gpu/nereid/internal/guest/proxy"
+	"github.com/nereid-gpu/nereid/internal/neptune/d3d"
+	"github.com/nereid-gpu/nereid/internal/neptune/wire"
+)
+
+// thunk is the Go half of a method or a function.
+type thunk struct {
+	name string
+	run  func(*call) word
+}
+
+// call is one call from the program. It is also the connection of the proxies
+// that serve it, and so hears of the objects that they return.
+type call struct {
+	proxy.Conn
+	host  *host
+	thunk *thunk
+	args  *[maxArguments]word
+	// object and id are zero for a function.
+	object *object
+	id     d3d.ID
+
+	// creating marks a call that the real drivers do not wait for, and
+	// validating one that was given no place for its object.
+	creating, validating bool
+
+	ids     []d3d.ID
+	results []result
+	refs    []wire.Ref
+}
+
+// result is an output parameter that waits for its objects.
+type result struct {
+	to  []address
+	ids []d3d.ID
+	of  d3d.Interface
+}
+
+var calls = sync.Pool{New: func() any { return &call{ids: make([]d3d.ID, 0, wire.MaxSlots)} }}
+
+func dispatch(t *thunk, self address, args *[maxArguments]word) word {
+	h := connection()
+	if h == nil {
+		return word(d3d.E_FAIL)
+	}
+	c := calls.Get().(*call)
+	*c = call{Conn: h.Conn(), host: h, thunk: t, args: args, ids: c.ids[:0], results: c.results[:0], refs: c.refs[:0]}
+	if f := self.face(); f != nil {
+		c.object, c.id = f.object, f.id
+		if lock := &f.object.threads; lock.protected.Load() {
+			lock.enter()
+			defer lock.leave()
+		}
+	}
+	returned := t.run(c)
+	c.deliver()
+	calls.Put(c)
+	return returned
+}
+
+// SyncCreation is true unless the program can be told S_OK at once.
+func (c *call) SyncCreation() bool { return c.host.syncCreation || !c.creating || c.validating }
+
+func (c *call) Bound(ref wire.Ref) {
+	c.Conn.Bound(ref)
+	c.refs = append(c.refs, ref)
+}
+
+// Fail leaves the context alive: the program has been given an error for a call
+// that cannot be encoded, and a link that has failed knows it.
+func (c *call) Fail(err error) { warn(err.Error()) }
+
+// ok turns an error of the client's into the status that a program expects.
+func (c *call) ok(err error) d3d.HRESULT {
+	if err == nil {
+		return d3d.S_OK
+	}
+	return failure(c.thunk.name, err)
+}
+
+func failure(what string, err error) d3d.HRESULT {
+	warn(what + ": " + err.Error())
+	if connection().Err() != nil {
+		return d3d.DXGI_ERROR_DEVICE_REMOVED
+	}
+	if hr, ok := errors.AsType[d3d.Error](err); ok {
+		return d3d.HRESULT(hr)
+	}
+	return d3d.E_FAIL
+}
+
+func (c *call) status(hr d3d.HRESULT) word {
+	// A version 1 host creates the object even so.
+	if hr == d3d.S_OK && c.creating && c.validating {
+		hr = d3d.S_FALSE
+	}
+	return word(hr)
+}
+
+func (c *call) unsupported() word {
+	warn(c.thunk.name + " is not supported")
+	return word(d3d.E_NOTIMPL)
+}
+
+// known reports whether the wire has an interface, and clears the output if not.
+func known(iid *d3d.GUID, out *address) bool {
+	if iid != nil && *d3d.InterfaceOf(iid).IID() == *iid {
+		return true
+	}
+	store(out, 0)
+	return false
+}
+
+// store sets an output that the program may not have asked for.
+func store[T any](out *T, v T) {
+	if out != nil {
+		*out = v
+	}
+}
+
+// in gives the id that the host knows an argument by.
+func (c *call) in(a address, of d3d.Interface) d3d.ID {
+	if f := a.face(); f != nil {
+		return f.as(of)
+	}
+	return 0
+}
+
+func (c *call) ins(objects []address, of d3d.Interface) []d3d.ID {
+	if objects == nil {
+		return nil
+	}
+	ids := c.newIDs(len(objects))
+	for i, a := range objects {
+		ids[i] = c.in(a, of)
+	}
+	return ids
+}
+
+func (c *call) newIDs(n int) []d3d.ID {
+	c.ids = append(c.ids, make([]d3d.ID, n)...)
+	return slices.Clip(c.ids[len(c.ids)-n:])
+}
+
+// out gives a proxy the place for a result, which deliver takes to the program.
+func (c *call) out(to *address, of d3d.Interface) *d3d.ID {
+	if to == nil {
+		c.validating = true
+		return nil
+	}
+	return &c.outs(elements(to, 1), of)[0]
+}
+
+func (c *call) outs(to []address, of d3d.Interface) []d3d.ID {
+	if to == nil {
+		return nil
+	}
+	ids := c.newIDs(len(to))
+	c.results = append(c.results, result{to, ids, of})
+	return ids
+}
+
+// deliver gives the program the results so far, and returns the last object among them.
+func (c *call) deliver() (last *object) {
+	for _, r := range c.results {
+		for i, id := range r.ids {
+			r.to[i] = 0
+			if at := slices.IndexFunc(c.refs, func(ref wire.Ref) bool { return ref.ID == id }); at >= 0 {
+				if f := c.receive(c.refs[at], r.of); f != nil {
+					r.to[i], last = f.address, f.object
+				}
+			}
+		}
+	}
+	c.results, c.refs = c.results[:0], c.refs[:0]
+	return last
+}

@@ -1,0 +1,173 @@
+package native
+
+import (
+	"cmp"
+	"encoding/binary"
+
+	"github.com/nereid-gpu/nereid/internal/guest/proxy"
+	"github.com/nereid-gpu/nereid/internal/neptune/d3d"
+	"github.com/nereid-gpu/nereid/internal/neptune/wire"
+)
+
+// createDevice always takes the immediate context with the device, as the real drivers do.
+func (c *call) createDevice(adapter address, driver d3d.D3D_DRIVER_TYPE, software d3d.Handle, flags uint32,
+	levels []d3d.D3D_FEATURE_LEVEL, levelCount, sdk uint32, outDevice *address, outLevel *d3d.D3D_FEATURE_LEVEL, outContext *address,
+) d3d.HRESULT {
+	store(outDevice, 0)
+	store(outContext, 0)
+	store(outLevel, 0)
+	var deviceID, contextID d3d.ID
+	var level d3d.D3D_FEATURE_LEVEL
+	hr := proxy.D3D11CreateDevice(c.Conn, c.in(adapter, d3d.IDXGIAdapter), driver, software, flags, levels, levelCount, sdk, &deviceID, &level, &contextID)
+	if hr.Failed() {
+		return hr
+	}
+	store(outLevel, level)
+
+	graph.Lock()
+	device := newObject(deviceID, d3d.ID3D11Device, nil)
+	device.gpu = c.host.AdoptDevice(deviceID, contextID, level)
+	context := newObject(contextID, d3d.ID3D11DeviceContext, device)
+	context.context = device.gpu.Immediate
+	device.held = context.hold()
+	device.hold()
+	graph.unlock()
+
+	device.give(d3d.ID3D11Device, outDevice)
+	context.give(d3d.ID3D11DeviceContext, outContext)
+	graph.Lock()
+	defer graph.unlock()
+	device.drop()
+	if outDevice == nil && outContext == nil {
+		return d3d.S_FALSE
+	}
+	return hr
+}
+
+func (c *call) createDeviceAndSwapChain(adapter address, driver d3d.D3D_DRIVER_TYPE, software d3d.Handle, flags uint32,
+	levels []d3d.D3D_FEATURE_LEVEL, levelCount, sdk uint32, desc *d3d.DXGI_SWAP_CHAIN_DESC,
+	outChain, outDevice *address, outLevel *d3d.D3D_FEATURE_LEVEL, outContext *address,
+) d3d.HRESULT {
+	if outChain == nil {
+		return c.createDevice(adapter, driver, software, flags, levels, levelCount, sdk, outDevice, outLevel, outContext)
+	}
+	*outChain = 0
+	store(outDevice, 0)
+	store(outContext, 0)
+	store(outLevel, 0)
+	if desc == nil {
+		return d3d.E_INVALIDARG
+	}
+	var made, factory address
+	hr := c.createDevice(adapter, driver, software, flags, levels, levelCount, sdk, &made, nil, nil)
+	if hr.Failed() {
+		return hr
+	}
+	device := made.face().object
+	defer releaseAll(&made, &factory)
+	if hr = c.factoryOf(device, &factory); hr.Failed() {
+		return hr
+	}
+	if hr = c.newSwapChain(factory.face().object, made, *desc, outChain); hr.Failed() {
+		return hr
+	}
+	store(outLevel, device.gpu.Level)
+	device.give(d3d.ID3D11Device, outDevice)
+	device.held.give(d3d.ID3D11DeviceContext, outContext)
+	return hr
+}
+
+func (c *call) factoryOf(device *object, out *address) d3d.HRESULT {
+	f, hr := device.query(d3d.IDXGIDevice)
+	if hr.Failed() {
+		return hr
+	}
+	var adapter d3d.ID
+	if hr = proxy.AsIDXGIDevice(c, f.id).GetAdapter(&adapter); hr.Failed() {
+		return hr
+	}
+	defer c.host.Release(adapter)
+	hr = proxy.AsIDXGIObject(c, adapter).GetParent(d3d.IDXGIFactory.IID(), c.out(out, d3d.IDXGIFactory))
+	c.deliver()
+	return hr
+}
+
+// releaseAll ends references that the library took as a program would.
+func releaseAll(objects ...*address) {
+	graph.Lock()
+	defer graph.unlock()
+	for _, a := range objects {
+		if f := a.face(); f != nil {
+			f.object.release()
+		}
+	}
+}
+
+func (c *call) getImmediateContext(out *address)  { c.object.held.give(d3d.ID3D11DeviceContext, out) }
+func (c *call) getImmediateContext1(out *address) { c.object.held.give(d3d.ID3D11DeviceContext1, out) }
+func (c *call) getImmediateContext2(out *address) { c.object.held.give(d3d.ID3D11DeviceContext2, out) }
+func (c *call) getImmediateContext3(out *address) { c.object.held.give(d3d.ID3D11DeviceContext3, out) }
+
+// device is the proxy for the latest version of the device whose method is called.
+func (c *call) device() proxy.ID3D11Device5 { return proxy.AsID3D11Device5(c, c.id) }
+
+// checkFeatureSupport makes up for wire version 1, which does not send the data.
+// So its host cannot leave them as they were, or read the format that they name.
+func (c *call) checkFeatureSupport(feature d3d.D3D11_FEATURE, data []byte, size uint32) d3d.HRESULT {
+	switch {
+	case data == nil:
+		return d3d.E_INVALIDARG
+	case c.Version() != wire.V1:
+		return c.device().CheckFeatureSupport(feature, data, size)
+	case feature == d3d.D3D11_FEATURE_FORMAT_SUPPORT && size == 8:
+		var support uint32
+		hr := c.device().CheckFormatSupport(d3d.DXGI_FORMAT(binary.NativeEndian.Uint32(data)), &support)
+		binary.NativeEndian.PutUint32(data[4:], support)
+		return hr
+	case feature == d3d.D3D11_FEATURE_FORMAT_SUPPORT2:
+		return d3d.E_INVALIDARG
+	}
+	reply := make([]byte, size)
+	hr := c.device().CheckFeatureSupport(feature, reply, size)
+	if !hr.Failed() {
+		copy(data, reply)
+	}
+	return hr
+}
+
+func (c *call) createQuery(desc *d3d.D3D11_QUERY_DESC, out *address) d3d.HRESULT {
+	return c.adoptQuery(c.device().CreateQuery(desc, c.out(out, d3d.ID3D11Query)), wire.At(desc).Query)
+}
+
+func (c *call) createQuery1(desc *d3d.D3D11_QUERY_DESC1, out *address) d3d.HRESULT {
+	return c.adoptQuery(c.device().CreateQuery1(desc, c.out(out, d3d.ID3D11Query1)), wire.At(desc).Query)
+}
+
+func (c *call) createPredicate(desc *d3d.D3D11_QUERY_DESC, out *address) d3d.HRESULT {
+	return c.adoptQuery(c.device().CreatePredicate(desc, c.out(out, d3d.ID3D11Predicate)), wire.At(desc).Query)
+}
+
+func (c *call) adoptQuery(hr d3d.HRESULT, kind d3d.D3D11_QUERY) d3d.HRESULT {
+	if o := c.deliver(); o != nil {
+		c.host.AdoptQuery(o.main.id, kind)
+	}
+	return hr
+}
+
+func (c *call) createFence(initial uint64, flags d3d.D3D11_FENCE_FLAG, iid *d3d.GUID, out *address) d3d.HRESULT {
+	if out == nil {
+		return c.device().CreateFence(initial, flags, iid, c.out(nil, 0))
+	}
+	var made address
+	defer releaseAll(&made)
+	hr := c.device().CreateFence(initial, flags, d3d.ID3D11Fence.IID(), c.out(&made, d3d.ID3D11Fence))
+	o := c.deliver()
+	if *out = 0; o == nil {
+		return hr
+	}
+	var err error
+	if o.fence, err = c.host.AdoptFence(o.main.id, initial); err != nil {
+		return c.ok(err)
+	}
+	return cmp.Or(o.give(d3d.InterfaceOf(iid), out), hr)
+}

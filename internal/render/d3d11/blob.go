@@ -1,0 +1,148 @@
+package d3d11
+
+import (
+	"fmt"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/nereid-gpu/nereid/internal/render/executor/ring"
+	"github.com/nereid-gpu/nereid/internal/sys/unixfd"
+	"github.com/nereid-gpu/nereid/renderer"
+)
+
+// blob is an attached resource. It is counted, so that a detach never takes
+// memory from under a ring, a reply window, a feedback slot or a command.
+type blob struct {
+	id   uint32
+	refs atomic.Int32
+	// Plain memory is mapped, and a texture keeps its file for an import.
+	mem     []byte
+	texture *renderer.Memory
+}
+
+func newBlob(id uint32, m renderer.Memory) (*blob, error) {
+	b := &blob{id: id}
+	b.refs.Store(1)
+	if m.Kind != renderer.MemoryShared || m.Texture.Width != 0 {
+		b.texture = &m
+		return b, nil
+	}
+	defer unixfd.Close(m.File)
+	var err error
+	if b.mem, err = unixfd.MapSealed(m.File, m.Size); err != nil {
+		return nil, fmt.Errorf("mapping resource %d: %w", id, err)
+	}
+	return b, nil
+}
+
+func (b *blob) hold() *blob {
+	b.refs.Add(1)
+	return b
+}
+
+// drop gives up a reference. It ignores nil.
+func (b *blob) drop() {
+	if b == nil || b.refs.Add(-1) != 0 {
+		return
+	}
+	unixfd.Unmap(b.mem)
+	if b.texture != nil {
+		unixfd.Close(b.texture.File)
+	}
+}
+
+func (b *blob) window(offset uint32, size uint64) ([]byte, error) {
+	if length := uint64(len(b.mem)); size > length || uint64(offset) > length-size {
+		return nil, fmt.Errorf("%d bytes at offset %d are outside resource %d, which has %d", size, offset, b.id, length)
+	}
+	return b.mem[offset:][:size:size], nil
+}
+
+// from gives all the room after offset.
+func (b *blob) from(offset uint32) ([]byte, bool) {
+	if uint64(offset) > uint64(len(b.mem)) {
+		return nil, false
+	}
+	return b.mem[offset:], true
+}
+
+// blobs is the resources attached to a context.
+type blobs struct {
+	// queued counts the attaches and detaches that the guest may already
+	// believe to be done.
+	queued *atomic.Uint64
+	done   <-chan struct{}
+
+	mu      sync.Mutex
+	byID    map[uint32]*blob
+	handled uint64
+	// changed is made by whoever waits, and closed by the next change.
+	changed chan struct{}
+}
+
+// set attaches b under id, or detaches id if b is nil.
+func (t *blobs) set(id uint32, b *blob) {
+	t.mu.Lock()
+	old := t.byID[id]
+	if b != nil {
+		t.byID[id] = b
+	} else {
+		delete(t.byID, id)
+	}
+	t.handled++
+	if t.changed != nil {
+		close(t.changed)
+		t.changed = nil
+	}
+	t.mu.Unlock()
+	old.drop()
+}
+
+// get returns a reference to a blob once the given number of changes has been
+// handled. If the id is unknown then, it waits for it until expired fires or,
+// if that is nil, not at all.
+func (t *blobs) get(id uint32, changes uint64, expired <-chan time.Time) (*blob, error) {
+	for {
+		t.mu.Lock()
+		if t.handled >= changes {
+			if b := t.byID[id]; b != nil {
+				b.hold()
+				t.mu.Unlock()
+				return b, nil
+			}
+			if expired == nil {
+				t.mu.Unlock()
+				return nil, fmt.Errorf("resource %d is not attached", id)
+			}
+		}
+		if t.changed == nil {
+			t.changed = make(chan struct{})
+		}
+		changed := t.changed
+		t.mu.Unlock()
+		select {
+		case <-changed:
+		case <-expired:
+			expired = nil
+		case <-t.done:
+			return nil, ring.ErrStopped
+		}
+	}
+}
+
+func (t *blobs) close() {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	for _, b := range t.byID {
+		b.drop()
+	}
+	clear(t.byID)
+}
+
+// has reports whether b's id still stands for b.
+func (t *blobs) has(b *blob) bool {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	return t.byID[b.id] == b
+}

@@ -1,0 +1,207 @@
+package d3d11
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+	"sync"
+
+	"github.com/nereid-gpu/nereid/internal/neptune/com"
+	"github.com/nereid-gpu/nereid/internal/neptune/d3d"
+	"github.com/nereid-gpu/nereid/internal/render/d3d11/dxvk"
+	"github.com/nereid-gpu/nereid/internal/render/dispatch"
+	"github.com/nereid-gpu/nereid/internal/sys/bell"
+	"github.com/nereid-gpu/nereid/renderer"
+)
+
+// milestone is what to do once the GPU has finished a device's work so far.
+type milestone struct {
+	// point is on the device's private timeline.
+	point uint64
+	fence *fence
+	value uint64
+	arm   *arm
+	// reached, if there is one, is closed.
+	reached chan struct{}
+}
+
+// gpuDevice is an ID3D11Device, for as long as it or any child of it has an id.
+type gpuDevice struct {
+	s      *session
+	object com.Object
+	// ids is guarded by objects.mu.
+	ids int
+
+	opened    sync.Once
+	err       error
+	library   *dxvk.Library
+	immediate com.Object
+	lock      *dispatch.Lock
+	timeline  *dxvk.Timeline
+	queries   queries
+	// gone is guarded by lock. One ring can release the last id while another
+	// is in a call.
+	gone bool
+
+	closed chan struct{}
+	// changed rings for a new milestone, and after closed is closed.
+	changed bell.Bell
+
+	mu         sync.Mutex
+	milestones []milestone
+}
+
+func newDevice(s *session, object com.Object) *gpuDevice {
+	object.AddRef()
+	d := &gpuDevice{s: s, object: object, closed: make(chan struct{})}
+	d.queries.ended = make(chan struct{}, 1)
+	return d
+}
+
+// deviceOf gives o's device, ready for use.
+func (s *session) deviceOf(o *dispatch.Object) (*gpuDevice, error) {
+	d := s.objects.find(o)
+	if d == nil {
+		return nil, errors.New("the object belongs to no device")
+	}
+	d.opened.Do(d.open)
+	return d, d.err
+}
+
+func (d *gpuDevice) open() {
+	if d.library, d.err = d.s.library(); d.err != nil {
+		return
+	}
+	if d.timeline, d.err = dxvk.NewTimeline(d.object); d.err != nil {
+		return
+	}
+	d.immediate = dxvk.ImmediateContext(d.object)
+	d.lock = d.s.table.ContextLock(uintptr(d.immediate))
+	d.s.objects.threads.Go(func() {
+		var poller sync.WaitGroup
+		poller.Go(d.pollQueries)
+		d.followGPU()
+		poller.Wait()
+		d.timeline.Close()
+		d.immediate.Release()
+		d.object.Release()
+	})
+}
+
+// close lets the device go once the milestones that are left have been reached.
+func (d *gpuDevice) close() {
+	d.opened.Do(func() { d.err = errors.New("the device is closed") })
+	if d.err != nil {
+		d.object.Release()
+	}
+	close(d.closed)
+	d.changed.Ring()
+}
+
+// signal flushes the immediate context and queues m behind its work.
+func (d *gpuDevice) signal(m milestone) {
+	d.lock.Lock()
+	if d.gone {
+		d.lock.Unlock()
+		return
+	}
+	d.publishTextures()
+	d.queries.unflushed.Store(false)
+	m.point = d.timeline.Signal()
+	d.mu.Lock()
+	d.milestones = append(d.milestones, m)
+	d.mu.Unlock()
+	d.lock.Unlock()
+	d.changed.Ring()
+	d.s.rings.HandOver()
+}
+
+// publishTextures makes the work so far reach shared memory with the next
+// submission. The caller holds the immediate context.
+func (d *gpuDevice) publishTextures() {
+	if err := d.library.Publish(d.immediate); err != nil {
+		d.s.fail(renderer.FaultFailed, fmt.Errorf("publishing shared textures: %w", err))
+	}
+}
+
+// finish waits until the GPU has done the device's work so far.
+func (d *gpuDevice) finish() {
+	reached := make(chan struct{})
+	d.signal(milestone{reached: reached})
+	select {
+	case <-reached:
+	case <-d.closed:
+	case <-d.s.done:
+	}
+}
+
+func nudge(c chan<- struct{}) {
+	select {
+	case c <- struct{}{}:
+	default:
+	}
+}
+
+func (d *gpuDevice) next() (m milestone, ok bool) {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	if len(d.milestones) == 0 {
+		return milestone{}, false
+	}
+	m = d.milestones[0]
+	d.milestones = slices.Delete(d.milestones, 0, 1)
+	return m, true
+}
+
+// followGPU sleeps in the driver until each milestone is reached.
+func (d *gpuDevice) followGPU() {
+	var waiting activity
+	defer d.s.watchdog.watch(&waiting, "the GPU")()
+	for open := true; open; {
+		rung := d.changed.Count()
+		select {
+		case <-d.closed:
+			d.lock.Lock()
+			d.gone, open = true, false
+			d.lock.Unlock()
+		default:
+		}
+		for m, ok := d.next(); ok; m, ok = d.next() {
+			d.s.watchdog.enter(&waiting)
+			d.timeline.Wait(m.point)
+			waiting.leave()
+			if d.checkGPU() {
+				d.reach(m)
+			}
+		}
+		if open {
+			d.changed.Wait(rung, bell.Forever)
+		}
+	}
+}
+
+func (d *gpuDevice) reach(m milestone) {
+	// A program that has waited for a fence expects its queries to be ready.
+	// But a ring may hold the lock through a long call, and the fence must not
+	// wait for that.
+	if d.queries.count.Load() != 0 && d.lock.TryLock() {
+		d.publishQueries(true)
+		d.lock.Unlock()
+	}
+	if m.fence != nil {
+		m.fence.complete(m.value, d.s.events)
+	}
+	d.s.events.fire(m.arm)
+	if m.reached != nil {
+		close(m.reached)
+	}
+}
+
+// checkGPU ends the context, and returns false, if the device has been lost.
+func (d *gpuDevice) checkGPU() bool {
+	err := d.object.Try(d3d.SlotID3D11Device_GetDeviceRemovedReason).Err()
+	if err != nil {
+		d.s.fail(renderer.FaultGPULost, fmt.Errorf("the GPU was reset or removed: %w", err))
+	}
+	return err == nil
+}

@@ -1,0 +1,151 @@
+package dxvk
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/nereid-gpu/nereid/internal/neptune/com"
+	"github.com/nereid-gpu/nereid/internal/neptune/layout"
+	"github.com/nereid-gpu/nereid/internal/sys/unixfd"
+	"github.com/nereid-gpu/nereid/renderer"
+)
+
+const (
+	// keptOpen is enough for a swap chain and a few windows.
+	keptOpen = 8
+	// keptFor bounds how long an idle copier holds GPU memory that the guest may
+	// have freed.
+	keptFor = 2 * time.Second
+)
+
+// A copier reads and writes opaque textures for the device.
+type copier struct {
+	library   *Library
+	immediate sync.Mutex
+
+	mu              sync.Mutex
+	device, context com.Object
+	timeline        *Timeline
+	open            []openTexture // the most recently used is last
+}
+
+type openTexture struct {
+	key              uint64
+	texture, staging com.Object
+}
+
+// ServeCopier answers a connection of role renderer.RoleCopier, after its
+// handshake, until the device closes it.
+func (l *Library) ServeCopier(conn *renderer.Conn) error {
+	device, err := l.CreateDevice()
+	if err != nil {
+		return err
+	}
+	defer device.Release()
+	c := &copier{library: l, device: device, context: ImmediateContext(device)}
+	defer c.context.Release()
+	if c.timeline, err = NewTimeline(device); err != nil {
+		return err
+	}
+	defer c.timeline.Close()
+	defer c.closeAll()
+	idle := time.AfterFunc(keptFor, c.closeAll)
+	defer idle.Stop()
+
+	for err == nil {
+		var m renderer.Message
+		if m, err = conn.Receive(); err != nil {
+			break
+		}
+		switch m := m.(type) {
+		case *renderer.Ping:
+			err = conn.Send(&renderer.Pong{Seq: m.Seq})
+		case *renderer.Copy:
+			reply := renderer.Copied{Seq: m.Seq}
+			if err := c.copy(m); err != nil {
+				reply.Error = err.Error()
+			}
+			idle.Reset(keptFor)
+			err = conn.Send(&reply)
+		default:
+			err = fmt.Errorf("%w: a copier was sent %T", renderer.ErrProtocol, m)
+		}
+		renderer.CloseFiles(m)
+	}
+	if errors.Is(err, io.EOF) {
+		return nil
+	}
+	return err
+}
+
+func (c *copier) copy(m *renderer.Copy) error {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	t, err := c.find(m)
+	if err != nil {
+		return err
+	}
+	desc := Describe(t.texture)
+	whole, _ := desc.Subresource(0)
+	box := layout.Box{Left: m.X, Top: m.Y, Right: m.X + m.Width, Bottom: m.Y + m.Height, Back: 1}
+	extent, ok := whole.Crop(box)
+	if !ok || desc.Samples != 1 || DisplayFormat(desc.Format) == 0 {
+		return fmt.Errorf("%dx%d at %d,%d is no rectangle of 32-bit pixels in %+v", m.Width, m.Height, m.X, m.Y, desc)
+	}
+	if !m.ToTexture && t.staging == 0 {
+		if t.staging, err = stagingFor(c.device, desc); err != nil {
+			return fmt.Errorf("making a staging texture: %w", err)
+		}
+	}
+	pixels, err := unixfd.MapSealed(m.Pixels, extent.Size())
+	if err != nil {
+		return err
+	}
+	defer unixfd.Unmap(pixels)
+
+	c.immediate.Lock()
+	defer c.immediate.Unlock()
+	if !m.ToTexture {
+		return readBox(c.context, t.texture, t.staging, box, pixels, extent.RowBytes())
+	}
+	err = writeBox(c.context, t.texture, box, pixels, uint32(extent.RowBytes()))
+	c.timeline.Wait(c.timeline.Signal())
+	return err
+}
+
+// find returns the texture of a copy, opening it if need be.
+func (c *copier) find(m *renderer.Copy) (*openTexture, error) {
+	t := openTexture{key: m.Key}
+	if i := slices.IndexFunc(c.open, func(t openTexture) bool { return t.key == m.Key }); i >= 0 {
+		t = c.open[i]
+		c.open = slices.Delete(c.open, i, i+1)
+	} else {
+		var err error
+		if t.texture, err = c.library.OpenShared(c.device, m.Memory, nil, &c.immediate); err != nil {
+			return nil, err
+		}
+		c.keep(keptOpen - 1)
+	}
+	c.open = append(c.open, t)
+	return &c.open[len(c.open)-1], nil
+}
+
+// keep closes all but the n textures that were used last.
+func (c *copier) keep(n int) {
+	old := max(len(c.open)-n, 0)
+	for _, t := range c.open[:old] {
+		t.texture.Release()
+		t.staging.Release()
+	}
+	c.open = slices.Delete(c.open, 0, old)
+}
+
+func (c *copier) closeAll() {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.keep(0)
+}

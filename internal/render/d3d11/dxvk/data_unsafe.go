@@ -1,0 +1,121 @@
+package dxvk
+
+import (
+	"fmt"
+	"unsafe"
+
+	"github.com/nereid-gpu/nereid/internal/neptune/com"
+	"github.com/nereid-gpu/nereid/internal/neptune/d3d"
+	"github.com/nereid-gpu/nereid/internal/neptune/layout"
+	"github.com/nereid-gpu/nereid/internal/render/dispatch/check"
+)
+
+// Map maps a subresource on an ID3D11DeviceContext. desc must be the resource's
+// own; the arguments after it may be hostile. The memory ends with the last texel,
+// and is valid until Unmap. To change the contents, use Write.
+func Map(context, resource com.Object, desc *layout.Resource, subresource uint32, how d3d.D3D11_MAP, flags uint32) (layout.Memory, d3d.HRESULT) {
+	extent, hr := check.Map(desc, subresource, how)
+	if hr.Failed() {
+		return layout.Memory{}, hr
+	}
+	if swizzled(desc) {
+		return mapSwizzled(context, resource, extent, subresource, how, flags)
+	}
+	var m struct {
+		data                 *byte
+		rowPitch, depthPitch uint32
+	}
+	hr = context.Try(d3d.SlotID3D11DeviceContext_Map, uintptr(resource), uintptr(subresource), uintptr(how), uintptr(flags), uintptr(unsafe.Pointer(&m)))
+	if hr.Failed() {
+		return layout.Memory{}, hr
+	}
+	if m.data == nil {
+		Unmap(context, resource, subresource)
+		return layout.Memory{}, d3d.E_OUTOFMEMORY
+	}
+	return layout.Memory{Data: unsafe.Slice(m.data, extent.Span(m.rowPitch, m.depthPitch)), RowPitch: m.rowPitch, DepthPitch: m.depthPitch}, hr
+}
+
+// swizzled reports a texture that Direct3D maps without giving a pointer. The wire
+// has only maps with data, so its rows go through a copy. Formats with several
+// planes or aspects are left out, as DXVK would not keep them within that copy.
+func swizzled(desc *layout.Resource) bool {
+	return desc.Kind != layout.Buffer && desc.Usage == d3d.D3D11_USAGE_DEFAULT && !desc.Format.Block().Planar() && !desc.Format.DepthStencil()
+}
+
+func mapSwizzled(context, texture com.Object, extent layout.Extent, subresource uint32, how d3d.D3D11_MAP, flags uint32) (layout.Memory, d3d.HRESULT) {
+	if hr := context.Try(d3d.SlotID3D11DeviceContext_Map, uintptr(texture), uintptr(subresource), uintptr(how), uintptr(flags), 0); hr.Failed() {
+		return layout.Memory{}, hr
+	}
+	m := extent.Tight(make([]byte, extent.Size()))
+	if how == d3d.D3D11_MAP_READ || how == d3d.D3D11_MAP_READ_WRITE {
+		var device com.Object
+		texture.Call(d3d.SlotID3D11DeviceChild_GetDevice, uintptr(unsafe.Pointer(&device)))
+		defer device.Release()
+		device3, hr := device.Query(d3d.ID3D11Device3.IID())
+		if hr.Failed() {
+			Unmap(context, texture, subresource)
+			return layout.Memory{}, hr
+		}
+		defer device3.Release()
+		device3.Call(d3d.SlotID3D11Device3_ReadFromSubresource, uintptr(unsafe.Pointer(&m.Data[0])), uintptr(m.RowPitch), uintptr(m.DepthPitch),
+			uintptr(texture), uintptr(subresource), 0)
+	}
+	return m, d3d.S_OK
+}
+
+// Write maps a subresource, copies tight rows to its start and unmaps it.
+func Write(context, resource com.Object, desc *layout.Resource, subresource uint32, how d3d.D3D11_MAP, data []byte) d3d.HRESULT {
+	m, hr := Map(context, resource, desc, subresource, how, 0)
+	if hr.Failed() {
+		return hr
+	}
+	extent, _ := desc.Subresource(subresource)
+	extent.Copy(m, extent.Tight(data))
+	Unmap(context, resource, subresource)
+	if swizzled(desc) {
+		// WriteToSubresource would do, but in DXVK 3.1 it steps through slices by the row pitch.
+		context.Call(d3d.SlotID3D11DeviceContext_UpdateSubresource, uintptr(resource), uintptr(subresource), 0,
+			uintptr(unsafe.Pointer(&m.Data[0])), uintptr(m.RowPitch), uintptr(m.DepthPitch))
+	}
+	return hr
+}
+
+// Unmap ends a Map.
+func Unmap(context, resource com.Object, subresource uint32) {
+	context.Call(d3d.SlotID3D11DeviceContext_Unmap, uintptr(resource), uintptr(subresource))
+}
+
+// writeBox fills a box of a 2D texture's first subresource from rows of src.
+func writeBox(context, texture com.Object, box layout.Box, src []byte, stride uint32) error {
+	desc := Describe(texture)
+	update, err := check.Update(&desc, 0, &box, stride, 0, uint64(len(src)))
+	if err != nil || update.Box.Empty() {
+		return err
+	}
+	context.Call(d3d.SlotID3D11DeviceContext_UpdateSubresource, uintptr(texture), 0,
+		uintptr(unsafe.Pointer(&update.Box)), uintptr(unsafe.Pointer(&src[0])), uintptr(stride), 0)
+	return nil
+}
+
+// readBox copies a box that lies within a 2D texture's first subresource to rows
+// of dst, by way of a texture from stagingFor. It waits for the GPU.
+func readBox(context, texture, staging com.Object, box layout.Box, dst []byte, stride uint64) error {
+	context.Call(d3d.SlotID3D11DeviceContext_CopySubresourceRegion, uintptr(staging), 0, 0, 0, 0, uintptr(texture), 0, uintptr(unsafe.Pointer(&box)))
+	desc := Describe(staging)
+	m, hr := Map(context, staging, &desc, 0, d3d.D3D11_MAP_READ, 0)
+	if hr.Failed() {
+		return fmt.Errorf("reading a texture back: %w", hr.Err())
+	}
+	defer Unmap(context, staging, 0)
+	extent := layout.Extent{Width: box.Right - box.Left, Height: box.Bottom - box.Top, Depth: 1, Block: desc.Format.Block()}
+	extent.Copy(layout.Memory{Data: dst, RowPitch: uint32(stride)}, m)
+	return nil
+}
+
+func stagingFor(device com.Object, desc layout.Resource) (com.Object, error) {
+	return CreatePlain(device, layout.Resource{
+		Kind: layout.Texture2D, Format: desc.Format, Width: desc.Width, Height: desc.Height, MipLevels: 1,
+		ArraySize: 1, Samples: 1, Usage: d3d.D3D11_USAGE_STAGING, CPUAccessFlags: d3d.D3D11_CPU_ACCESS_READ,
+	})
+}

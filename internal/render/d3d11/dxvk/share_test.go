@@ -1,0 +1,294 @@
+package dxvk
+
+import (
+	"bytes"
+	"errors"
+	"os"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+	"unsafe"
+
+	"github.com/nereid-gpu/nereid/internal/neptune/com"
+	"github.com/nereid-gpu/nereid/internal/neptune/d3d"
+	"github.com/nereid-gpu/nereid/internal/neptune/layout"
+	"github.com/nereid-gpu/nereid/internal/sys/unixfd"
+	"github.com/nereid-gpu/nereid/renderer"
+)
+
+const width, height = 70, 50
+
+func window(misc uint32) layout.Resource {
+	return layout.Resource{
+		Kind: layout.Texture2D, Format: d3d.DXGI_FORMAT_B8G8R8A8_UNORM, Width: width, Height: height, MipLevels: 1,
+		ArraySize: 1, Samples: 1, BindFlags: d3d.D3D11_BIND_RENDER_TARGET | d3d.D3D11_BIND_SHADER_RESOURCE, MiscFlags: misc,
+	}
+}
+
+func must[T com.Object | []byte | *os.File](v T, err error) func(*testing.T) T {
+	return func(t *testing.T) T {
+		t.Helper()
+		if err != nil {
+			t.Fatal(err)
+		}
+		return v
+	}
+}
+
+func (d *testDevice) view(t *testing.T, texture com.Object, format d3d.DXGI_FORMAT) (view com.Object) {
+	t.Helper()
+	desc := d3d.D3D11_RENDER_TARGET_VIEW_DESC{Format: format, ViewDimension: d3d.D3D11_RTV_DIMENSION_TEXTURE2D}
+	hr := d.device.Try(d3d.SlotID3D11Device_CreateRenderTargetView, uintptr(texture), uintptr(unsafe.Pointer(&desc)), uintptr(unsafe.Pointer(&view)))
+	return must(view, hr.Err())(t)
+}
+
+// fill clears a texture through a view, as a frame would, and waits for that.
+func (d *testDevice) fill(t *testing.T, texture com.Object, format d3d.DXGI_FORMAT, rgba [4]float32) {
+	t.Helper()
+	view := d.view(t, texture, format)
+	defer view.Release()
+	d.Lock()
+	defer d.Unlock()
+	d.context.Call(d3d.SlotID3D11DeviceContext_ClearRenderTargetView, uintptr(view), uintptr(unsafe.Pointer(&rgba)))
+	if err := d.Publish(d.context); err != nil {
+		t.Fatal(err)
+	}
+	d.timeline.Wait(d.timeline.Signal())
+}
+
+func (d *testDevice) read(t *testing.T, texture com.Object) []byte {
+	t.Helper()
+	staging := must(stagingFor(d.device, Describe(texture)))(t)
+	defer staging.Release()
+	d.Lock()
+	defer d.Unlock()
+	pixels := make([]byte, width*height*4)
+	return must(pixels, readBox(d.context, texture, staging, layout.Box{Right: width, Bottom: height, Back: 1}, pixels, width*4))(t)
+}
+
+// expect checks that all pixels are within 1 of bgra.
+func expect(t *testing.T, what string, pixels []byte, stride uint32, bgra ...byte) {
+	t.Helper()
+	for y := range uint32(height) {
+		for i, got := range pixels[y*stride:][:width*4] {
+			if diff := int(got) - int(bgra[i%4]); diff < -1 || diff > 1 {
+				t.Fatalf("%s: byte %d of row %d is %d, want %d", what, i, y, got, bgra[i%4])
+			}
+		}
+	}
+}
+
+func eventually(t *testing.T, what string, done func() bool) {
+	t.Helper()
+	for deadline := time.Now().Add(time.Minute); !done(); time.Sleep(time.Millisecond) {
+		if time.Now().After(deadline) {
+			t.Fatal("gave up waiting until", what)
+		}
+	}
+}
+
+func closed(f *os.File) func() bool {
+	return func() bool {
+		_, err := f.Stat()
+		return errors.Is(err, os.ErrClosed)
+	}
+}
+
+func TestRoutes(t *testing.T) {
+	creator, importer := newDevice(t), newDevice(t)
+	for _, c := range []struct {
+		name         string
+		misc         uint32
+		barred, want Route
+	}{
+		{"display", MiscLinearExport, 0, RouteHost},
+		{"shared", d3d.D3D11_RESOURCE_MISC_SHARED, 0, RouteOpaque},
+		{"keyed mutex", d3d.D3D11_RESOURCE_MISC_SHARED_KEYEDMUTEX, 0, RouteOpaque},
+		{"display without host memory", MiscLinearExport, RouteHost, RouteOpaque},
+		{"shared without descriptors", d3d.D3D11_RESOURCE_MISC_SHARED, RouteOpaque, RouteHost},
+		{"display with neither", MiscLinearExport, RouteHost | RouteOpaque, RouteCopy},
+	} {
+		t.Run(c.name, func(t *testing.T) {
+			creator.barred = c.barred
+			defer func() { creator.barred = 0 }()
+			desc := window(c.misc)
+			texture := must(creator.CreateShared(creator.device, desc, creator))(t)
+			s := creator.Shared(texture)
+			if s.Route != c.want {
+				t.Fatalf("shared through %v, want %v", s.Route, c.want)
+			}
+			expect(t, "a new texture", creator.read(t, texture), width*4, 0, 0, 0, 0)
+			// In sRGB, a half is 188.
+			creator.fill(t, texture, d3d.DXGI_FORMAT_B8G8R8A8_UNORM_SRGB, [4]float32{1, 0.5, 0, 1})
+			if s.Memory.Kind == renderer.MemoryShared {
+				mapped := must(unixfd.MapSealed(s.Memory.File, s.Memory.Size))(t)
+				defer unixfd.Unmap(mapped)
+				expect(t, "the memfd", mapped[s.Memory.Texture.Offset:], s.Memory.Texture.Stride, 0, 188, 255, 255)
+			}
+
+			opened, err := importer.OpenShared(importer.device, s.Memory, &desc, importer)
+			if (err != nil) != (c.want == RouteCopy) {
+				t.Fatalf("opening gave %v", err)
+			}
+			if err == nil {
+				defer opened.Release()
+				expect(t, "the import", importer.read(t, opened), width*4, 0, 188, 255, 255)
+				importer.fill(t, opened, d3d.DXGI_FORMAT_B8G8R8A8_UNORM, [4]float32{0, 0.2, 1, 0})
+				expect(t, "the original", creator.read(t, texture), width*4, 255, 51, 0, 0)
+			}
+
+			texture.Release()
+			creator.Lock()
+			err = creator.Publish(creator.context)
+			creator.Unlock()
+			if err != nil {
+				t.Fatal(err)
+			}
+			eventually(t, "the memory is freed", closed(s.Memory.File))
+			if opened != 0 {
+				expect(t, "the import, alone", importer.read(t, opened), width*4, 255, 51, 0, 0)
+			}
+		})
+	}
+}
+
+func TestOtherTexturesStayOnTheGPU(t *testing.T) {
+	creator, importer := newDevice(t), newDevice(t)
+	for name, change := range map[string]func(*layout.Resource){
+		"mips and layers": func(r *layout.Resource) { r.MipLevels, r.ArraySize = 0, 3 },
+		"multisampled":    func(r *layout.Resource) { r.Samples = 4 },
+		"depth": func(r *layout.Resource) {
+			r.Format, r.BindFlags = d3d.DXGI_FORMAT_D24_UNORM_S8_UINT, d3d.D3D11_BIND_DEPTH_STENCIL
+		},
+		"compressed": func(r *layout.Resource) {
+			r.Format, r.Width, r.Height, r.BindFlags = d3d.DXGI_FORMAT_BC1_UNORM, 64, 32, d3d.D3D11_BIND_SHADER_RESOURCE
+		},
+	} {
+		t.Run(name, func(t *testing.T) {
+			desc := window(d3d.D3D11_RESOURCE_MISC_SHARED)
+			change(&desc)
+			texture := must(creator.CreateShared(creator.device, desc, creator))(t)
+			defer texture.Release()
+			s := creator.Shared(texture)
+			if s.Route != RouteOpaque {
+				t.Fatalf("shared through %v", s.Route)
+			}
+			opened := must(importer.OpenShared(importer.device, s.Memory, &desc, importer))(t)
+			defer opened.Release()
+			if got, want := Describe(opened), Describe(texture); got != want {
+				t.Errorf("opened as %+v, made as %+v", got, want)
+			}
+		})
+	}
+}
+
+func TestAViewKeepsMemoryAndChargeAlive(t *testing.T) {
+	d := newDevice(t)
+	texture := must(d.CreateShared(d.device, window(MiscLinearExport), d))(t)
+	meter, file := NewMeter(), d.Shared(texture).Memory.File
+	if err := meter.Charge(texture, 1000); err != nil {
+		t.Fatal(err)
+	}
+	view := d.view(t, texture, d3d.DXGI_FORMAT_B8G8R8A8_UNORM)
+	texture.Release()
+	if closed(file)() || meter.Total() != 1000 {
+		t.Fatalf("the texture went before its view; %d is charged", meter.Total())
+	}
+	if info := Inspect(view, d3d.IUnknown); info.Resource.Width != width || info.Device != Inspect(d.device, d3d.IUnknown).Device || info.Device == 0 {
+		t.Errorf("the view is known as %+v", info)
+	}
+	if d.Allocated() == 0 {
+		t.Error("no Vulkan memory was counted")
+	}
+	view.Release()
+	eventually(t, "the memory is freed", closed(file))
+	eventually(t, "the charge is gone", func() bool { return meter.Total() == 0 })
+}
+
+func TestImportMustMatch(t *testing.T) {
+	d := newDevice(t)
+	short := must(unixfd.Memfd("short", 4096))(t)
+	defer unixfd.Close(short)
+	for _, misc := range []uint32{MiscLinearExport, d3d.D3D11_RESOURCE_MISC_SHARED} {
+		texture := must(d.CreateShared(d.device, window(misc), d))(t)
+		defer texture.Release()
+		for name, falsify := range map[string]func(*renderer.Memory, *layout.Resource){
+			"wider":          func(_ *renderer.Memory, r *layout.Resource) { r.Width++ },
+			"other format":   func(_ *renderer.Memory, r *layout.Resource) { r.Format = d3d.DXGI_FORMAT_R32_FLOAT },
+			"more layers":    func(_ *renderer.Memory, r *layout.Resource) { r.ArraySize++ },
+			"more bindings":  func(_ *renderer.Memory, r *layout.Resource) { r.BindFlags |= d3d.D3D11_BIND_UNORDERED_ACCESS },
+			"other GPU":      func(m *renderer.Memory, _ *layout.Resource) { m.Texture.GPU[0]++ },
+			"no description": func(m *renderer.Memory, _ *layout.Resource) { m.Texture.Description = nil },
+			"other kind":     func(m *renderer.Memory, _ *layout.Resource) { m.Kind = renderer.MemoryDMABuf },
+			"short":          func(m *renderer.Memory, _ *layout.Resource) { m.File, m.Size = short, 4096 },
+		} {
+			memory, claim := d.Shared(texture).Memory, window(misc)
+			falsify(&memory, &claim)
+			if _, err := d.OpenShared(d.device, memory, &claim, d); Result(err) != d3d.E_INVALIDARG {
+				t.Errorf("%s, misc flags %#x: got %v", name, misc, err)
+			}
+		}
+	}
+}
+
+func TestCopier(t *testing.T) {
+	d := newDevice(t)
+	texture := must(d.CreateShared(d.device, window(d3d.D3D11_RESOURCE_MISC_SHARED), d))(t)
+	d.fill(t, texture, d3d.DXGI_FORMAT_B8G8R8A8_UNORM, [4]float32{1, 0, 0, 1})
+	memory := d.Shared(texture).Memory
+	original := memory.File
+	memory.File = must(unixfd.Dup(original))(t)
+	texture.Release()
+	eventually(t, "the exporter has gone", closed(original))
+
+	near, far, err := renderer.Pair()
+	if err != nil {
+		t.Fatal(err)
+	}
+	served := make(chan error)
+	go func() { served <- errors.Join(d.ServeCopier(far), far.Close()) }()
+	file := must(unixfd.Memfd("pixels", width*height*4))(t)
+	defer unixfd.Close(file, memory.File)
+	pixels := must(unixfd.Map(file, 0, width*height*4))(t)
+	defer unixfd.Unmap(pixels)
+	request := func(write bool, x, y, w, h uint32) string {
+		if err := near.Send(&renderer.Copy{Key: 1, ToTexture: write, X: x, Y: y, Width: w, Height: h, Memory: memory, Pixels: file}); err != nil {
+			t.Fatal(err)
+		}
+		reply, err := near.Receive()
+		copied, ok := reply.(*renderer.Copied)
+		if !ok {
+			t.Fatalf("got %v, %v", reply, err)
+		}
+		return copied.Error
+	}
+
+	red, patch := []byte{0, 0, 255, 255}, []byte{1, 2, 3, 4, 5, 6, 7, 8}
+	copy(pixels, patch)
+	if problem := request(true, 5, 9, 1, 2) + request(false, 4, 8, 2, 3); problem != "" {
+		t.Fatal(problem)
+	}
+	if want := slices.Concat(red, red, red, patch[:4], red, patch[4:]); !bytes.HasPrefix(pixels, want) {
+		t.Errorf("read %v, want %v", pixels[:len(want)], want)
+	}
+	for _, x := range []uint32{width - 1, 1<<32 - 1} {
+		if problem := request(false, x, 0, 2, 1); !strings.Contains(problem, "no rectangle") {
+			t.Errorf("a rectangle at %d gave %q", x, problem)
+		}
+	}
+	if err := errors.Join(near.Close(), <-served); err != nil {
+		t.Error(err)
+	}
+}
+
+func FuzzCreatorsDesc(f *testing.F) {
+	f.Add(encodeDesc(plain(window(0))))
+	f.Add([]byte("short"))
+	f.Fuzz(func(t *testing.T, data []byte) {
+		desc, err := creatorsDesc(renderer.Texture{Width: width, Height: height, Description: data})
+		if err == nil && (desc.Width != width || desc.Size() > 1<<36 || !bytes.Equal(encodeDesc(desc), data)) {
+			t.Errorf("accepted %+v", desc)
+		}
+	})
+}

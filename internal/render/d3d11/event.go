@@ -1,0 +1,247 @@
+package d3d11
+
+import (
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/nereid-gpu/nereid/internal/neptune/transport"
+)
+
+const (
+	// fenceDeadline is how long a paired fence waits for its event.
+	fenceDeadline = 30 * time.Second
+	// maxEvents bounds registered tokens, and arms that have not retired.
+	maxEvents = 1 << 16
+)
+
+// event stands for one Win32 event of the guest.
+type event struct {
+	registered int
+	// arms are those that have not retired, oldest first.
+	arms []*arm
+	// early is a wait whose Direct3D call came while the token had no arm.
+	early *arm
+}
+
+// arm is one wait for an event. A Direct3D call claims the arm that the guest
+// made for it and fires that arm alone, so no signal is ever left over for a
+// later use of the token.
+type arm struct {
+	token          uint64
+	claimed, fired bool
+	// timeline is nil until the guest arms the wait, and after it retires.
+	timeline *timeline
+	deadline time.Time
+}
+
+// timeline pairs arms with fences, first in first out.
+type timeline struct {
+	index  uint32
+	arms   []*arm
+	fences []uint64
+}
+
+// events turns the guest's events into retirements of virtio fences.
+type events struct {
+	// retire is called under the lock, which keeps each timeline in order.
+	retire   func(timeline uint32, seq uint64)
+	deadline time.Duration
+
+	mu        sync.Mutex
+	byToken   map[uint64]*event
+	timelines [transport.Timelines]timeline
+	armed     int
+	timer     *time.Timer
+	closed    bool
+}
+
+func newEvents(deadline time.Duration, retire func(timeline uint32, seq uint64)) *events {
+	e := &events{retire: retire, deadline: deadline, byToken: map[uint64]*event{}}
+	for i := range e.timelines {
+		e.timelines[i].index = uint32(i)
+	}
+	return e
+}
+
+func (e *events) findOrMake(token uint64) *event {
+	ev := e.byToken[token]
+	if ev == nil {
+		ev = &event{}
+		e.byToken[token] = ev
+	}
+	return ev
+}
+
+func (e *events) forgetIfUnused(token uint64, ev *event) {
+	if ev.registered == 0 && len(ev.arms) == 0 {
+		delete(e.byToken, token)
+	}
+}
+
+// register adds a reference to a token. Past the limit it need do nothing,
+// since an arm makes its own event.
+func (e *events) register(token uint64) {
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	if token != 0 && (len(e.byToken) < maxEvents || e.byToken[token] != nil) {
+		e.findOrMake(token).registered++
+	}
+}
+
+func (e *events) release(token uint64) {
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	if ev := e.byToken[token]; ev != nil && ev.registered > 0 {
+		ev.registered--
+		e.forgetIfUnused(token, ev)
+	}
+}
+
+// arm queues a wait on a timeline. If it cannot, the guest sends no Direct3D
+// call, so the fences that were held for lack of an arm retire.
+func (e *events) arm(c transport.EventArm) bool {
+	if c.Timeline < transport.FirstEventTimeline || c.Timeline >= transport.Timelines {
+		return false
+	}
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	t := &e.timelines[c.Timeline]
+	if c.Token == 0 || e.armed >= maxEvents {
+		for len(t.arms) < len(t.fences) {
+			e.queue(t, &arm{fired: true})
+		}
+		e.advance(t)
+		return false
+	}
+	ev := e.findOrMake(c.Token)
+	a := ev.early
+	if ev.early = nil; a == nil || c.Flags&transport.ArmAutoRelease != 0 {
+		a = &arm{token: c.Token}
+	}
+	ev.arms = append(ev.arms, a)
+	e.queue(t, a)
+	e.advance(t)
+	return true
+}
+
+func (e *events) queue(t *timeline, a *arm) {
+	a.timeline = t
+	t.arms = append(t.arms, a)
+	e.armed++
+	if len(t.arms) <= len(t.fences) {
+		e.pair(a)
+	}
+}
+
+// fence holds a virtio fence until its arm has come and fired.
+func (e *events) fence(index uint32, seq uint64) {
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	if e.closed || index < transport.FirstEventTimeline || index >= transport.Timelines {
+		e.retire(index, seq)
+		return
+	}
+	t := &e.timelines[index]
+	t.fences = append(t.fences, seq)
+	if n := len(t.fences); n <= len(t.arms) {
+		e.pair(t.arms[n-1])
+	}
+	e.advance(t)
+}
+
+func (e *events) pair(a *arm) {
+	a.deadline = time.Now().Add(e.deadline)
+	if e.timer == nil && !e.closed {
+		e.timer = time.AfterFunc(e.deadline, e.expire)
+	}
+}
+
+// claim gives a Direct3D call that carries token the arm to fire, or nil if
+// the token is unknown.
+func (e *events) claim(token uint64) *arm {
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	ev := e.byToken[token]
+	if ev == nil {
+		return nil
+	}
+	// Newest first, so that an arm whose call never came is passed over.
+	for _, a := range slices.Backward(ev.arms) {
+		if !a.claimed {
+			a.claimed = true
+			return a
+		}
+	}
+	if len(ev.arms) > 0 {
+		return ev.arms[len(ev.arms)-1]
+	}
+	if ev.early == nil {
+		ev.early = &arm{token: token, claimed: true}
+	}
+	return ev.early
+}
+
+// fire signals a claimed arm. It ignores nil.
+func (e *events) fire(a *arm) {
+	if a == nil {
+		return
+	}
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	a.fired = true
+	if a.timeline != nil {
+		e.advance(a.timeline)
+	}
+}
+
+// advance retires the fences at the front of a timeline whose arms have fired.
+func (e *events) advance(t *timeline) {
+	n := 0
+	for ; n < len(t.arms) && n < len(t.fences) && t.arms[n].fired; n++ {
+		a := t.arms[n]
+		a.timeline = nil
+		if ev := e.byToken[a.token]; ev != nil {
+			ev.arms = slices.DeleteFunc(ev.arms, func(other *arm) bool { return other == a })
+			e.forgetIfUnused(a.token, ev)
+		}
+	}
+	if n > 0 {
+		e.retire(t.index, t.fences[n-1])
+		t.arms, t.fences = slices.Delete(t.arms, 0, n), slices.Delete(t.fences, 0, n)
+		e.armed -= n
+	}
+}
+
+// expire retires the paired fences that are past their deadline.
+func (e *events) expire() {
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	e.timer = nil
+	now := time.Now()
+	var next time.Time
+	for i := range e.timelines {
+		t := &e.timelines[i]
+		for _, a := range t.arms[:min(len(t.arms), len(t.fences))] {
+			if !a.deadline.After(now) {
+				a.fired = true
+			} else if next.IsZero() || a.deadline.Before(next) {
+				next = a.deadline
+			}
+		}
+		e.advance(t)
+	}
+	if !next.IsZero() && !e.closed {
+		e.timer = time.AfterFunc(next.Sub(now), e.expire)
+	}
+}
+
+// close stops the deadlines. The device answers the fences that are left.
+func (e *events) close() {
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	e.closed = true
+	if e.timer != nil {
+		e.timer.Stop()
+	}
+}

@@ -1,0 +1,257 @@
+package d3d11
+
+import (
+	"os"
+	"runtime"
+	"slices"
+	"strings"
+	"testing"
+	"testing/synctest"
+	"time"
+
+	"github.com/nereid-gpu/nereid/internal/guest/link"
+	"github.com/nereid-gpu/nereid/internal/guest/proxy"
+	"github.com/nereid-gpu/nereid/internal/neptune/d3d"
+	"github.com/nereid-gpu/nereid/internal/neptune/transport"
+)
+
+// retirement is a virtio fence that has been submitted.
+type retirement chan error
+
+func (a *app) submitFence(timeline int) retirement {
+	a.t.Helper()
+	fence, err := a.link.GPU().SubmitFenced(timeline, nil)
+	must(a.t, err)
+	done := make(retirement, 1)
+	go func() { done <- fence.Wait(a.t.Context()) }()
+	return done
+}
+
+func (a *app) arm(token uint64, timeline uint32) {
+	a.t.Helper()
+	must(a.t, call(a, 0, transport.EventArm{Token: token, Timeline: timeline}).Err())
+}
+
+func (a *app) retired(r retirement) {
+	a.t.Helper()
+	eventually(a.t, "the fence retires", func() bool { return len(r) > 0 })
+	must(a.t, <-r)
+}
+
+// held checks that a timeline still has n fences after a later one on another
+// timeline has been all the way round.
+func (a *app) held(f testFence, timeline, n int) {
+	a.t.Helper()
+	const token = 1 << 40
+	a.arm(token, 63)
+	barrier := a.submitFence(63)
+	f.SetEventOnCompletion(0, token)
+	a.retired(barrier)
+	for _, fence := range a.device.Fences() {
+		if fence.Timeline == timeline {
+			n--
+		}
+	}
+	if n != 0 {
+		a.t.Fatalf("timeline %d is %d fences short", timeline, n)
+	}
+}
+
+func (a *app) eventsInUse() int {
+	a.sync()
+	a.s.events.mu.Lock()
+	defer a.s.events.mu.Unlock()
+	return len(a.s.events.byToken) + a.s.events.armed
+}
+
+func TestTrap17FenceBeforeItsArmIsHeld(t *testing.T) {
+	a := start(t)
+	f := a.fence()
+	early := a.submitFence(32)
+	a.held(f, 32, 1)
+	a.arm(5, 32)
+	f.SetEventOnCompletion(1, 5)
+	a.held(f, 32, 1)
+	f.signal(1)
+	a.retired(early)
+	if got := f.slot.Completed(); got != 1 {
+		t.Errorf("the fence retired with its slot at %d", got)
+	}
+
+	orphan := a.submitFence(33)
+	a.held(f, 33, 1)
+	if hr := call(a, 0, transport.EventArm{Timeline: 33}); hr != d3d.E_FAIL {
+		t.Errorf("arming token 0 gave %v", hr)
+	}
+	a.retired(orphan)
+}
+
+func TestTrap18ReusedTokenDoesNotFireAtOnce(t *testing.T) {
+	a := start(t)
+	f := a.fence()
+	link.Send(a.ring, 0, transport.EventRegister{Token: 5})
+	for value := uint64(1); value <= 3; value++ {
+		a.arm(5, 32)
+		f.SetEventOnCompletion(value, 5)
+		f.SetEventOnCompletion(value, 5) // a second signal must not be left over either
+		frame := a.submitFence(32)
+		a.held(f, 32, 1)
+		f.signal(value)
+		a.retired(frame)
+	}
+}
+
+func TestTrap19EventsInAnyOrderNeitherLeakNorCrash(t *testing.T) {
+	a := start(t)
+	f := a.fence()
+	a.arm(5, 32)
+	link.Send(a.ring, 0, transport.EventRegister{Token: 5})
+	link.Send(a.ring, 0, transport.EventRelease{Token: 5})
+	link.Send(a.ring, 0, transport.EventRelease{Token: 5})
+	frame := a.submitFence(32)
+	f.SetEventOnCompletion(1, 5)
+	f.SetEventOnCompletion(1, 6) // never heard of
+	f.signal(1)
+	a.retired(frame)
+
+	must(t, call(a, 0, transport.EventArm{Token: 7, Timeline: 34, Flags: transport.ArmAutoRelease}).Err())
+	frame = a.submitFence(34)
+	f.context.Flush1(d3d.D3D11_CONTEXT_TYPE_ALL, 7)
+	a.retired(frame)
+
+	dxgi, hr := a.Client.QueryInterface(a.ID, d3d.IDXGIDevice2.IID())
+	must(t, hr.Err())
+	a.arm(8, 35)
+	frame = a.submitFence(35)
+	proxy.AsIDXGIDevice2(a.Conn, dxgi.ID).EnqueueSetEvent(8)
+	a.retired(frame)
+
+	if n := a.eventsInUse(); n != 0 {
+		t.Errorf("%d events and arms are left", n)
+	}
+}
+
+func TestTrap20SlowFenceDelaysNoOtherTimeline(t *testing.T) {
+	a := start(t)
+	f := a.fence()
+	var frames []retirement
+	for i, c := range []struct {
+		timeline uint32
+		value    uint64
+	}{{32, 9}, {32, 1}, {33, 1}} {
+		token := uint64(i + 1)
+		a.arm(token, c.timeline)
+		frames = append(frames, a.submitFence(int(c.timeline)))
+		f.SetEventOnCompletion(c.value, d3d.Handle(token))
+	}
+	f.signal(1)
+	a.retired(frames[2])
+	a.retired(a.submitFence(0))
+	a.held(f, 32, 2) // the second has fired, but keeps its place
+	f.signal(9)
+	a.retired(frames[0])
+	a.retired(frames[1])
+}
+
+func rendererGoroutines() int {
+	stacks := make([]byte, 1<<22)
+	return strings.Count(string(stacks[:runtime.Stack(stacks, true)]), "neptune/host.(*")
+}
+
+func TestTrap21DestroyMidWaitRetiresFencesAndEndsThreads(t *testing.T) {
+	a := start(t)
+	f := a.fence()
+	f.finish(t, 1)
+	a.arm(5, 32)
+	frames := []retirement{a.submitFence(32), a.submitFence(33)}
+	f.SetEventOnCompletion(9, 5)
+	for id := uint64(2); id <= 3; id++ {
+		r, err := a.link.NewRing()
+		must(t, err)
+		link.Send(r, 0, transport.WaitPeer{RingID: 5 - id, Seqno: 1 << 20})
+	}
+	a.held(f, 32, 1)
+	f.SetEventOnCompletion(9, 0)
+	if rendererGoroutines() == 0 {
+		t.Fatal("the test cannot see the renderer's goroutines")
+	}
+	a.quit()
+	for _, frame := range frames {
+		a.retired(frame)
+	}
+	eventually(t, "the renderer's goroutines end", func() bool { return rendererGoroutines() == 0 })
+}
+
+// In a bubble time is only what the runtime's monotonic timers make of it, so a
+// deadline that was taken from the system's clock would never come.
+func TestTrap26TimedWaitsIgnoreTheWallClock(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		retired := make(chan uint64, 3)
+		e := newEvents(fenceDeadline, func(_ uint32, seq uint64) { retired <- seq })
+		defer e.close()
+		start := time.Now()
+		for seq := range uint64(2) {
+			e.arm(transport.EventArm{Token: 1, Timeline: 32})
+			e.fence(32, seq)
+			time.Sleep(time.Second)
+		}
+		e.fence(32, 2)
+		for seq := range uint64(2) {
+			if got, want := <-retired, fenceDeadline+time.Duration(seq)*time.Second; got != seq || time.Since(start) != want {
+				t.Errorf("fence %d retired after %v, want %d after %v", got, time.Since(start), seq, want)
+			}
+		}
+		if time.Sleep(time.Hour); len(retired) > 0 {
+			t.Error("a fence was retired for lack of an arm")
+		}
+	})
+
+	// Outside it, a deadline must carry the monotonic reading that a step of
+	// the wall clock leaves alone. Round(0) strips that.
+	e := newEvents(fenceDeadline, nil)
+	defer e.close()
+	e.arm(transport.EventArm{Token: 1, Timeline: 32})
+	e.fence(32, 1)
+	if deadline := e.timelines[32].arms[0].deadline; deadline.String() == deadline.Round(0).String() {
+		t.Errorf("the deadline %v is wall time", deadline)
+	}
+}
+
+func TestTrap28ThousandsOfFencesLeakNothing(t *testing.T) {
+	a := start(t)
+	f := a.fence()
+	f.finish(t, 1)
+	descriptors := func() int {
+		entries, err := os.ReadDir("/proc/self/fd")
+		must(t, err)
+		return len(entries)
+	}
+	before := descriptors()
+	for value := uint64(2); value < 2002; value += 20 {
+		var events []*link.Event
+		for i := range uint64(20) {
+			event, err := f.slot.Event(value + i)
+			must(t, err)
+			events = append(events, event)
+		}
+		f.signal(value + 19)
+		for _, event := range slices.Backward(events) {
+			must(t, event.Wait(t.Context()))
+		}
+	}
+	if after, events := descriptors(), a.eventsInUse(); after > before || events != 0 {
+		t.Errorf("%d descriptors became %d, and %d events are left", before, after, events)
+	}
+}
+
+func TestFenceMayGoDownAndWaitNeverHangsTheGPU(t *testing.T) {
+	a := start(t)
+	f := a.fence()
+	f.finish(t, 10)
+	f.context.Wait(f.ID, 1000)
+	f.signal(3)
+	eventually(t, "the slot shows the lower value", func() bool { return f.slot.Completed() == 3 })
+	if got := f.GetCompletedValue(); got != 3 {
+		t.Errorf("GetCompletedValue gives %d", got)
+	}
+}

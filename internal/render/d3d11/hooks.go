@@ -1,0 +1,75 @@
+package d3d11
+
+import (
+	"github.com/nereid-gpu/nereid/internal/neptune/d3d"
+	"github.com/nereid-gpu/nereid/internal/neptune/msg"
+	"github.com/nereid-gpu/nereid/internal/render/d3d11/dxvk"
+	"github.com/nereid-gpu/nereid/internal/render/dispatch"
+)
+
+// hooks lists the calls that do not go straight to the library.
+func (s *session) hooks() *dispatch.Hooks {
+	h := new(dispatch.Hooks)
+	dxvk.Mend(h)
+	dispatch.Handle(h, func(c *dispatch.Call, a *msg.CreateDXGIFactory) { a.Ret = s.createFactory(c, a.Riid, a.Factory) })
+	dispatch.Handle(h, func(c *dispatch.Call, a *msg.CreateDXGIFactory1) { a.Ret = s.createFactory(c, a.Riid, a.Factory) })
+	dispatch.Handle(h, func(c *dispatch.Call, a *msg.CreateDXGIFactory2) { a.Ret = s.createFactory(c, a.Riid, a.Factory) })
+	dispatch.Handle(h, s.createDevice)
+
+	dispatch.Handle(h, s.createBuffer)
+	dispatch.Handle(h, s.createTexture1D)
+	dispatch.Handle(h, s.createTexture2D)
+	dispatch.Handle(h, s.createTexture2D1)
+	dispatch.Handle(h, s.createTexture3D)
+	dispatch.Handle(h, s.createTexture3D1)
+
+	dispatch.Handle(h, s.endQuery)
+	dispatch.Handle(h, s.getData)
+	dispatch.Handle(h, s.finishCommandList)
+	dispatch.Handle(h, s.executeCommandList)
+	dispatch.Handle(h, func(c *dispatch.Call, _ *msg.ID3D11DeviceContext_Flush) { s.flush(c) })
+
+	dispatch.Handle(h, s.signalFence)
+	dispatch.Handle(h, s.waitFence)
+	dispatch.Handle(h, s.completedValue)
+	dispatch.Handle(h, s.setEventOnCompletion)
+	dispatch.Handle(h, s.flush1)
+	dispatch.Handle(h, s.enqueueSetEvent)
+
+	dispatch.Handle(h, s.getSharedHandle)
+	dispatch.Handle(h, s.acquireSync)
+	dispatch.Handle(h, s.releaseSync)
+	dispatch.Handle(h, func(c *dispatch.Call, a *msg.ID3D11Texture2D_GetDesc) { s.restoreMiscFlags(c, &a.Desc.MiscFlags) })
+	dispatch.Handle(h, func(c *dispatch.Call, a *msg.ID3D11Texture2D1_GetDesc1) { s.restoreMiscFlags(c, &a.Desc.MiscFlags) })
+
+	// A context never outlives its GPU, so this registration's event never fires.
+	dispatch.Handle(h, func(_ *dispatch.Call, a *msg.ID3D11Device4_RegisterDeviceRemovedEvent) {
+		a.Ret = s.notifyOnce(0, a.PdwCookie)
+	})
+	dispatch.Handle(h, func(_ *dispatch.Call, a *msg.IDXGIFactory2_RegisterStereoStatusEvent) {
+		a.Ret = s.notifyOnce(a.HEvent, a.PdwCookie)
+	})
+	dispatch.Handle(h, func(_ *dispatch.Call, a *msg.IDXGIFactory2_RegisterOcclusionStatusEvent) {
+		a.Ret = s.notifyOnce(a.HEvent, a.PdwCookie)
+	})
+	dispatch.Handle(h, func(_ *dispatch.Call, a *msg.IDXGIFactory7_RegisterAdaptersChangedEvent) {
+		a.Ret = s.notifyOnce(a.HEvent, a.PdwCookie)
+	})
+	dispatch.Handle(h, func(_ *dispatch.Call, a *msg.IDXGIAdapter3_RegisterHardwareContentProtectionTeardownStatusEvent) {
+		a.Ret = s.notifyOnce(a.HEvent, a.PdwCookie)
+	})
+	dispatch.Handle(h, func(_ *dispatch.Call, a *msg.IDXGIAdapter3_RegisterVideoMemoryBudgetChangeNotificationEvent) {
+		a.Ret = s.notifyOnce(a.HEvent, a.PdwCookie)
+	})
+	return h
+}
+
+// notifyOnce serves a registration for changes of adapter, budget or display, of
+// which a context sees none. An armed event fires at once, which only makes the
+// program look again. Left to its deadline, it would fire all the same, after
+// holding up every later frame on its timeline.
+func (s *session) notifyOnce(token d3d.Handle, cookie *uint32) d3d.HRESULT {
+	s.events.fire(s.events.claim(uint64(token)))
+	*cookie = 1
+	return d3d.S_OK
+}

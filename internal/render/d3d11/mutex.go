@@ -1,0 +1,109 @@
+package d3d11
+
+import (
+	"sync"
+	"time"
+
+	"github.com/nereid-gpu/nereid/internal/neptune/com"
+	"github.com/nereid-gpu/nereid/internal/neptune/d3d"
+	"github.com/nereid-gpu/nereid/internal/neptune/msg"
+	"github.com/nereid-gpu/nereid/internal/render/d3d11/dxvk"
+	"github.com/nereid-gpu/nereid/internal/render/dispatch"
+)
+
+// waitTimeout is the Win32 WAIT_TIMEOUT, which AcquireSync returns.
+const waitTimeout d3d.HRESULT = 0x102
+
+// keyedMutex is kept in a texture's private data, and so lives as long as that.
+// It orders the threads of one context. Between processes Windows does the
+// work in its kernel, and no driver sends these calls.
+type keyedMutex struct{ key, held uint64 }
+
+// keyedMutexes guards all of a context's keyed mutexes.
+type keyedMutexes struct {
+	mu sync.Mutex
+	// released is made by whoever waits, and closed by the next ReleaseSync.
+	released chan struct{}
+}
+
+// sharedTexture gives what the library does not know of a shared texture, or nil.
+func (s *session) sharedTexture(ptr uintptr) *dxvk.Shared {
+	library, err := s.library()
+	if err != nil {
+		return nil
+	}
+	return library.Shared(com.Object(ptr))
+}
+
+// restoreMiscFlags puts back the sharing flags that the library was not shown.
+func (s *session) restoreMiscFlags(c *dispatch.Call, flags *uint32) {
+	c.Forward()
+	if shared := s.sharedTexture(c.This); shared != nil {
+		*flags = shared.Desc.MiscFlags &^ dxvk.MiscLinearExport
+	}
+}
+
+// getSharedHandle has no handle to give. But programs also call it to learn
+// whether a resource is shared, and take a success with NULL for a no.
+func (s *session) getSharedHandle(c *dispatch.Call, a *msg.IDXGIResource_GetSharedHandle) {
+	if s.sharedTexture(c.This) != nil {
+		a.Ret = d3d.E_INVALIDARG
+	}
+}
+
+func (ch *channel) hasKeyedMutex(id d3d.ID) bool {
+	_, ptr, err := ch.stream().Lookup(id, d3d.IUnknown)
+	if err != nil {
+		return false
+	}
+	shared := ch.s.sharedTexture(ptr)
+	return shared != nil && shared.Desc.MiscFlags&d3d.D3D11_RESOURCE_MISC_SHARED_KEYEDMUTEX != 0
+}
+
+func (s *session) acquireSync(c *dispatch.Call, a *msg.IDXGIKeyedMutex_AcquireSync) {
+	expired := time.After(time.Duration(a.DwMilliseconds) * time.Millisecond)
+	for k := &s.mutexes; ; {
+		k.mu.Lock()
+		m := loadKeyedMutex(com.Object(c.This))
+		if m.held == 0 && m.key == a.Key {
+			a.Ret = storeKeyedMutex(com.Object(c.This), keyedMutex{key: m.key, held: 1})
+			k.mu.Unlock()
+			return
+		}
+		if k.released == nil {
+			k.released = make(chan struct{})
+		}
+		released := k.released
+		k.mu.Unlock()
+		if m.held != 0 && s.rings.Len() <= 1 {
+			a.Ret = d3d.DXGI_ERROR_INVALID_CALL // the caller itself holds it
+			return
+		}
+		select {
+		case <-released:
+			continue
+		case <-expired:
+		case <-s.done:
+		}
+		a.Ret = waitTimeout
+		return
+	}
+}
+
+func (s *session) releaseSync(c *dispatch.Call, a *msg.IDXGIKeyedMutex_ReleaseSync) {
+	if d, err := s.deviceOf(c.Target); err == nil {
+		d.finish()
+	}
+	k := &s.mutexes
+	k.mu.Lock()
+	defer k.mu.Unlock()
+	if loadKeyedMutex(com.Object(c.This)).held == 0 {
+		a.Ret = d3d.DXGI_ERROR_INVALID_CALL
+		return
+	}
+	a.Ret = storeKeyedMutex(com.Object(c.This), keyedMutex{key: a.Key})
+	if k.released != nil {
+		close(k.released)
+		k.released = nil
+	}
+}

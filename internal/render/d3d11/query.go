@@ -1,0 +1,260 @@
+package d3d11
+
+import (
+	"fmt"
+	"slices"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/nereid-gpu/nereid/internal/neptune/com"
+	"github.com/nereid-gpu/nereid/internal/neptune/d3d"
+	"github.com/nereid-gpu/nereid/internal/neptune/msg"
+	"github.com/nereid-gpu/nereid/internal/neptune/transport"
+	"github.com/nereid-gpu/nereid/internal/render/dispatch"
+)
+
+// When the guest flushes, the GPU wakes the renderer to publish results. The
+// timer is for work that the library submits by itself.
+const (
+	minPoll = time.Millisecond
+	maxPoll = 50 * time.Millisecond
+)
+
+// query is a query with a feedback slot.
+type query struct {
+	device *gpuDevice
+	id     d3d.ID
+	object com.Object
+	// size is that of the library's result, and wanted what the guest reads.
+	size, wanted uint32
+	// event is set for the kind that a guest may hand a frame over with.
+	event bool
+
+	// The rest is guarded by device.queries.mu. slot is nil once the
+	// registration has ended, and then object may be gone.
+	blob *blob
+	slot []byte
+	// version counts Ends, and stamp is the version whose result is awaited.
+	version, stamp uint32
+	pending        bool
+}
+
+// queries is the queries of one device whose results are awaited.
+type queries struct {
+	count atomic.Int32
+	// unflushed says that one has ended since the device's last milestone.
+	unflushed atomic.Bool
+	ended     chan struct{}
+
+	mu      sync.Mutex
+	pending []*query
+	result  [transport.MaxQueryResult]byte
+}
+
+func (q *query) unregister() {
+	q.device.queries.mu.Lock()
+	defer q.device.queries.mu.Unlock()
+	q.blob.drop()
+	q.blob, q.slot = nil, nil
+}
+
+// end counts an End in the version, awaits the result, or both.
+func (q *query) end(count, await bool) {
+	qs := &q.device.queries
+	qs.mu.Lock()
+	defer qs.mu.Unlock()
+	if count {
+		q.version++
+	}
+	if !await {
+		return
+	}
+	q.stamp = q.version
+	qs.unflushed.Store(true)
+	if !q.pending {
+		q.pending = true
+		qs.pending = append(qs.pending, q)
+		if qs.count.Add(1) == 1 {
+			nudge(qs.ended)
+		}
+	}
+}
+
+// publishQueries writes the results that are ready to their slots, and reports
+// whether there was one. The caller holds the immediate context. Results come
+// roughly in order, so unless all is set it stops after a few that are not.
+func (d *gpuDevice) publishQueries(all bool) (published bool) {
+	const patience = 8
+	qs := &d.queries
+	qs.mu.Lock()
+	defer qs.mu.Unlock()
+	misses := 0
+	qs.pending = slices.DeleteFunc(qs.pending, func(q *query) bool {
+		if q.slot != nil {
+			if misses >= patience && !all {
+				return false
+			}
+			// An error means that the query was begun again, and its next End
+			// will bring it back.
+			hr := pollQuery(d.immediate, q.object, qs.result[:q.size])
+			if hr == d3d.S_FALSE {
+				misses++
+				return false
+			}
+			if hr == d3d.S_OK {
+				d.s.recorder.finished()
+				copy(q.slot[transport.QueryResultOffset:], qs.result[:q.wanted])
+				transport.Word64(q.slot, 0).Store(transport.QueryState(q.stamp, true))
+				published = true
+			}
+		}
+		q.pending = false
+		return true
+	})
+	qs.count.Store(int32(len(qs.pending)))
+	return published
+}
+
+func (d *gpuDevice) pollQueries() {
+	timer := time.NewTimer(maxPoll)
+	timer.Stop()
+	defer timer.Stop()
+	period := minPoll
+	for {
+		select {
+		case <-d.closed:
+			return
+		case <-d.queries.ended:
+			period = minPoll
+		case <-timer.C:
+			d.lock.Lock()
+			published := d.publishQueries(false)
+			d.lock.Unlock()
+			if period = min(period+period/16, maxPoll); published {
+				period = minPoll
+			}
+		}
+		if d.queries.count.Load() != 0 {
+			timer.Reset(period)
+		}
+	}
+}
+
+func (ch *channel) registerQuery(h transport.Header, c transport.RegisterQuery) error {
+	o, ptr, err := ch.stream().Lookup(d3d.ID(h.ObjectID), d3d.ID3D11Query)
+	if err != nil {
+		return ch.refuse(h, err)
+	}
+	d, err := ch.s.deviceOf(o)
+	if err != nil {
+		return ch.refuse(h, err)
+	}
+	size := uint32(com.Object(ptr).Call(d3d.SlotID3D11Asynchronous_GetDataSize))
+	if max(size, c.DataSize) > transport.MaxQueryResult {
+		return ch.refuse(h, fmt.Errorf("a result of %d bytes does not fit a slot", max(size, c.DataSize)))
+	}
+	b, slot, err := ch.slot(c.ResourceID, c.Offset, transport.QuerySlotSize)
+	if err != nil {
+		return err
+	}
+	ch.s.objects.with(ptr, func(st *state) {
+		if st.query != nil {
+			st.query.unregister()
+		}
+		st.query = &query{
+			device: d, id: o.ID, object: com.Object(ptr), size: size, wanted: min(size, c.DataSize),
+			event: isEventQuery(com.Object(ptr)), blob: b.hold(), slot: slot,
+		}
+	})
+	return ch.result(h, d3d.S_OK)
+}
+
+func (ch *channel) unregisterQuery(h transport.Header, _ transport.UnregisterQuery) error {
+	_, ptr, err := ch.stream().Lookup(d3d.ID(h.ObjectID), d3d.ID3D11Query)
+	if err != nil {
+		return ch.refuse(h, err)
+	}
+	ch.s.objects.with(ptr, func(st *state) {
+		if st.query != nil {
+			st.query.unregister()
+			st.query = nil
+		}
+	})
+	return ch.result(h, d3d.S_OK)
+}
+
+// endQuery awaits the result of a query that ends on a deferred context only
+// once its command list has been executed. Until then the library would give
+// the result of its previous use.
+func (s *session) endQuery(c *dispatch.Call, a *msg.ID3D11DeviceContext_End) {
+	var q *query
+	s.objects.with(c.Ptr(a.Async), func(st *state) { q = st.query })
+	if q != nil && q.event && !c.Target.Info.Deferred {
+		q.device.lock.Lock()
+		q.device.publishTextures()
+		q.device.lock.Unlock()
+	}
+	c.Forward()
+	if q == nil {
+		return
+	}
+	q.end(true, !c.Target.Info.Deferred)
+	if c.Target.Info.Deferred {
+		s.objects.with(c.This, func(st *state) { st.ended = append(st.ended, q) })
+	}
+}
+
+func (s *session) finishCommandList(c *dispatch.Call, a *msg.ID3D11DeviceContext_FinishCommandList) {
+	c.Forward()
+	var ended []*query
+	s.objects.with(c.This, func(st *state) { ended, st.ended = st.ended, nil })
+	if list := c.Result(a.CommandList); list != 0 && len(ended) > 0 {
+		// The list is filed after this hook, and describe then finds its state.
+		s.objects.mu.Lock()
+		defer s.objects.mu.Unlock()
+		s.objects.byPtr[list] = &state{ended: ended}
+	}
+}
+
+func (s *session) executeCommandList(c *dispatch.Call, a *msg.ID3D11DeviceContext_ExecuteCommandList) {
+	c.Forward()
+	var ended []*query
+	s.objects.with(c.Ptr(a.CommandList), func(st *state) { ended = st.ended })
+	if c.Target.Info.Deferred {
+		s.objects.with(c.This, func(st *state) { st.ended = append(st.ended, ended...) })
+		return
+	}
+	for _, q := range ended {
+		q.end(false, true)
+	}
+}
+
+func (s *session) getData(c *dispatch.Call, a *msg.ID3D11DeviceContext_GetData) {
+	c.Forward()
+	d, err := s.deviceOf(c.Target)
+	switch {
+	case err != nil || c.Target.Info.Deferred:
+	case a.Ret == d3d.S_OK:
+		s.recorder.finished()
+		d.lock.Lock()
+		defer d.lock.Unlock()
+		d.publishQueries(true)
+	case a.GetDataFlags&d3d.D3D11_ASYNC_GETDATA_DONOTFLUSH == 0 && d.queries.unflushed.Load():
+		d.signal(milestone{})
+	}
+}
+
+// flush submits with a milestone if there are results to publish afterwards.
+func (s *session) flush(c *dispatch.Call) {
+	if d, err := s.deviceOf(c.Target); err == nil && !c.Target.Info.Deferred {
+		if d.queries.unflushed.Load() {
+			d.signal(milestone{})
+			return
+		}
+		d.lock.Lock()
+		d.publishTextures()
+		d.lock.Unlock()
+	}
+	c.Forward()
+}
