@@ -9,13 +9,11 @@ FUZZTIME ?= 30s
 # are gone, and can then no longer tell which files are generated.
 export GOLANGCI_LINT_CACHE = $(or $(XDG_CACHE_HOME),$(HOME)/.cache)/nereid/lint$(CURDIR)
 
-PLUGINS := $(notdir $(wildcard cmd/nereid-*))
-
 .PHONY: build rig test lint fuzz clean help
 
 build: ## Put the programs in bin/
-	CGO_ENABLED=0 $(GO) build -o bin/ ./cmd/nereid
-	CGO_ENABLED=1 $(GO) build -o bin/ $(addprefix ./cmd/,$(PLUGINS))
+	CGO_ENABLED=0 $(GO) build -o bin/ ./cmd/nereid ./cmd/nereid-lab
+	CGO_ENABLED=1 $(GO) build -o bin/ ./cmd/nereid-d3d11 ./cmd/nereid-virgl
 
 rig: ## Build the Debian root that tests and the demo run in
 	@bin/rig --prepare

@@ -6,6 +6,7 @@ import (
 	"fmt"
 
 	"github.com/nereid-gpu/nereid/internal/operator/qemu"
+	"github.com/nereid-gpu/nereid/internal/operator/settings"
 )
 
 func init() {
@@ -13,9 +14,9 @@ func init() {
 }
 
 type attachCmd struct {
-	Monitor string      `arg:"" name:"qemu-qmp" help:"QEMU's own QMP socket."`
-	Bus     string      `placeholder:"ID" help:"The PCIe port to use. By default, a free one with enough room."`
-	Device  deviceFlags `embed:""`
+	Monitor string          `arg:"" name:"qemu-qmp" help:"QEMU's own QMP socket."`
+	Bus     string          `placeholder:"ID" help:"The PCIe port to use. By default, a free one with enough room."`
+	Device  settings.Device `embed:""`
 }
 
 func (c *attachCmd) Run(ctx context.Context) error {
@@ -23,7 +24,7 @@ func (c *attachCmd) Run(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	child, err := c.Device.child(machine.Name)
+	child, err := newChild(c.Device, machine.Name)
 	if err != nil {
 		return err
 	}

@@ -9,21 +9,22 @@ import (
 
 	"github.com/nereid-gpu/nereid/internal/daemon/machine"
 	"github.com/nereid-gpu/nereid/internal/daemon/server"
+	"github.com/nereid-gpu/nereid/internal/operator/settings"
 	"github.com/nereid-gpu/nereid/internal/operator/supervise"
 	"github.com/nereid-gpu/nereid/internal/text/safetext"
 )
 
 // child is a device that "run" or "attach" is about to start.
 type child struct {
-	*settings
+	*settings.Settings
 	argv           []string
 	socket, notify string
 }
 
-// child prepares a device for the VM that QEMU calls guest, which may be "".
-func (f deviceFlags) child(guest string) (*child, error) {
+// newChild prepares a device for the VM that QEMU calls guest, which may be "".
+func newChild(f settings.Device, guest string) (*child, error) {
 	f.VM = cmp.Or(f.VM, guest)
-	s, err := f.resolve()
+	s, err := f.Resolve()
 	if err != nil {
 		return nil, err
 	}
@@ -36,7 +37,7 @@ func (f deviceFlags) child(guest string) (*child, error) {
 		return nil, err
 	}
 	own := filepath.Join(dir, fmt.Sprint(os.Getpid()))
-	c := &child{settings: s, argv: append([]string{self}, f.forward("")...), notify: own + ".ready"}
+	c := &child{Settings: s, argv: append([]string{self}, f.Forward("")...), notify: own + ".ready"}
 	// QEMU may have another working folder.
 	if c.socket, err = filepath.Abs(cmp.Or(s.SocketPath, own+".sock")); err != nil {
 		return nil, err

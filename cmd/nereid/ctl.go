@@ -11,6 +11,7 @@ import (
 	"github.com/nereid-gpu/nereid/internal/daemon/machine"
 	"github.com/nereid-gpu/nereid/internal/daemon/server"
 	"github.com/nereid-gpu/nereid/internal/operator/console"
+	"github.com/nereid-gpu/nereid/internal/operator/settings"
 	"github.com/nereid-gpu/nereid/internal/qapi"
 	"github.com/nereid-gpu/nereid/qmp"
 )
@@ -25,14 +26,14 @@ type targetFlags struct {
 
 func (t targetFlags) socket() (string, error) {
 	if t.QMP != "" {
-		return expandHome(t.QMP), nil
+		return settings.ExpandHome(t.QMP), nil
 	}
 	running, err := machine.Find(t.VM)
 	if err == nil {
 		return running.Socket, nil
 	}
 	// The VM's configuration may have moved its socket.
-	if s, configErr := (&deviceFlags{VM: t.VM}).resolve(); configErr == nil && s.QMP != "" && s.QMP != server.Off {
+	if s, configErr := (&settings.Device{VM: t.VM}).Resolve(); configErr == nil && s.QMP != "" && s.QMP != server.Off {
 		return s.QMP, nil
 	}
 	return "", err

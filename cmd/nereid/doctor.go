@@ -13,6 +13,8 @@ import (
 
 	"github.com/nereid-gpu/nereid/internal/daemon/server"
 	"github.com/nereid-gpu/nereid/internal/operator/doctor"
+	"github.com/nereid-gpu/nereid/internal/operator/exit"
+	"github.com/nereid-gpu/nereid/internal/operator/settings"
 	"github.com/nereid-gpu/nereid/internal/sys/sandbox"
 )
 
@@ -21,9 +23,9 @@ func init() {
 }
 
 type doctorCmd struct {
-	QEMU   string      `name:"qemu" placeholder:"PROGRAM" help:"The QEMU to check. By default the VM's, or the best on PATH."`
-	JSON   bool        `name:"json" help:"Print one JSON object for each check."`
-	Device deviceFlags `embed:""`
+	QEMU   string          `name:"qemu" placeholder:"PROGRAM" help:"The QEMU to check. By default the VM's, or the best on PATH."`
+	JSON   bool            `name:"json" help:"Print one JSON object for each check."`
+	Device settings.Device `embed:""`
 
 	// AsOwner says that root has looked the VM up, which its own user could not.
 	AsOwner bool `hidden:""`
@@ -40,7 +42,7 @@ func (c *doctorCmd) Run(ctx context.Context) error {
 		owner := doctor.OwnerOf(c.Device.VM)
 		c.QEMU = cmp.Or(c.QEMU, owner.QEMU)
 		if owner.RenderNode != "" && c.Device.Typed.RenderNode == "" {
-			c.Device.given = append(c.Device.given, typedSetting{settingFlags()["render-node"], owner.RenderNode})
+			c.Device.Set("render-node", owner.RenderNode)
 		}
 		for _, result := range owner.Results(c.Device.VM) {
 			c.print(result)
@@ -51,20 +53,20 @@ func (c *doctorCmd) Run(ctx context.Context) error {
 	}
 	c.check(ctx, self)
 	if c.failed || ctx.Err() != nil {
-		return exitStatus(exitFailure)
+		return exit.Failure
 	}
 	return nil
 }
 
 func (c *doctorCmd) check(ctx context.Context, self string) {
-	s, err := c.Device.resolve()
+	s, err := c.Device.Resolve()
 	if err != nil {
 		c.print(doctor.Result{Check: "settings", Status: doctor.Fail, Detail: err.Error(), Cure: "correct the file; 'nereid serve --help' lists the keys"})
 		return
 	}
-	c.print(doctor.Result{Check: "settings", Status: doctor.OK, Detail: cmp.Or(strings.Join(s.files, ", "), "no configuration file")})
+	c.print(doctor.Result{Check: "settings", Status: doctor.OK, Detail: cmp.Or(strings.Join(s.Files(), ", "), "no configuration file")})
 	for result := range doctor.Run(ctx, doctor.Config{
-		VM: c.Device.VM, QEMU: expandHome(c.QEMU), QMP: s.QMP, Nereid: append([]string{self, "--vm=" + c.Device.VM}, s.args...),
+		VM: c.Device.VM, QEMU: settings.ExpandHome(c.QEMU), QMP: s.QMP, Nereid: append([]string{self, "--vm=" + c.Device.VM}, s.Args()...),
 		Sandbox: sandbox.Mode(s.Sandbox), D3D11: s.D3D11 != server.Off, Venus: s.Venus,
 	}) {
 		c.print(result)
@@ -83,16 +85,16 @@ func (c *doctorCmd) print(r doctor.Result) {
 func (c *doctorCmd) runAs(ctx context.Context, self string, u *user.User) error {
 	dir, _ := os.Getwd() // Without one, no relative path has a meaning anyway.
 	if strings.Contains(c.QEMU, "/") {
-		c.QEMU = startAt(dir, c.QEMU)
+		c.QEMU = settings.StartAt(dir, c.QEMU)
 	}
-	cmd, err := doctor.CommandAs(ctx, u, append([]string{self, "doctor", "--as-owner", "--qemu=" + c.QEMU, fmt.Sprint("--json=", c.JSON)}, c.Device.forward(dir)...))
+	cmd, err := doctor.CommandAs(ctx, u, append([]string{self, "doctor", "--as-owner", "--qemu=" + c.QEMU, fmt.Sprint("--json=", c.JSON)}, c.Device.Forward(dir)...))
 	if err != nil {
 		return err
 	}
 	cmd.Stdout, cmd.Stderr = os.Stdout, os.Stderr
 	err = cmd.Run()
 	if _, ran := errors.AsType[*exec.ExitError](err); ran {
-		return exitStatus(exitFailure)
+		return exit.Failure
 	}
 	if err != nil {
 		return fmt.Errorf("the VM's user, %s, cannot run nereid (%w); install it with 'make install' or the package", u.Username, err)

@@ -13,6 +13,7 @@ import (
 	"syscall"
 
 	"github.com/nereid-gpu/nereid/internal/daemon/server"
+	"github.com/nereid-gpu/nereid/internal/operator/exit"
 	"github.com/nereid-gpu/nereid/internal/operator/libvirt"
 	"github.com/nereid-gpu/nereid/internal/operator/qemu"
 	"github.com/nereid-gpu/nereid/internal/text/safetext"
@@ -88,7 +89,7 @@ type libvirtEnableCmd struct {
 func (c *libvirtEnableCmd) Run(ctx context.Context) error {
 	conn, err := libvirt.Connect(c.Flags.Connect)
 	if err != nil {
-		return usageError{err}
+		return exit.UsageError(err)
 	}
 	emulator, err := findInstalled(c.Emulator)
 	if err != nil {
@@ -141,7 +142,7 @@ type libvirtDisableCmd struct {
 func (c *libvirtDisableCmd) Run(ctx context.Context) error {
 	conn, err := libvirt.Connect(c.Flags.Connect)
 	if err != nil {
-		return usageError{err}
+		return exit.UsageError(err)
 	}
 	change, err := conn.PlanDisable(ctx, c.Flags.Domain)
 	if errors.Is(err, libvirt.ErrNotEnabled) {

@@ -17,15 +17,10 @@ import (
 	"github.com/posener/complete"
 
 	"github.com/nereid-gpu/nereid/internal/daemon/launcher"
+	"github.com/nereid-gpu/nereid/internal/operator/exit"
+	"github.com/nereid-gpu/nereid/internal/operator/settings"
 	"github.com/nereid-gpu/nereid/internal/text/config"
-	"github.com/nereid-gpu/nereid/internal/text/safetext"
 	"github.com/nereid-gpu/nereid/internal/version"
-)
-
-// Exit statuses.
-const (
-	exitFailure = 1
-	exitUsage   = 2
 )
 
 const description = `A virtio-gpu device for QEMU that gives guests Direct3D 11.
@@ -53,14 +48,6 @@ func register(name, help string, cmd subcommand, tags ...string) {
 	subcommands = append(subcommands, kong.DynamicCommand(name, help, "", cmd, tags...))
 }
 
-// exitStatus is an error that sets the exit status and prints nothing.
-type exitStatus int
-
-func (s exitStatus) Error() string { return fmt.Sprintf("exit status %d", int(s)) }
-
-// usageError is a mistake in the command line.
-type usageError struct{ error }
-
 func main() {
 	launcher.Main()
 	os.Exit(execute(os.Args[1:]))
@@ -76,20 +63,20 @@ func execute(args []string) int {
 		kong.Name("nereid"),
 		kong.Description(description),
 		kong.Help(help),
-		switches,
+		settings.Switches,
 		kong.Vars{"version": "nereid " + version.String()},
 		kong.BindTo(ctx, (*context.Context)(nil)),
 		kong.ConfigureHelp(kong.HelpOptions{Compact: true, NoExpandSubcommands: true}),
 	}, subcommands...)...)
 	if done, err := completeWord(parser); done || err != nil {
-		return report(err)
+		return exit.Report(err)
 	}
 
 	parsed, err := parse(parser, args)
 	if err != nil {
-		return report(usageError{err})
+		return exit.Report(exit.UsageError(err))
 	}
-	return report(parsed.Run())
+	return exit.Report(parsed.Run())
 }
 
 // parse adds what kong leaves out once there is a default command, or a command with both a Run
@@ -159,24 +146,4 @@ func help(options kong.HelpOptions, parsed *kong.Context) error {
 	}
 	fmt.Println()
 	return kong.DefaultHelpPrinter(options, serve)
-}
-
-// report prints an error, and returns the exit status for it.
-func report(err error) int {
-	if err == nil {
-		return 0
-	}
-	if status, ok := errors.AsType[exitStatus](err); ok {
-		return int(status)
-	}
-	// An error may quote a plugin, a guest or a file.
-	fmt.Fprint(os.Stderr, "nereid: ")
-	for line := range strings.SplitSeq(err.Error(), "\n") {
-		fmt.Fprintln(os.Stderr, safetext.Escape(line))
-	}
-	if _, ok := errors.AsType[usageError](err); ok {
-		fmt.Fprintln(os.Stderr, "See 'nereid --help'.")
-		return exitUsage
-	}
-	return exitFailure
 }

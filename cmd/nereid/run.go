@@ -5,16 +5,18 @@ import (
 	"errors"
 	"fmt"
 
+	"github.com/nereid-gpu/nereid/internal/operator/exit"
 	"github.com/nereid-gpu/nereid/internal/operator/qemu"
+	"github.com/nereid-gpu/nereid/internal/operator/settings"
 	"github.com/nereid-gpu/nereid/internal/operator/supervise"
 )
 
 func init() { register("run", "Run a QEMU command line with the device added.", &runCmd{}) }
 
 type runCmd struct {
-	DryRun bool        `help:"Print QEMU's command line and start nothing."`
-	Route  qemu.Route  `enum:"auto,patched,test,stock" default:"auto" placeholder:"ROUTE" help:"How to attach the device: ${enum} (${default})."`
-	Device deviceFlags `embed:""`
+	DryRun bool            `help:"Print QEMU's command line and start nothing."`
+	Route  qemu.Route      `enum:"auto,patched,test,stock" default:"auto" placeholder:"ROUTE" help:"How to attach the device: ${enum} (${default})."`
+	Device settings.Device `embed:""`
 
 	QEMU []string `arg:"" name:"qemu" passthrough:"partial" help:"QEMU and its options, as in: nereid run -- qemu-system-x86_64 -m 8G ..."`
 }
@@ -25,9 +27,9 @@ func (c *runCmd) Run(ctx context.Context) error {
 		command = command[1:]
 	}
 	if len(command) == 0 {
-		return usageError{errors.New("give QEMU's command line after --")}
+		return exit.UsageError(errors.New("give QEMU's command line after --"))
 	}
-	child, err := c.Device.child(command.Name())
+	child, err := newChild(c.Device, command.Name())
 	if err != nil {
 		return err
 	}
@@ -55,7 +57,7 @@ func (c *runCmd) Run(ctx context.Context) error {
 	}
 	status, err := supervise.RunQEMU(ctx, plan.Command, device)
 	if err == nil && status != 0 {
-		return exitStatus(status)
+		return exit.Status(status)
 	}
 	return err
 }

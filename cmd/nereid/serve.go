@@ -11,6 +11,8 @@ import (
 	"github.com/nereid-gpu/nereid/internal/daemon/logging"
 	"github.com/nereid-gpu/nereid/internal/daemon/machine"
 	"github.com/nereid-gpu/nereid/internal/daemon/server"
+	"github.com/nereid-gpu/nereid/internal/operator/exit"
+	"github.com/nereid-gpu/nereid/internal/operator/settings"
 )
 
 // capabilities is the answer that QEMU's vhost-user.json schema prescribes.
@@ -20,7 +22,7 @@ type serveCmd struct {
 	FD                *int `name:"fd" placeholder:"N" help:"Use this inherited socket, connected or listening, instead of --socket-path."`
 	PrintCapabilities bool `help:"Print the back end's capabilities as JSON and exit."`
 
-	Device deviceFlags `embed:""`
+	Device settings.Device `embed:""`
 }
 
 func (c *serveCmd) Run(ctx context.Context) error {
@@ -35,11 +37,11 @@ func (c *serveCmd) Run(ctx context.Context) error {
 	}
 
 	// Even a bad configuration must reach the journal, since libvirt shows nothing else.
-	s, startErr := c.Device.resolve()
+	s, startErr := c.Device.Resolve()
 	if startErr != nil {
 		s = &c.Device.Typed
 	}
-	opts, err := s.logging(c.Device.VM)
+	opts, err := s.Logging(c.Device.VM)
 	if err != nil {
 		return err
 	}
@@ -48,7 +50,7 @@ func (c *serveCmd) Run(ctx context.Context) error {
 		return err
 	}
 	defer log.Close()
-	for _, file := range s.files {
+	for _, file := range s.Files() {
 		log.Info("configuration read", "file", file)
 	}
 	if startErr == nil {
@@ -57,23 +59,23 @@ func (c *serveCmd) Run(ctx context.Context) error {
 	if startErr != nil && (log.Journal || opts.JSON) {
 		log.Error("the device has failed", "error", startErr)
 		if !log.Journal {
-			return exitStatus(exitFailure)
+			return exit.Failure
 		}
 	}
 	return startErr
 }
 
-func (c *serveCmd) serve(ctx context.Context, s *settings, log *logging.Log) error {
-	cfg, err := s.server(c.Device.VM)
+func (c *serveCmd) serve(ctx context.Context, s *settings.Settings, log *logging.Log) error {
+	cfg, err := s.Server(c.Device.VM)
 	switch {
 	case err != nil:
 		return err
 	case c.FD != nil && c.Device.Typed.SocketPath != "":
-		return usageError{errors.New("give either --socket-path or --fd, not both")}
+		return exit.UsageError(errors.New("give either --socket-path or --fd, not both"))
 	case c.FD != nil:
 		cfg.SocketPath, cfg.FD = "", *c.FD
 	case cfg.SocketPath == "":
-		return usageError{errors.New("give --socket-path=PATH for QEMU to connect to, or let 'nereid run -- qemu-system-x86_64 ...' start both")}
+		return exit.UsageError(errors.New("give --socket-path=PATH for QEMU to connect to, or let 'nereid run -- qemu-system-x86_64 ...' start both"))
 	}
 	return server.Run(ctx, cfg, log.Logger)
 }

@@ -17,6 +17,7 @@ import (
 
 	"github.com/nereid-gpu/nereid/integration/vm"
 	"github.com/nereid-gpu/nereid/internal/guest/frontend"
+	"github.com/nereid-gpu/nereid/internal/operator/exit"
 	"github.com/nereid-gpu/nereid/internal/sys/unixfd"
 	"github.com/nereid-gpu/nereid/internal/testenv"
 )
@@ -133,21 +134,21 @@ func TestWrongFlagChangesNothing(t *testing.T) {
 		"--qmp=on":              "a path or off",
 		"--fd=3":                "not both",
 	} {
-		a.expect(exitUsage, want, "--socket-path=gpu", "--qmp=qmp", flag)
+		a.expect(int(exit.Usage), want, "--socket-path=gpu", "--qmp=qmp", flag)
 	}
 	for flag, want := range map[string]string{
 		"--render-node=missing": "is not a device",
 		"--plugin=missing":      "is in neither",
 		"--config=missing":      "no such file",
 	} {
-		a.expect(exitFailure, want, "--socket-path=gpu", "--qmp=qmp", "--d3d11=off", flag)
+		a.expect(int(exit.Failure), want, "--socket-path=gpu", "--qmp=qmp", "--d3d11=off", flag)
 	}
-	a.expect(exitUsage, "give --socket-path")
-	a.expect(exitUsage, `the nearest is "doctor"`, "docter")
-	a.expect(exitUsage, `the nearest is "contexts"`, "ctl", "--json", "contexs")
-	a.expect(exitUsage, "one of these commands: list, query-device", "ctl")
-	a.expect(exitUsage, "one of these commands: enable, disable\n", "libvirt")
-	a.expect(exitFailure, "not an open Unix stream socket", "--fd=99")
+	a.expect(int(exit.Usage), "give --socket-path")
+	a.expect(int(exit.Usage), `the nearest is "doctor"`, "docter")
+	a.expect(int(exit.Usage), `the nearest is "contexts"`, "ctl", "--json", "contexs")
+	a.expect(int(exit.Usage), "one of these commands: list, query-device", "ctl")
+	a.expect(int(exit.Usage), "one of these commands: enable, disable\n", "libvirt")
+	a.expect(int(exit.Failure), "not an open Unix stream socket", "--fd=99")
 	a.expectFiles()
 }
 
@@ -166,8 +167,8 @@ func TestSocketsOverADevicesLife(t *testing.T) {
 			t.Errorf("%s: %v, %v", name, info, err)
 		}
 	}
-	a.expect(exitFailure, "gpu is in use", "--socket-path=gpu", "--qmp=other")
-	a.expect(exitFailure, "qmp is in use", "--socket-path=other", "--qmp=qmp")
+	a.expect(int(exit.Failure), "gpu is in use", "--socket-path=gpu", "--qmp=other")
+	a.expect(int(exit.Failure), "qmp is in use", "--socket-path=other", "--qmp=qmp")
 
 	// Neither silence nor nonsense takes QEMU's place.
 	a.dial("gpu")
@@ -237,7 +238,7 @@ func TestStartedAsLibvirtDoes(t *testing.T) {
 	a.expect(0, `"refresh-rate": 144`, "ctl", "--vm", name, "--json", "device")
 	a.expect(0, name, "ctl", "list")
 	a.expect(0, name+": 0 contexts", "top", "--vm", name, "-n1", "-d10ms")
-	a.expect(exitFailure, "no VM named", "ctl", "--vm", name+"x", "stats")
+	a.expect(int(exit.Failure), "no VM named", "ctl", "--vm", name+"x", "stats")
 	if _, err := os.Stat(a.dir + "/nereid/shaders/" + name); err != nil {
 		t.Error(err)
 	}
@@ -252,10 +253,21 @@ func TestDoctorFindsASessionsDomain(t *testing.T) {
 		<video><model><acceleration rendernode='/absent/node'/></model></video></devices></domain>`)
 	writeFile(t, a.dir+"/nereid/vm/"+name+".conf", "d3d11 = off\nqmp = moved\n")
 	a.serve("--vm", name, "--socket-path=gpu")
-	out := a.expect(exitFailure, "cure: run: nereid libvirt enable "+name+" --connect=qemu:///session\n", "doctor", "--vm", name)
+	out := a.expect(int(exit.Failure), "cure: run: nereid libvirt enable "+name+" --connect=qemu:///session\n", "doctor", "--vm", name)
 	for _, want := range []string{"run as the VM's user", "cannot run /absent/qemu", "/absent/node is not a device", "its device runs as pid"} {
 		if !strings.Contains(out, want) {
 			t.Errorf("%q is not in:\n%s", want, out)
 		}
 	}
+}
+
+func writeFile(t *testing.T, path, text string) string {
+	t.Helper()
+	if err := os.MkdirAll(filepath.Dir(path), 0o700); err != nil {
+		t.Fatal(err)
+	}
+	if err := os.WriteFile(path, []byte(text), 0o600); err != nil {
+		t.Fatal(err)
+	}
+	return path
 }

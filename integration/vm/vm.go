@@ -103,16 +103,13 @@ func (v *VM) startBackend(tb testing.TB, c Config, socket string) {
 	})
 }
 
-// Nereid builds nereid and, beside it, all of its plugins, and returns its path.
+// Nereid builds nereid and, beside it, its renderers and nereid-lab, and returns its path.
 func Nereid(tb testing.TB) string {
 	tb.Helper()
-	plugins, err := filepath.Glob(filepath.Join(testenv.Root(), "cmd", "nereid-*"))
-	if err != nil {
-		tb.Fatal(err)
+	for _, name := range testenv.Renderers {
+		testenv.Program(tb, name)
 	}
-	for _, plugin := range plugins {
-		testenv.Program(tb, filepath.Base(plugin))
-	}
+	testenv.Program(tb, "nereid-lab")
 	return testenv.Program(tb, "nereid")
 }
 

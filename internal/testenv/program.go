@@ -9,18 +9,21 @@ import (
 	"testing"
 )
 
+// Renderers names the programs that load a GPU driver.
+var Renderers = []string{"nereid-d3d11", "nereid-virgl"}
+
 // Program builds one of the project's programs and returns its path. The name is that of a folder
 // in cmd/, or the path of any main package from the top of the checkout, starting with "./".
 //
 // All programs land in one folder, so nereid finds the plugins that the test has asked for.
-// Plugins are built with cgo and everything else without, so that it also runs in a guest.
+// Renderers are built with cgo and everything else without, so that it also runs in a guest.
 func Program(tb testing.TB, name string) string {
 	tb.Helper()
 	pkg, cgo := name, "CGO_ENABLED=0"
 	if !strings.HasPrefix(name, "./") {
 		pkg = "./cmd/" + name
 	}
-	if strings.HasPrefix(pkg, "./cmd/nereid-") {
+	if slices.Contains(Renderers, name) {
 		cgo = "CGO_ENABLED=1"
 	}
 	return build(tb, cgo, pkg, path.Base(pkg), "build")

@@ -21,6 +21,9 @@ import (
 	"github.com/nereid-gpu/nereid/renderer"
 )
 
+// LabProgram is the program that runs bench, decode, replay and the test frame of doctor.
+const LabProgram = "nereid-lab"
+
 const (
 	d3d11Program = "nereid-d3d11"
 	virglProgram = "nereid-virgl"
@@ -89,7 +92,7 @@ func (r Renderers) plugins(vm string, log *slog.Logger) ([]plugin, error) {
 	var found []plugin
 	for _, p := range r.wanted(cache) {
 		if p.Socket == "" {
-			if p.Program, err = findPlugin(p.name); err != nil {
+			if p.Program, err = FindProgram(p.name); err != nil {
 				if err := p.failed(err, log); err != nil {
 					return nil, err
 				}
@@ -207,10 +210,10 @@ func (r Renderers) shaderCache(vm string, log *slog.Logger) (string, error) {
 	return filepath.Abs(r.ShaderCache)
 }
 
-// findPlugin returns the path of a plugin's program. A bare name is looked for
+// FindProgram returns the path of a plugin or of nereid-lab. A bare name is looked for
 // beside this program and in its installation's libexec, but not on PATH, where
 // another version may be.
-func findPlugin(name string) (string, error) {
+func FindProgram(name string) (string, error) {
 	if strings.Contains(name, "/") {
 		path, err := filepath.Abs(name)
 		if err != nil {

@@ -85,8 +85,13 @@ var collected = regexp.MustCompile(`Collected : (\d+)`)
 
 // instructions counts those of a whole process that decodes the stream.
 func (o *Options) instructions(ctx context.Context, repeat int) (float64, error) {
+	// Valgrind would not follow the exec by which nereid becomes nereid-lab.
+	lab, err := os.Executable()
+	if err != nil {
+		return 0, err
+	}
 	cmd := exec.CommandContext(ctx, "valgrind", "--tool=callgrind", "--callgrind-out-file="+os.DevNull,
-		o.Nereid, "bench", "decode", "--stream="+o.Stream, fmt.Sprint("--repeat=", repeat))
+		lab, "bench", "decode", "--stream="+o.Stream, fmt.Sprint("--repeat=", repeat))
 	// Valgrind cannot follow the signals with which Go preempts.
 	cmd.Env = append(os.Environ(), "GODEBUG=asyncpreemptoff=1", "GOMAXPROCS=1")
 	out, err := cmd.CombinedOutput()

@@ -95,11 +95,12 @@ func checkKVM(context.Context, Config) []Result {
 	return []Result{{"KVM", Warn, err.Error() + ", so guests are emulated and slow", cure}}
 }
 
-const renderNodes = "/dev/dri/renderD*"
+// RenderNodes is the pattern of the GPUs' device files.
+const RenderNodes = "/dev/dri/renderD*"
 
 func checkGPUs(context.Context, Config) []Result {
 	var results []Result
-	for _, pattern := range []string{renderNodes, "/dev/nvidiactl", "/dev/nvidia[0-9]*"} {
+	for _, pattern := range []string{RenderNodes, "/dev/nvidiactl", "/dev/nvidia[0-9]*"} {
 		nodes, _ := filepath.Glob(pattern) // The patterns are well formed.
 		for _, node := range nodes {
 			if cure, err := tryDevice(node); err != nil {

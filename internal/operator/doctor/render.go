@@ -3,170 +3,46 @@ package doctor
 import (
 	"context"
 	"encoding/json"
-	"errors"
-	"fmt"
-	"image"
+	"os"
 	"os/exec"
-	"path/filepath"
-	"slices"
-	"strings"
 	"syscall"
-	"time"
 
-	"github.com/nereid-gpu/nereid/capset"
 	"github.com/nereid-gpu/nereid/internal/daemon/server"
-	"github.com/nereid-gpu/nereid/internal/guest/client"
-	"github.com/nereid-gpu/nereid/internal/guest/frontend"
-	"github.com/nereid-gpu/nereid/internal/lab/scene"
 	"github.com/nereid-gpu/nereid/internal/operator/console"
 	"github.com/nereid-gpu/nereid/internal/qapi"
-	"github.com/nereid-gpu/nereid/internal/sys/sandbox"
 )
 
-const (
-	trialTimeout = 2 * time.Minute
-	frameTimeout = 20 * time.Second
-	// pixelStep is the spacing of the pixels that are compared.
-	pixelStep = 7
-
-	vulkanCure = "install the GPU's Vulkan 1.3 driver (mesa-vulkan-drivers, or NVIDIA's), and see GPU access above"
-	logCure    = "run 'nereid doctor --log-level=debug' for the renderer's own account; --gpu tries another GPU"
-)
-
-// checkRendering tries the real thing, since only a renderer knows what it can load.
+// checkRendering has nereid-lab start a device and render a frame.
 func checkRendering(ctx context.Context, cfg Config) []Result {
-	results := trial(ctx, cfg)
-	failed := slices.IndexFunc(results, isFailure)
-	if failed >= 0 && cfg.Sandbox != sandbox.Off && !slices.ContainsFunc(trial(ctx, cfg, "--sandbox=off"), isFailure) {
-		results[failed].Cure = "it works without the sandbox, which therefore lacks a rule for this host; please report that. Meanwhile --sandbox=off runs guests that you trust"
-	}
-	return results
-}
-
-func isFailure(r Result) bool { return r.Status == Fail }
-
-// trial starts a device, with this process in the place of QEMU and the guest.
-func trial(ctx context.Context, cfg Config, flags ...string) []Result {
-	ctx, cancel := context.WithTimeout(ctx, trialTimeout)
-	defer cancel()
-	var log strings.Builder
-	cmd := exec.Command(cfg.Nereid[0], slices.Concat(cfg.Nereid[1:], flags, []string{"--metrics=off", "--log-target=stderr", "--log-format=json"})...)
-	cmd.Stderr = &log
-	m, err := frontend.Launch(ctx, cmd, frontend.Options{})
+	lab, err := server.FindProgram(server.LabProgram)
 	if err != nil {
-		results := logged(log.String())
-		if !slices.ContainsFunc(results, isFailure) {
-			results = append(results, Result{"device", Fail, err.Error(), logCure})
-		}
-		return results
+		return []Result{{"frame", Warn, "no frame was tried, since that needs " + server.LabProgram, err.Error()}}
 	}
-	results := exercise(ctx, cfg, m)
-	if err := m.Close(); err != nil {
-		results = append(results, Result{"device", Fail, err.Error(), logCure})
-	}
-	results = append(logged(log.String()), results...)
-	// What renderers print explains a failure, and is noise otherwise.
-	if i := slices.IndexFunc(results, isFailure); i >= 0 {
-		results[i].Detail += account(log.String())
-	}
-	return results
-}
-
-type logEntry struct {
-	Level, Msg, Plugin, Error, Text string
-}
-
-func entries(log string) (list []logEntry, lines []string) {
-	for line := range strings.Lines(log) {
-		var e logEntry
-		if json.Unmarshal([]byte(line), &e) == nil {
-			list, lines = append(list, e), append(lines, strings.TrimSpace(line))
-		}
-	}
-	return list, lines
-}
-
-// logged turns the device's own diagnoses, which end in their cure, into results.
-func logged(log string) []Result {
-	var results []Result
-	list, _ := entries(log)
-	for _, e := range list {
-		r := Result{Check: "device", Status: Fail}
-		switch {
-		case e.Msg == server.MessageNoCache:
-			r = Result{"cache", Warn, e.Error, "run 'sudo systemd-tmpfiles --create' to make /var/cache/nereid, or set shader-cache"}
-		case e.Level == "ERROR" && e.Error != "":
-			if e.Plugin != "" {
-				r.Check = strings.TrimPrefix(e.Plugin, "nereid-")
-			}
-			r.Detail, r.Cure = strings.ReplaceAll(e.Error, `\n`, "\n"), logCure
-			if cause, cure, found := strings.Cut(r.Detail, "; "); found {
-				r.Detail, r.Cure = cause, cure
-			}
-		default:
-			continue
-		}
-		results = append(results, r)
-	}
-	return results
-}
-
-// account returns the end of the log, less what the results say already.
-func account(log string) string {
-	const most = 30
-	list, lines := entries(log)
-	var out []string
-	for i, e := range list {
-		if e.Text != "" {
-			out = append(out, "\nrenderer: "+e.Text)
-		} else if e.Level != "INFO" && e.Error == "" && e.Msg != server.MessageSoftware && e.Msg != server.MessageGap {
-			out = append(out, "\nlog: "+lines[i])
-		}
-	}
-	return strings.Join(out[max(len(out)-most, 0):], "")
-}
-
-func exercise(ctx context.Context, cfg Config, m *frontend.Machine) []Result {
-	info, capsets, err := describe(ctx, m.QMP)
+	results, err := runTrial(ctx, lab, cfg)
 	if err != nil {
-		return []Result{{"device", Fail, err.Error(), logCure}}
+		return []Result{{"frame", Fail, server.LabProgram + ": " + err.Error(), "install Nereid again, so that its programs are of one version"}}
 	}
-	var results []Result
-	for _, p := range info.Plugins {
-		r := Result{strings.TrimPrefix(p.Name, "nereid-"), OK, p.Description, ""}
-		if p.Software {
-			r.Status, r.Detail, r.Cure = Warn, r.Detail+"\nThis renders in software.", vulkanCure
-		}
-		results = append(results, r)
-	}
-	serves := func(id capset.ID) bool {
-		return slices.ContainsFunc(capsets, func(s qapi.Capset) bool { return capset.ID(s.ID) == id })
-	}
-	if cfg.Venus && !serves(capset.Venus) {
-		results = append(results, Result{"venus", Fail, "Vulkan was asked for, but is not served", "install virglrenderer with Venus and its render server, and a Vulkan driver"})
-	}
-	if serves(capset.Venus) {
-		results = append(results, checkVenusMemory())
-	}
-	if !serves(capset.Neptune) {
-		return results
-	}
-	if err := renderFrame(ctx, m); err != nil {
-		return append(results, Result{"frame", Fail, err.Error(), logCure})
-	}
-	return append(results, Result{"frame", OK, fmt.Sprintf("a Direct3D 11 frame of %dx%d reached the screen with the right pixels", scene.DemoWidth, scene.DemoHeight), ""})
+	return results
 }
 
-// checkVenusMemory can only rule the matter out: the proof is a guest's mapping.
-func checkVenusMemory() Result {
-	const need = "Vulkan programs can map memory only if the host's driver exports it as a dma-buf, which lavapipe and NVIDIA's do not"
-	if nodes, _ := filepath.Glob(renderNodes); len(nodes) == 0 {
-		return Result{"venus", Warn, need + "; with no render node, this host's cannot", "use a GPU with Mesa's AMD or Intel driver"}
+func runTrial(ctx context.Context, lab string, cfg Config) (results []Result, err error) {
+	request, err := json.Marshal(cfg)
+	if err != nil {
+		return nil, err
 	}
-	return Result{"venus", OK, "it is served; " + need, ""}
+	cmd := exec.CommandContext(ctx, lab, "trial", string(request))
+	cmd.Stderr = os.Stderr
+	cmd.Cancel = func() error { return cmd.Process.Signal(syscall.SIGTERM) } // so that it ends its device
+	out, err := cmd.Output()
+	if err != nil {
+		return nil, err
+	}
+	err = json.Unmarshal(out, &results)
+	return results, err
 }
 
-func describe(ctx context.Context, socket string) (qapi.Device, []qapi.Capset, error) {
+// Describe asks the device at a QMP socket what it is and which capsets it serves.
+func Describe(ctx context.Context, socket string) (qapi.Device, []qapi.Capset, error) {
 	c, err := console.Dial(ctx, socket, false)
 	if err != nil {
 		return qapi.Device{}, nil, err
@@ -178,21 +54,4 @@ func describe(ctx context.Context, socket string) (qapi.Device, []qapi.Capset, e
 	}
 	capsets, err := console.Call[[]qapi.Capset](ctx, c, "query-capsets", qapi.None{})
 	return info, capsets, err
-}
-
-func renderFrame(ctx context.Context, m *frontend.Machine) error {
-	// Ending the device marks the guest's rings fatal, which ends any wait below.
-	defer context.AfterFunc(ctx, func() { _ = syscall.Kill(m.PID, syscall.SIGTERM) })()
-	err := scene.WithDevice(m.Driver, client.Options{}, func(device *client.Device) error {
-		return scene.ShowDemo(device, slices.Values(scene.DemoTimes[:1]), func(demo *scene.Demo, seconds float64) error {
-			ctx, cancel := context.WithTimeout(ctx, frameTimeout)
-			defer cancel()
-			_, err := m.Screen.WaitFrame(ctx, 0, func(frame *image.RGBA) error { return demo.World.Check(frame, seconds, pixelStep) })
-			return err
-		})
-	})
-	if err != nil && ctx.Err() != nil {
-		return errors.New("no frame came within two minutes")
-	}
-	return err
 }

@@ -33,7 +33,7 @@ func checkRunning(ctx context.Context, cfg Config) []Result {
 		return []Result{{check, Warn, fmt.Sprintf("%q has no running device to look at", cfg.VM), "start the VM and check again; 'nereid ctl list' shows the names"}}
 	}
 	journal := "read its log, under libvirt with: journalctl " + qemu.Command{"NEREID_VM=" + cfg.VM}.String()
-	info, capsets, err := describe(ctx, running.Socket)
+	info, capsets, err := Describe(ctx, running.Socket)
 	if err != nil {
 		return []Result{{check, Fail, err.Error(), journal}}
 	}

@@ -12,6 +12,7 @@ import (
 	"github.com/nereid-gpu/nereid/device"
 	"github.com/nereid-gpu/nereid/internal/guest/client"
 	"github.com/nereid-gpu/nereid/internal/guest/vgpu"
+	player "github.com/nereid-gpu/nereid/internal/lab/replay"
 	"github.com/nereid-gpu/nereid/internal/lab/scene"
 	"github.com/nereid-gpu/nereid/internal/neptune/d3d"
 	"github.com/nereid-gpu/nereid/internal/neptune/trace"
@@ -44,7 +45,7 @@ func play(t *testing.T, file *os.File, wireVersion int) map[uint64][]*image.RGBA
 	opts := testOptions(t, wireVersion)
 	opts.Replay = true
 	pictures := map[uint64][]*image.RGBA{}
-	_, err := trace.Play(t.Context(), inProcess{opts}, file, renderer.Limits{}, func(kind uint64, p *image.RGBA) error {
+	_, err := player.Play(t.Context(), inProcess{opts}, file, renderer.Limits{}, func(kind uint64, p *image.RGBA) error {
 		pictures[kind] = append(pictures[kind], p)
 		return nil
 	})

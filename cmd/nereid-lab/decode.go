@@ -9,16 +9,10 @@ import (
 
 	"github.com/nereid-gpu/nereid/internal/lab/inspect"
 	"github.com/nereid-gpu/nereid/internal/neptune/wire"
+	"github.com/nereid-gpu/nereid/internal/operator/settings"
 )
 
-func init() {
-	register("decode", "Print a Neptune command stream or a trace as JSON, one command a line.", &decodeCmd{})
-}
-
-type decodeCmd struct {
-	WireVersion int    `enum:"1,2" default:"2" placeholder:"1|2" help:"Neptune wire version of a raw stream (${default}). A trace names its own."`
-	File        string `arg:"" help:"The stream or trace; - is standard input."`
-}
+type decodeCmd struct{ settings.Decode }
 
 // Run prints the commands.
 func (c *decodeCmd) Run(context.Context) error {

@@ -1,4 +1,4 @@
-package main
+package settings
 
 import (
 	"errors"
@@ -17,13 +17,13 @@ import (
 
 const noConfig = "none"
 
-// deviceFlags belong to every command that starts a device.
-type deviceFlags struct {
+// Device holds the flags of every command that starts a device.
+type Device struct {
 	VM     string `name:"vm" placeholder:"NAME" help:"The VM's name, which selects its configuration file, QMP socket and shader cache."`
 	Config string `placeholder:"FILE|none" help:"Read this configuration file instead of the usual ones."`
 
-	// Typed holds only the command line; resolve adds the files.
-	Typed settings `embed:""`
+	// Typed holds only the command line; Resolve adds the files.
+	Typed Settings `embed:""`
 
 	given []typedSetting
 }
@@ -33,8 +33,13 @@ type typedSetting struct {
 	value string
 }
 
+// Set acts as if a setting had been typed last on the command line.
+func (f *Device) Set(name, value string) {
+	f.given = append(f.given, typedSetting{settingFlags()[name], value})
+}
+
 // arguments returns the settings that were typed. See argument for dir.
-func (f *deviceFlags) arguments(dir string) []string {
+func (f *Device) arguments(dir string) []string {
 	var args []string
 	for _, s := range f.given {
 		args = append(args, argument(s.flag, s.value, dir))
@@ -43,7 +48,7 @@ func (f *deviceFlags) arguments(dir string) []string {
 }
 
 // AfterApply is called by kong once the command line has been parsed.
-func (f *deviceFlags) AfterApply(parsed *kong.Context) error {
+func (f *Device) AfterApply(parsed *kong.Context) error {
 	known := settingFlags()
 	for _, step := range parsed.Path {
 		if step.Flag == nil || known[step.Flag.Name] == nil {
@@ -64,24 +69,24 @@ func (f *deviceFlags) AfterApply(parsed *kong.Context) error {
 
 func settingFlags() map[string]*kong.Flag {
 	flags := map[string]*kong.Flag{}
-	for _, flag := range kong.Must(&settings{}, kong.NoDefaultHelp()).Model.Flags {
+	for _, flag := range kong.Must(&Settings{}, kong.NoDefaultHelp()).Model.Flags {
 		flags[flag.Name] = flag
 	}
 	return flags
 }
 
-func parseSettings(args []string) (*settings, error) {
-	s := settings{args: args}
-	if _, err := kong.Must(&s, kong.NoDefaultHelp(), switches).Parse(args); err != nil {
+func parseSettings(args []string) (*Settings, error) {
+	s := Settings{args: args}
+	if _, err := kong.Must(&s, kong.NoDefaultHelp(), Switches).Parse(args); err != nil {
 		return nil, err
 	}
 	return &s, s.check()
 }
 
-// resolve returns the settings of the configuration files with the command line
+// Resolve returns the settings of the configuration files with the command line
 // on top.
-func (f *deviceFlags) resolve() (*settings, error) {
-	files := []string{expandHome(f.Config)}
+func (f *Device) Resolve() (*Settings, error) {
+	files := []string{ExpandHome(f.Config)}
 	switch f.Config {
 	case "":
 		files = machine.ConfigFiles(f.VM)
@@ -115,9 +120,9 @@ func (f *deviceFlags) resolve() (*settings, error) {
 	return s, nil
 }
 
-// forward returns the flags that make another nereid process find the same
+// Forward returns the flags that make another nereid process find the same
 // settings. If it has another working folder, dir must be this one's.
-func (f *deviceFlags) forward(dir string) []string {
+func (f *Device) Forward(dir string) []string {
 	var args []string
 	if f.VM != "" {
 		args = append(args, "--vm="+f.VM)
@@ -125,7 +130,7 @@ func (f *deviceFlags) forward(dir string) []string {
 	if f.Config == noConfig {
 		args = append(args, "--config="+noConfig)
 	} else if f.Config != "" {
-		args = append(args, "--config="+startAt(dir, f.Config))
+		args = append(args, "--config="+StartAt(dir, f.Config))
 	}
 	return append(args, f.arguments(dir)...)
 }

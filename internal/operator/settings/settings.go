@@ -1,4 +1,6 @@
-package main
+// Package settings declares the flags that nereid and nereid-lab share, and merges the
+// configuration files with the command line.
+package settings
 
 import (
 	"errors"
@@ -17,9 +19,9 @@ import (
 	"github.com/nereid-gpu/nereid/internal/text/bytesize"
 )
 
-// settings are the flags that a configuration file can set too. There, the value
+// Settings are the flags that a configuration file can set too. There, the value
 // of a flag with a "file" tag is relative to the file.
-type settings struct {
+type Settings struct {
 	SocketPath    string `group:"Sockets" file:"" placeholder:"PATH" help:"Listen for QEMU on this Unix socket."`
 	KeepListening bool   `group:"Sockets" help:"When QEMU goes away, wait for another rather than exit."`
 	QMP           string `group:"Sockets" file:"" name:"qmp" placeholder:"PATH|off" help:"Serve QMP on this Unix socket. A VM with a name has one by default."`
@@ -60,7 +62,7 @@ const (
 )
 
 // check judges each value by itself, so it can be run on one line of a file.
-func (s *settings) check() error {
+func (s *Settings) check() error {
 	switch {
 	case bits.OnesCount64(uint64(s.Hostmem)) != 1 || s.Hostmem < minHostmem || s.Hostmem > maxHostmem:
 		return fmt.Errorf("--hostmem must be a power of two from 1M to 1T, such as 4G, not %s", s.Hostmem)
@@ -85,13 +87,21 @@ func (s *settings) check() error {
 	return err
 }
 
-func (s *settings) logging(vm string) (logging.Options, error) {
+// Args returns flags that would give another device the same settings.
+func (s *Settings) Args() []string { return s.args }
+
+// Files returns the configuration files that were read.
+func (s *Settings) Files() []string { return s.files }
+
+// Logging returns the options of the log for the named VM.
+func (s *Settings) Logging(vm string) (logging.Options, error) {
 	var level slog.Level
 	err := level.UnmarshalText([]byte(s.LogLevel))
 	return logging.Options{Level: level, JSON: s.LogFormat == "json", Target: s.LogTarget, VM: vm}, err
 }
 
-func (s *settings) server(vm string) (server.Config, error) {
+// Server returns the configuration of the device process for the named VM.
+func (s *Settings) Server(vm string) (server.Config, error) {
 	limits, err := s.Limits.Apply(device.DefaultLimits())
 	cfg := server.Config{
 		VM: vm, SocketPath: s.SocketPath, KeepListening: s.KeepListening,

@@ -1,4 +1,5 @@
-package trace
+// Package replay has a renderer play a recorded trace, with no VM.
+package replay
 
 import (
 	"context"
@@ -17,8 +18,8 @@ import (
 // maxSide is the largest side of a Direct3D 11 texture.
 const maxSide = 16384
 
-// Show receives a replay's pictures in order. kind is PictureFrame or
-// PictureReadBack.
+// Show receives a replay's pictures in order. kind is trace.PictureFrame or
+// trace.PictureReadBack.
 type Show func(kind uint64, picture *image.RGBA) error
 
 // Play has a renderer from source, which must be set to replay, play a trace.

@@ -1,4 +1,4 @@
-package main
+package settings
 
 import (
 	"fmt"
@@ -20,8 +20,8 @@ var (
 	switchWords = slices.Concat(onWords, offWords, []string{"none", "auto"})
 )
 
-// switches makes a parser take QEMU's on and off, which kong does not know.
-var switches = kong.KindMapper(reflect.Bool, switchMapper{})
+// Switches makes a parser take QEMU's on and off, which kong does not know.
+var Switches = kong.KindMapper(reflect.Bool, switchMapper{})
 
 type switchMapper struct{}
 
@@ -48,27 +48,28 @@ func argument(flag *kong.Flag, value, dir string) string {
 		value = lower
 	case kind == "address":
 		if path, _ := metrics.SocketPath(value); path != "" { // check reports a bad address.
-			value = "unix:" + startAt(dir, path)
+			value = "unix:" + StartAt(dir, path)
 		}
 	case kind == "program":
 		if program, _, _ := strings.Cut(value, ","); strings.Contains(program, "/") {
-			value = startAt(dir, value)
+			value = StartAt(dir, value)
 		}
 	case flag.Tag.Has("file"):
-		value = startAt(dir, value)
+		value = StartAt(dir, value)
 	}
 	return "--" + flag.Name + "=" + value
 }
 
-func startAt(dir, path string) string {
-	if path = expandHome(path); dir == "" || path == "" || filepath.IsAbs(path) {
+// StartAt makes a relative path start at dir, unless dir is empty.
+func StartAt(dir, path string) string {
+	if path = ExpandHome(path); dir == "" || path == "" || filepath.IsAbs(path) {
 		return path
 	}
 	return dir + "/" + path
 }
 
-// expandHome does what no shell does for a file's value, or for one after a flag's "=".
-func expandHome(path string) string {
+// ExpandHome does what no shell does for a file's value, or for one after a flag's "=".
+func ExpandHome(path string) string {
 	if home, err := os.UserHomeDir(); err == nil && strings.HasPrefix(path, "~/") {
 		return home + path[1:]
 	}

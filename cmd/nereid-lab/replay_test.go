@@ -16,6 +16,7 @@ import (
 // map, from another context's texture, and by an update.
 func TestReplay(t *testing.T) {
 	testenv.Program(t, "nereid-d3d11")
+	testenv.Program(t, "nereid-lab")
 	whole := filepath.Join(testenv.Root(), "internal/neptune/trace/testdata/version1.trace")
 	dir := testenv.TempDir(t)
 	frames := filepath.Join(dir, "frames")
@@ -37,7 +38,10 @@ func TestReplay(t *testing.T) {
 		t.Error("a cut-off trace made the folder for frames")
 	}
 
-	conf := "--config=" + writeFile(t, dir+"/conf", "gpu = absent")
+	if err := os.WriteFile(dir+"/conf", []byte("gpu = absent"), 0o600); err != nil {
+		t.Fatal(err)
+	}
+	conf := "--config=" + dir + "/conf"
 	if out, err := replay(conf, whole); err == nil || !strings.Contains(out, "absent") {
 		t.Errorf("the configuration's GPU gave %v: %s", err, out)
 	}

@@ -1,4 +1,4 @@
-package main
+package settings
 
 import (
 	"encoding/json"
@@ -29,12 +29,16 @@ func writeFile(t *testing.T, path, text string) string {
 	return path
 }
 
-func resolveArgs(args ...string) (*settings, error) {
-	var c serveCmd
-	if _, err := kong.Must(&c, switches).Parse(args); err != nil {
+type command struct {
+	Device Device `embed:""`
+}
+
+func resolveArgs(args ...string) (*Settings, error) {
+	var c command
+	if _, err := kong.Must(&c, Switches).Parse(args); err != nil {
 		return nil, err
 	}
-	return c.Device.resolve()
+	return c.Device.Resolve()
 }
 
 func TestCommandLineBeatsVMFileBeatsHostFile(t *testing.T) {
@@ -46,7 +50,7 @@ func TestCommandLineBeatsVMFileBeatsHostFile(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	cfg, err := s.server("")
+	cfg, err := s.Server("")
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -74,25 +78,14 @@ func TestPaths(t *testing.T) {
 		}
 	}
 
-	var c serveCmd
+	var c command
 	if _, err := kong.Must(&c).Parse([]string{"--config=conf", "--dxvk=lib", "--qmp=~/q"}); err != nil {
 		t.Fatal(err)
 	}
 	for dir, want := range map[string]string{"": "--config=conf --dxvk=lib --qmp=/home/u/q", "/d": "--config=/d/conf --dxvk=/d/lib --qmp=/home/u/q"} {
-		if got := strings.Join(c.Device.forward(dir), " "); got != want {
+		if got := strings.Join(c.Device.Forward(dir), " "); got != want {
 			t.Errorf("from %q the flags are %s", dir, got)
 		}
-	}
-}
-
-func TestChildEndsWithItsQEMU(t *testing.T) {
-	t.Setenv("XDG_RUNTIME_DIR", t.TempDir())
-	c, err := deviceFlags{Config: writeFile(t, t.TempDir()+"/conf", "keep-listening = on")}.child("")
-	if err != nil {
-		t.Fatal(err)
-	}
-	if s, err := resolveArgs(c.argv[1:]...); err != nil || s.KeepListening {
-		t.Errorf("%q gives %+v, %v", c.argv, s, err)
 	}
 }
 
@@ -132,7 +125,7 @@ func TestEveryLimitOfTheDeviceIsASetting(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	cfg, err := s.server("")
+	cfg, err := s.Server("")
 	if err != nil {
 		t.Fatal(err)
 	}

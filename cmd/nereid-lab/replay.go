@@ -12,34 +12,16 @@ import (
 	"path/filepath"
 	"time"
 
-	"github.com/alecthomas/kong"
-
 	"github.com/nereid-gpu/nereid/internal/daemon/server"
+	"github.com/nereid-gpu/nereid/internal/lab/replay"
 	"github.com/nereid-gpu/nereid/internal/neptune/msg"
 	"github.com/nereid-gpu/nereid/internal/neptune/trace"
 	"github.com/nereid-gpu/nereid/internal/neptune/transport"
+	"github.com/nereid-gpu/nereid/internal/operator/settings"
 	"github.com/nereid-gpu/nereid/renderer"
 )
 
-func init() { register("replay", "Render a recorded trace, with no VM.", &replayCmd{}) }
-
-type replayCmd struct {
-	Trace   string  `arg:"" type:"path" help:"A file that trace-start wrote."`
-	Frames  string  `type:"path" placeholder:"DIR" help:"Write each frame into this folder as PNG."`
-	Partial bool    `help:"Play a cut-off trace, such as that of a crash, as far as it goes."`
-	Config  string  `placeholder:"FILE|none" help:"Read this configuration file instead of the usual ones."`
-	GPU     string  `placeholder:"NAME|UUID|NODE" help:"Host GPU to render on."`
-	DXVK    string  `placeholder:"DIR" help:"Folder of the DXVK libraries."`
-	Sandbox *string `enum:"auto,require,off" placeholder:"auto|require|off" help:"Confine the renderer."`
-
-	device deviceFlags
-}
-
-// AfterApply is called by kong once the command line has been parsed.
-func (c *replayCmd) AfterApply(parsed *kong.Context) error {
-	c.device.Config = c.Config
-	return c.device.AfterApply(parsed)
-}
+type replayCmd struct{ settings.Replay }
 
 func (c *replayCmd) Run(ctx context.Context) (err error) {
 	file, err := os.Open(c.Trace)
@@ -51,11 +33,11 @@ func (c *replayCmd) Run(ctx context.Context) (err error) {
 	if err != nil {
 		return fmt.Errorf("%s: %w", c.Trace, err)
 	}
-	s, err := c.device.resolve()
+	s, err := c.Resolve()
 	if err != nil {
 		return err
 	}
-	cfg, err := s.server("")
+	cfg, err := s.Server("")
 	if err != nil {
 		return err
 	}
@@ -71,7 +53,7 @@ func (c *replayCmd) Run(ctx context.Context) (err error) {
 	var frames, readBacks int
 	start := time.Now()
 	limits := renderer.Limits{Memory: cfg.Device.Limits.ContextMemory, Objects: uint32(min(cfg.Device.Limits.ContextObjects, math.MaxUint32))}
-	calls, err := trace.Play(ctx, helper.Source(0), file, limits, func(kind uint64, picture *image.RGBA) error {
+	calls, err := replay.Play(ctx, helper.Source(0), file, limits, func(kind uint64, picture *image.RGBA) error {
 		if kind == trace.PictureFrame {
 			frames++
 			return c.save(fmt.Sprintf("frame-%06d.png", frames), picture)
@@ -79,7 +61,7 @@ func (c *replayCmd) Run(ctx context.Context) (err error) {
 		readBacks++
 		return c.save(fmt.Sprintf("readback-%06d.png", readBacks), picture)
 	})
-	if crash, ok := errors.AsType[*trace.Crash](err); ok {
+	if crash, ok := errors.AsType[*replay.Crash](err); ok {
 		err = fmt.Errorf("%w in %s", err, callName(transport.Type(crash.LastCall)))
 	}
 	if err != nil {
