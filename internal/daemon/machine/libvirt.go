@@ -10,7 +10,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"github.com/nereid-gpu/nereid/internal/operator/qemu"
+	"github.com/nereid-gpu/nereid/internal/text/qemuargs"
 )
 
 // libvirt gives a back end no name, but leaves it the descriptor of its pid
@@ -68,7 +68,7 @@ func fullName(procDir, id, short string) string {
 		if err != nil || !strings.Contains(string(cmdline), folder) || !ownedByUs(filepath.Dir(file)) {
 			continue
 		}
-		if name := qemu.Command(strings.Split(string(cmdline), "\x00")).Name(); strings.HasPrefix(name, short) {
+		if name := qemuargs.Command(strings.Split(string(cmdline), "\x00")).Name(); strings.HasPrefix(name, short) {
 			return name
 		}
 	}
