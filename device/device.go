@@ -24,6 +24,7 @@ import (
 
 	"github.com/nereid-gpu/nereid/blob"
 	"github.com/nereid-gpu/nereid/internal/proto/virtiogpu"
+	"github.com/nereid-gpu/nereid/internal/sys/awake"
 	"github.com/nereid-gpu/nereid/renderer"
 	"github.com/nereid-gpu/nereid/virtqueue"
 )
@@ -83,6 +84,7 @@ type Device struct {
 	replies replies
 	screen  *screen
 	mapper  mapper
+	clock   awake.Clock    // for deadlines; it stands still while the VM is paused or the process stopped
 	links   sync.WaitGroup // the goroutines that talk to plugins
 	queued  atomic.Int64   // bytes in the queues of all links
 
@@ -190,6 +192,7 @@ func (d *Device) Pause() {
 	d.mu.Lock()
 	defer d.mu.Unlock()
 	d.paused = true
+	d.clock.Pause()
 }
 
 // Resume tells the device that the queues run again.
@@ -198,6 +201,7 @@ func (d *Device) Resume() {
 	defer d.mu.Unlock()
 	if d.paused {
 		d.paused = false
+		d.clock.Resume()
 		d.screen.repaint()
 		d.runWaiting()
 	}
@@ -209,6 +213,7 @@ func (d *Device) Resume() {
 func (d *Device) Reset() {
 	d.mu.Lock()
 	d.paused = false
+	d.clock.Resume()
 	used := d.used
 	d.forget()
 	if d.keeper != nil {

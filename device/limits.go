@@ -29,6 +29,7 @@ type Limits struct {
 	ContextFences    uint64 // context-fences
 
 	CommandSize uint64 // command-size: bytes in one command
+	TraceSize   uint64 // trace-size: bytes in one trace
 
 	// HangTimeout is how long a renderer may show no sign of life before it
 	// counts as hung. A long call does not keep it from showing one.
@@ -54,6 +55,7 @@ func (l Limits) withDefaults() Limits {
 		ContextRings:     cmp.Or(l.ContextRings, 256),
 		ContextFences:    cmp.Or(l.ContextFences, 64),
 		CommandSize:      cmp.Or(l.CommandSize, 256<<20),
+		TraceSize:        cmp.Or(l.TraceSize, 16<<30),
 		HangTimeout:      cmp.Or(max(l.HangTimeout, 0), 10*time.Second),
 		CopyTimeout:      cmp.Or(max(l.CopyTimeout, 0), time.Second),
 	}
@@ -210,6 +212,9 @@ func (d *Device) pluginLimits(c *context, total usage) renderer.Limits {
 		CommandSize: share(renderer.LimitCommandSize, math.MaxUint64),
 		Objects:     uint32(share(renderer.LimitObjects, math.MaxUint32)),
 		Rings:       uint32(share(renderer.LimitRings, math.MaxUint32)),
+		Budget:      min(d.limits.ContextMemory, d.limits.Memory),
+		HangTimeout: d.limits.HangTimeout,
+		TraceSize:   d.limits.TraceSize,
 	}
 }
 

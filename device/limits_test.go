@@ -63,7 +63,7 @@ func TestRendererGetsItsShareOfTheLimits(t *testing.T) {
 	}
 	g, m := withMock(t, limits)
 	first := g.start(m, 1)
-	if want := (renderer.Limits{Memory: 60 * page, CommandSize: 5000, Objects: 70, Rings: 2}); first.limits != want {
+	if want := (renderer.Limits{Memory: 60 * page, CommandSize: 5000, Objects: 70, Rings: 2, Budget: limits.ContextMemory, HangTimeout: time.Hour, TraceSize: 16 << 30}); first.limits != want {
 		t.Errorf("alone: %+v", first.limits)
 	}
 	g.do(hostBlob(1, 1, 0, 10*page))
@@ -80,7 +80,7 @@ func TestRendererGetsItsShareOfTheLimits(t *testing.T) {
 	g.event(device.EventLimitReached)
 
 	second := g.start(m, 2)
-	if want := (renderer.Limits{Memory: 45 * page, CommandSize: 5000, Objects: 40, Rings: 1}); second.limits != want {
+	if want := (renderer.Limits{Memory: 45 * page, CommandSize: 5000, Objects: 40, Rings: 1, Budget: limits.ContextMemory, HangTimeout: time.Hour, TraceSize: 16 << 30}); second.limits != want {
 		t.Errorf("beside another: %+v", second.limits)
 	}
 	second.send(&renderer.LimitReached{Context: 2, Limit: renderer.LimitObjects})

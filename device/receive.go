@@ -113,6 +113,12 @@ func (l *link) handle(m renderer.Message) (asked bool, err error) {
 		if c := l.contexts[m.Context]; c != nil {
 			d.withdraw(c, m.BlobID)
 		}
+	case *renderer.Recount:
+		if c := l.contexts[m.Context]; c != nil {
+			d.sendLimits(c, d.usage())
+			l.send(&renderer.Recounted{Context: m.Context})
+			asked = true // each waits for its answer, and a guest can cause any number
+		}
 	case *renderer.Mark:
 		if c := l.contexts[m.Context]; c != nil {
 			err = c.setMark(m)

@@ -4,6 +4,7 @@ import (
 	"encoding/binary"
 	"fmt"
 	"os"
+	"slices"
 )
 
 // A coder moves a message's fields to or from its body. Each message lists its
@@ -49,6 +50,19 @@ func (c *coder) u64(fields ...*uint64) {
 			c.body = binary.LittleEndian.AppendUint64(c.body, *v)
 		} else if b := c.take(8); b != nil {
 			*v = binary.LittleEndian.Uint64(b)
+		}
+	}
+}
+
+// added codes fields that were added to the end of a message after its first
+// release. They stay 0 if the sender is older, and are left out if all are 0.
+func (c *coder) added(fields ...*uint64) {
+	if !c.decoding && !slices.ContainsFunc(fields, func(v *uint64) bool { return *v != 0 }) {
+		return
+	}
+	for _, v := range fields {
+		if !c.decoding || len(c.body) > 0 {
+			c.u64(v)
 		}
 	}
 }

@@ -122,6 +122,14 @@ func samples(f *os.File) []sample {
 			&Access{Seq: 1, Resource: 2, ToImage: true, X: 3, Y: 4, Width: 5, Height: 6, Pixels: f},
 			"16000000 0100000000000000 02000000 01000000 03000000 04000000 05000000 06000000", 1,
 		},
+		{
+			&SetLimits{Context: 1, Limits: Limits{Memory: 2, CommandSize: 3, Objects: 4, Rings: 5, Budget: 6, HangTimeout: 7, TraceSize: 8}},
+			"04000000 01000000" + limitsWire + " 0600000000000000 0700000000000000 0800000000000000", 0,
+		},
+		{&Hold{Context: 1, Key: 2, Size: 3}, "0b010000 01000000 0200000000000000 0300000000000000", 0},
+		{&Release{Context: 1, Key: 2}, "0c010000 01000000 0200000000000000", 0},
+		{&Recount{Context: 1}, "0d010000 01000000", 0},
+		{&Recounted{Context: 1}, "17000000 01000000", 0},
 		{&BlobCreated{Seq: 1, MapInfo: 2, Memory: &memory}, "0a010000 0100000000000000 00000000 02000000 01000000" + memoryWire, 1},
 	}
 }
@@ -134,8 +142,12 @@ var sameFile = cmp.Comparer(func(a, b *os.File) bool {
 
 func TestWireFormat(t *testing.T) {
 	all := samples(memfd(t))
-	if len(all) != len(newMessage) {
-		t.Errorf("%d message types have %d samples", len(newMessage), len(all))
+	sampled := map[messageType]bool{}
+	for _, s := range all {
+		sampled[s.message.code(new(coder))] = true
+	}
+	if len(sampled) != len(newMessage) {
+		t.Errorf("only %d of %d message types have a sample", len(sampled), len(newMessage))
 	}
 	for _, s := range all {
 		t.Run(fmt.Sprintf("%T", s.message), func(t *testing.T) {
@@ -270,9 +282,11 @@ func TestStatusLayout(t *testing.T) {
 	s.GPUMemory.Store(5)
 	s.Objects.Store(6)
 	s.LastCall.Store(7)
+	s.ProcessMemory.Store(8)
+	s.GPUTime.Store(9)
 	page, err := io.ReadAll(f)
 	must(t, err)
-	for i, offset := range []int{0, 64, 72, 80, 88, 96, 104} {
+	for i, offset := range []int{0, 64, 72, 80, 88, 96, 104, 112, 120} {
 		if got := binary.LittleEndian.Uint64(page[offset:]); got != uint64(i+1) {
 			t.Errorf("offset %d holds %d, want %d", offset, got, i+1)
 		}

@@ -1,6 +1,9 @@
 package renderer
 
-import "os"
+import (
+	"os"
+	"time"
+)
 
 // CreateContext starts a context. Its id is never 0.
 type CreateContext struct {
@@ -36,17 +39,32 @@ func (m *DestroyContext) code(c *coder) messageType {
 // Limits are those limits of a context that only its plugin can enforce. Zero
 // means no limit.
 type Limits struct {
-	// Memory bounds the host and GPU memory behind the context's objects, in bytes.
+	// Memory bounds the sum of HostMemory, GPUMemory and ProcessMemory in the
+	// context's Status. It is what the limits leave once the device has counted
+	// the context's blobs and all that others hold, so it moves; see Recount.
 	Memory uint64
 	// CommandSize bounds one command, in bytes.
 	CommandSize uint64
 	Objects     uint32
 	Rings       uint32
+	// Budget is the most memory that the context could have if it were alone,
+	// blobs included. It changes only when the operator changes a limit, so it is
+	// the figure to give a program that asks how much memory there is.
+	Budget uint64
+	// HangTimeout is how long the context's work may make no progress.
+	HangTimeout time.Duration
+	// TraceSize bounds the file of a StartTrace, in bytes.
+	TraceSize uint64
 }
 
 func (l *Limits) code(c *coder) {
 	c.u64(&l.Memory, &l.CommandSize)
 	c.u32(&l.Objects, &l.Rings)
+	nanoseconds := uint64(l.HangTimeout)
+	c.added(&l.Budget, &nanoseconds, &l.TraceSize)
+	if c.decoding {
+		l.HangTimeout = time.Duration(nanoseconds)
+	}
 }
 
 // SetLimits replaces a context's limits. What the context holds already stays.

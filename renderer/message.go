@@ -33,6 +33,7 @@ const (
 	typeSetBacking
 	typeTransfer
 	typeAccess
+	typeRecounted
 )
 
 // Messages from a plugin start at 256.
@@ -48,6 +49,9 @@ const (
 	typeTraceEnded
 	typePong
 	typeBlobCreated
+	typeHold
+	typeRelease
+	typeRecount
 )
 
 // Limits on single fields.
@@ -110,4 +114,8 @@ var newMessage = map[messageType]func() Message{
 	typeTransfer:        func() Message { return new(Transfer) },
 	typeAccess:          func() Message { return new(Access) },
 	typeBlobCreated:     func() Message { return new(BlobCreated) },
+	typeHold:            func() Message { return new(Hold) },
+	typeRelease:         func() Message { return new(Release) },
+	typeRecount:         func() Message { return new(Recount) },
+	typeRecounted:       func() Message { return new(Recounted) },
 }

@@ -25,12 +25,18 @@ type Status struct {
 
 	// Calls and Frames count from the context's creation.
 	Calls, Frames atomic.Uint64
-	// HostMemory and GPUMemory are the bytes behind the context's objects.
+	// HostMemory and GPUMemory are the bytes behind the context's objects,
+	// without memory that was attached or exported.
 	HostMemory, GPUMemory atomic.Uint64
 	// Objects is the number of live objects.
 	Objects atomic.Uint64
 	// LastCall is the call in progress or last made; see Hello.CallNames.
 	LastCall atomic.Uint32
+	// ProcessMemory is the host memory that the plugin holds for the context
+	// beside HostMemory and GPUMemory: its heap, its driver and compiled shaders.
+	ProcessMemory atomic.Uint64
+	// GPUTime is how long the GPU has worked for the context, in nanoseconds.
+	GPUTime atomic.Uint64
 }
 
 // NewStatus makes a status page, and the file for its CreateContext.
