@@ -10,7 +10,6 @@ var withoutHost = patterns{"IDXGISwapChain*", "*.Create*SwapChain*"}
 // byHand are written as the method of native's call that has their name.
 var byHand = patterns{
 	"*.?etPrivateData*", "ID3D11DeviceChild.GetDevice", "IDXGIObject.GetParent", "ID3D11View.GetResource",
-	"IDXGIFactory.CreateSwapChain", "IDXGIFactory2.CreateSwapChainForHwnd",
 	"ID3D11Device*.GetImmediateContext*", "ID3D11Device*.CreateBuffer", "ID3D11Device*.CreateTexture*",
 	"ID3D11Device*.CreateQuery*", "ID3D11Device.CreatePredicate", "ID3D11Device5.CreateFence", "ID3D11Device.CheckFeatureSupport",
 	"ID3D11Device3.*Subresource", "*.UpdateSubresource*", "ID3D11DeviceContext.Begin", "ID3D11DeviceContext.End", "ID3D11DeviceContext.GetData",
@@ -39,13 +38,6 @@ var renamed = map[string]string{
 	"ID3D11Texture2D.GetDesc": "getTextureDesc", "ID3D11Texture2D1.GetDesc1": "getTextureDesc1",
 }
 
-// ofSwapChain are the methods of native's swapChain.
-var ofSwapChain = patterns{
-	"*.Present*", "*.GetBuffer", "*.?etFullscreen*", "*.GetDesc*", "*.Resize*", "*.GetLastPresentCount", "*.GetHwnd",
-	"*.IsTemporaryMonoSupported", "*.GetFrameLatencyWaitableObject",
-	"*.GetCurrentBackBufferIndex", "*ColorSpace*", "*.GetContainingOutput",
-}
-
 // byHandFunction returns what a thunk calls in place of the method's proxy, if anything.
 func byHandFunction(m *registry.Method) string {
 	for function, methods := range creators {
@@ -58,7 +50,7 @@ func byHandFunction(m *registry.Method) string {
 		return "c.object.swapChain." + lowerFirst(m.Name)
 	case renamed[name] != "":
 		return "c." + renamed[name]
-	case byHand.has(name):
+	case byHand.has(name) || byHandForWindows.has(name):
 		return "c." + lowerFirst(m.Name)
 	}
 	return ""

@@ -12,14 +12,15 @@ var unknownMethods = []string{"QueryInterface", "AddRef", "Release"}
 // emitVtables writes the C half of package native's thunks. Each gathers its
 // arguments into words and crosses into Go once.
 func emitVtables(out *output, reg *registry.Registry, methods []*registry.Method) {
+	emitMethodNumbers(out, reg, methods)
 	f := out.create(folders["native"] + "/vtables_gen.c")
 	f.line("// %s\n\n#include \"native.h\"\n", notice)
-	f.line("static word QueryInterface(word self, word a0, word a1) { return nereidCall(0, self, (word[]){a0, a1}); }")
-	for i, name := range unknownMethods[1:] {
-		f.line("static word %s(word self) { return nereidCall(%d, self, 0); }", name, i+1)
+	f.line("static word QueryInterface(word self, word a0, word a1) { return nereid_call(NEREID_QueryInterface, self, (word[]){a0, a1}); }")
+	for _, name := range unknownMethods[1:] {
+		f.line("static word %s(word self) { return nereid_call(NEREID_%[1]s, self, 0); }", name)
 	}
-	for i, m := range methods {
-		emitCThunk(f, m, len(unknownMethods)+i)
+	for _, m := range methods {
+		emitCThunk(f, m)
 	}
 	// An object may be asked for a later version of its interface, and must then be the same pointer.
 	var index []string
@@ -30,13 +31,14 @@ func emitVtables(out *output, reg *registry.Registry, methods []*registry.Method
 		latest := latestVersion(reg, i)
 		index = append(index, fmt.Sprintf("\t[%d] = vtable_%s,", i.ID, latest.Name))
 		if latest == i {
-			f.line("\nstatic const void *const vtable_%s[] = {\n\t%s,\n};", i.Name, strings.Join(slots(i), ",\n\t"))
+			f.line("\nstatic void *vtable_%s[] = {\n\t%s,\n};", i.Name, strings.Join(slots(i), ",\n\t"))
 		}
 	}
-	f.line("\nconst void *const nereid_vtables[256] = {\n%s\n};", strings.Join(index, "\n"))
+	f.line("\nvoid *nereid_vtables[256] = {\n%s\n};", strings.Join(index, "\n"))
 }
 
-func emitCThunk(f *file, m *registry.Method, number int) {
+func emitCThunk(f *file, m *registry.Method) {
+	number := "NEREID_" + m.GoName()
 	var params, words []string
 	storage, self := "", "0"
 	if m.Interface != nil {
@@ -54,9 +56,9 @@ func emitCThunk(f *file, m *registry.Method, number int) {
 		}
 		params, words = append(params, fmt.Sprintf("%s a%d", kind, i)), append(words, word)
 	}
-	result, call := "word", fmt.Sprintf("nereidCall(%d, %s, 0)", number, self)
+	result, call := "word", fmt.Sprintf("nereid_call(%s, %s, 0)", number, self)
 	if words != nil {
-		call = fmt.Sprintf("nereidCall(%d, %s, (word[]){%s})", number, self, strings.Join(words, ", "))
+		call = fmt.Sprintf("nereid_call(%s, %s, (word[]){%s})", number, self, strings.Join(words, ", "))
 	}
 	if m.Return.Kind == registry.Float {
 		result, call = "float", "word_float("+call+")"
@@ -87,4 +89,23 @@ func slots(i *registry.Interface) []string {
 		names = append(names, m.GoName())
 	}
 	return names
+}
+
+// emitMethodNumbers names, for C, the places in package native's thunks, and the interfaces' ids.
+func emitMethodNumbers(out *output, reg *registry.Registry, methods []*registry.Method) {
+	f := out.create(folders["native"] + "/methods_gen.h")
+	f.line("// %s\n\n#pragma once\n\nenum nereid_method {", notice)
+	for _, name := range unknownMethods {
+		f.line("\tNEREID_%s,", name)
+	}
+	for _, m := range methods {
+		f.line("\tNEREID_%s,", m.GoName())
+	}
+	f.line("\t// The rest are the C half's own calls.\n\tNEREID_TakeRequests,\n};\n\nenum nereid_interface {")
+	for _, i := range reg.Interfaces {
+		if !i.D3D12 {
+			f.line("\tNEREID_INTERFACE_%s = %d,", i.Name, i.ID)
+		}
+	}
+	f.line("};")
 }

@@ -25,6 +25,9 @@ var (
 	ErrClosed = errors.New("the context is closed")
 )
 
+// ErrWireVersion is in the error of Open when the device speaks a version that a link does not.
+var ErrWireVersion = errors.New("wire format mismatch")
+
 // The real drivers' sizes.
 const (
 	pageSize         = 4096
@@ -86,7 +89,7 @@ func Open(device vgpu.Device, options Options) (*Link, error) {
 		return nil, err
 	}
 	if caps.WireVersion != 1 && caps.WireVersion != 2 {
-		return nil, fmt.Errorf("wire format mismatch: the device speaks version %d, and this client 1 and 2", caps.WireVersion)
+		return nil, fmt.Errorf("%w: the device speaks version %d, and this driver 1 and 2; set wire-version = 2 for nereid on the host, or update this driver", ErrWireVersion, caps.WireVersion)
 	}
 	gpu, err := device.NewContext(uint32(capset.Neptune), transport.Timelines, options.Name)
 	if err != nil {

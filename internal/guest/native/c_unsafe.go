@@ -20,9 +20,18 @@ type word uint64
 const maxArguments = 32
 
 //export nereidCall
-func nereidCall(method C.uint32_t, self C.word, args *C.word) C.word {
-	return C.word(dispatch(&thunks[method], address(self), (*[maxArguments]word)(unsafe.Pointer(args))))
+func nereidCall(frame *C.struct_nereid_frame) {
+	if frame.method != C.NEREID_TakeRequests {
+		frame.result = C.word(dispatch(&thunks[frame.method], address(frame.self), (*[maxArguments]word)(unsafe.Pointer(frame.args))))
+	}
+	frame.request_count = C.word(takeRequests((*[C.NEREID_MAX_REQUESTS]request)(unsafe.Pointer(&frame.requests))[:]))
 }
+
+// The kinds of request.
+const (
+	requestAddRef  = C.NEREID_REQUEST_ADD_REF
+	requestRelease = C.NEREID_REQUEST_RELEASE
+)
 
 // value reads a float or a small struct.
 func value[T float32 | d3d.LUID | d3d.SIZE](w word) T { return *(*T)(unsafe.Pointer(&w)) }
@@ -80,9 +89,10 @@ func newAddress(f *face) address {
 
 func (a address) header() *header { return pointer[header](word(a)) }
 
-var vtables = &C.nereid_vtables
+// vtables is the nereid_vtables of the C half that the program calls.
+var vtables = (*[math.MaxUint8 + 1]uintptr)(unsafe.Pointer(&C.nereid_vtables))
 
-func (a address) setInterface(i d3d.Interface) { a.header().vtable = uintptr(vtables[i]) }
+func (a address) setInterface(i d3d.Interface) { a.header().vtable = vtables[i] }
 
 // face is nil for NULL.
 func (a address) face() *face {

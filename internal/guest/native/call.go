@@ -54,7 +54,11 @@ func dispatch(t *thunk, self address, args *[maxArguments]word) word {
 	*c = call{Conn: h.Conn(), host: h, thunk: t, args: args, ids: c.ids[:0], results: c.results[:0], refs: c.refs[:0]}
 	if f := self.face(); f != nil {
 		c.object, c.id = f.object, f.id
-		if lock := &f.object.threads; lock.protected.Load() {
+		lock := &f.object.threads
+		if f.object.swapChain != nil {
+			lock = c.threads()
+		}
+		if lock.protected.Load() {
 			lock.enter()
 			defer lock.leave()
 		}

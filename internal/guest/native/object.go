@@ -130,6 +130,9 @@ func (o *object) release() int {
 	return o.references
 }
 
+// inUse reports whether the program has a reference.
+func (o *object) inUse() bool { return o.references > 0 }
+
 // hold and drop accept nil.
 func (o *object) hold() *object {
 	if o != nil {
@@ -167,9 +170,7 @@ func (o *object) free() {
 	if o.context != nil {
 		o.context.FreeMaps()
 	}
-	for _, data := range o.private {
-		data.object.Release()
-	}
+	o.releasePrivateData()
 	for _, f := range o.faces {
 		connection().Release(f.id)
 		f.address.free()

@@ -4,7 +4,6 @@ import (
 	"bytes"
 	"encoding/binary"
 
-	"github.com/nereid-gpu/nereid/internal/neptune/com"
 	"github.com/nereid-gpu/nereid/internal/neptune/d3d"
 )
 
@@ -12,7 +11,7 @@ import (
 // of the program's. The bytes are then its address.
 type privateData struct {
 	bytes  []byte
-	object com.Object
+	object programObject
 }
 
 func (c *call) setPrivateData(key *d3d.GUID, _ uint32, data []byte) d3d.HRESULT {
@@ -21,9 +20,9 @@ func (c *call) setPrivateData(key *d3d.GUID, _ uint32, data []byte) d3d.HRESULT 
 
 func (c *call) setPrivateDataInterface(key *d3d.GUID, a address) d3d.HRESULT {
 	if a != 0 && key != nil {
-		com.Object(a).AddRef()
+		programObject(a).AddRef()
 	}
-	return c.replacePrivateData(key, privateData{binary.NativeEndian.AppendUint64(nil, uint64(a)), com.Object(a)})
+	return c.replacePrivateData(key, privateData{binary.NativeEndian.AppendUint64(nil, uint64(a)), programObject(a)})
 }
 
 // replacePrivateData removes the entry if data has no bytes.
@@ -70,4 +69,10 @@ func (c *call) getPrivateData(key *d3d.GUID, size *uint32, out []byte) d3d.HRESU
 	}
 	copy(out, data.bytes)
 	return d3d.S_OK
+}
+
+func (o *object) releasePrivateData() {
+	for _, data := range o.private {
+		data.object.Release()
+	}
 }

@@ -173,10 +173,6 @@ func (s *swapChain) present(_, flags uint32) d3d.HRESULT {
 	if flags&presentTest != 0 {
 		return d3d.S_OK
 	}
-	if lock := &s.device.held.threads; lock.protected.Load() {
-		lock.enter()
-		defer lock.leave()
-	}
 	if err := s.chain.Present(); err != nil {
 		return failure("IDXGISwapChain.Present", err)
 	}
@@ -203,7 +199,7 @@ func (s *swapChain) getBuffer(index uint32, iid *d3d.GUID, out *address) d3d.HRE
 
 func (s *swapChain) resizeBuffers(count, width, height uint32, format d3d.DXGI_FORMAT, flags uint32) d3d.HRESULT {
 	graph.Lock()
-	inUse := slices.ContainsFunc(s.buffers, func(o *object) bool { return o.references > 0 })
+	inUse := slices.ContainsFunc(s.buffers, (*object).inUse)
 	graph.unlock()
 	if inUse {
 		return d3d.DXGI_ERROR_INVALID_CALL

@@ -2,563 +2,563 @@
 
 #include "native.h"
 
-static word QueryInterface(word self, word a0, word a1) { return nereidCall(0, self, (word[]){a0, a1}); }
-static word AddRef(word self) { return nereidCall(1, self, 0); }
-static word Release(word self) { return nereidCall(2, self, 0); }
-static word IDXGIObject_SetPrivateData(word self, word a0, word a1, word a2) { return nereidCall(3, self, (word[]){a0, a1, a2}); }
-static word IDXGIObject_SetPrivateDataInterface(word self, word a0, word a1) { return nereidCall(4, self, (word[]){a0, a1}); }
-static word IDXGIObject_GetPrivateData(word self, word a0, word a1, word a2) { return nereidCall(5, self, (word[]){a0, a1, a2}); }
-static word IDXGIObject_GetParent(word self, word a0, word a1) { return nereidCall(6, self, (word[]){a0, a1}); }
-static word IDXGIDeviceSubObject_GetDevice(word self, word a0, word a1) { return nereidCall(7, self, (word[]){a0, a1}); }
-static word IDXGIResource_GetSharedHandle(word self, word a0) { return nereidCall(8, self, (word[]){a0}); }
-static word IDXGIResource_GetUsage(word self, word a0) { return nereidCall(9, self, (word[]){a0}); }
-static word IDXGIResource_SetEvictionPriority(word self, word a0) { return nereidCall(10, self, (word[]){a0}); }
-static word IDXGIResource_GetEvictionPriority(word self, word a0) { return nereidCall(11, self, (word[]){a0}); }
-static word IDXGIKeyedMutex_AcquireSync(word self, word a0, word a1) { return nereidCall(12, self, (word[]){a0, a1}); }
-static word IDXGIKeyedMutex_ReleaseSync(word self, word a0) { return nereidCall(13, self, (word[]){a0}); }
-static word IDXGISurface_GetDesc(word self, word a0) { return nereidCall(14, self, (word[]){a0}); }
-static word IDXGISurface_Map(word self, word a0, word a1) { return nereidCall(15, self, (word[]){a0, a1}); }
-static word IDXGISurface_Unmap(word self) { return nereidCall(16, self, 0); }
-static word IDXGISurface1_GetDC(word self, word a0, word a1) { return nereidCall(17, self, (word[]){a0, a1}); }
-static word IDXGISurface1_ReleaseDC(word self, word a0) { return nereidCall(18, self, (word[]){a0}); }
-static word IDXGIAdapter_EnumOutputs(word self, word a0, word a1) { return nereidCall(19, self, (word[]){a0, a1}); }
-static word IDXGIAdapter_GetDesc(word self, word a0) { return nereidCall(20, self, (word[]){a0}); }
-static word IDXGIAdapter_CheckInterfaceSupport(word self, word a0, word a1) { return nereidCall(21, self, (word[]){a0, a1}); }
-static word IDXGIOutput_GetDesc(word self, word a0) { return nereidCall(22, self, (word[]){a0}); }
-static word IDXGIOutput_GetDisplayModeList(word self, word a0, word a1, word a2, word a3) { return nereidCall(23, self, (word[]){a0, a1, a2, a3}); }
-static word IDXGIOutput_FindClosestMatchingMode(word self, word a0, word a1, word a2) { return nereidCall(24, self, (word[]){a0, a1, a2}); }
-static word IDXGIOutput_WaitForVBlank(word self) { return nereidCall(25, self, 0); }
-static word IDXGIOutput_TakeOwnership(word self, word a0, word a1) { return nereidCall(26, self, (word[]){a0, a1}); }
-static word IDXGIOutput_ReleaseOwnership(word self) { return nereidCall(27, self, 0); }
-static word IDXGIOutput_GetGammaControlCapabilities(word self, word a0) { return nereidCall(28, self, (word[]){a0}); }
-static word IDXGIOutput_SetGammaControl(word self, word a0) { return nereidCall(29, self, (word[]){a0}); }
-static word IDXGIOutput_GetGammaControl(word self, word a0) { return nereidCall(30, self, (word[]){a0}); }
-static word IDXGIOutput_SetDisplaySurface(word self, word a0) { return nereidCall(31, self, (word[]){a0}); }
-static word IDXGIOutput_GetDisplaySurfaceData(word self, word a0) { return nereidCall(32, self, (word[]){a0}); }
-static word IDXGIOutput_GetFrameStatistics(word self, word a0) { return nereidCall(33, self, (word[]){a0}); }
-static word IDXGISwapChain_Present(word self, word a0, word a1) { return nereidCall(34, self, (word[]){a0, a1}); }
-static word IDXGISwapChain_GetBuffer(word self, word a0, word a1, word a2) { return nereidCall(35, self, (word[]){a0, a1, a2}); }
-static word IDXGISwapChain_SetFullscreenState(word self, word a0, word a1) { return nereidCall(36, self, (word[]){a0, a1}); }
-static word IDXGISwapChain_GetFullscreenState(word self, word a0, word a1) { return nereidCall(37, self, (word[]){a0, a1}); }
-static word IDXGISwapChain_GetDesc(word self, word a0) { return nereidCall(38, self, (word[]){a0}); }
-static word IDXGISwapChain_ResizeBuffers(word self, word a0, word a1, word a2, word a3, word a4) { return nereidCall(39, self, (word[]){a0, a1, a2, a3, a4}); }
-static word IDXGISwapChain_ResizeTarget(word self, word a0) { return nereidCall(40, self, (word[]){a0}); }
-static word IDXGISwapChain_GetContainingOutput(word self, word a0) { return nereidCall(41, self, (word[]){a0}); }
-static word IDXGISwapChain_GetFrameStatistics(word self, word a0) { return nereidCall(42, self, (word[]){a0}); }
-static word IDXGISwapChain_GetLastPresentCount(word self, word a0) { return nereidCall(43, self, (word[]){a0}); }
-static word IDXGIFactory_EnumAdapters(word self, word a0, word a1) { return nereidCall(44, self, (word[]){a0, a1}); }
-static word IDXGIFactory_MakeWindowAssociation(word self, word a0, word a1) { return nereidCall(45, self, (word[]){a0, a1}); }
-static word IDXGIFactory_GetWindowAssociation(word self, word a0) { return nereidCall(46, self, (word[]){a0}); }
-static word IDXGIFactory_CreateSwapChain(word self, word a0, word a1, word a2) { return nereidCall(47, self, (word[]){a0, a1, a2}); }
-static word IDXGIFactory_CreateSoftwareAdapter(word self, word a0, word a1) { return nereidCall(48, self, (word[]){a0, a1}); }
-static word IDXGIDevice_GetAdapter(word self, word a0) { return nereidCall(49, self, (word[]){a0}); }
-static word IDXGIDevice_CreateSurface(word self, word a0, word a1, word a2, word a3, word a4) { return nereidCall(50, self, (word[]){a0, a1, a2, a3, a4}); }
-static word IDXGIDevice_QueryResourceResidency(word self, word a0, word a1, word a2) { return nereidCall(51, self, (word[]){a0, a1, a2}); }
-static word IDXGIDevice_SetGPUThreadPriority(word self, word a0) { return nereidCall(52, self, (word[]){a0}); }
-static word IDXGIDevice_GetGPUThreadPriority(word self, word a0) { return nereidCall(53, self, (word[]){a0}); }
-static word IDXGIFactory1_EnumAdapters1(word self, word a0, word a1) { return nereidCall(54, self, (word[]){a0, a1}); }
-static word IDXGIFactory1_IsCurrent(word self) { return nereidCall(55, self, 0); }
-static word IDXGIAdapter1_GetDesc1(word self, word a0) { return nereidCall(56, self, (word[]){a0}); }
-static word IDXGIDevice1_SetMaximumFrameLatency(word self, word a0) { return nereidCall(57, self, (word[]){a0}); }
-static word IDXGIDevice1_GetMaximumFrameLatency(word self, word a0) { return nereidCall(58, self, (word[]){a0}); }
-word CreateDXGIFactory(word a0, word a1) { return nereidCall(59, 0, (word[]){a0, a1}); }
-word CreateDXGIFactory1(word a0, word a1) { return nereidCall(60, 0, (word[]){a0, a1}); }
-static word IDXGIDisplayControl_IsStereoEnabled(word self) { return nereidCall(61, self, 0); }
-static word IDXGIDisplayControl_SetStereoEnabled(word self, word a0) { return nereidCall(62, self, (word[]){a0}); }
-static word IDXGIOutputDuplication_GetDesc(word self, word a0) { return nereidCall(63, self, (word[]){a0}); }
-static word IDXGIOutputDuplication_AcquireNextFrame(word self, word a0, word a1, word a2) { return nereidCall(64, self, (word[]){a0, a1, a2}); }
-static word IDXGIOutputDuplication_GetFrameDirtyRects(word self, word a0, word a1, word a2) { return nereidCall(65, self, (word[]){a0, a1, a2}); }
-static word IDXGIOutputDuplication_GetFrameMoveRects(word self, word a0, word a1, word a2) { return nereidCall(66, self, (word[]){a0, a1, a2}); }
-static word IDXGIOutputDuplication_GetFramePointerShape(word self, word a0, word a1, word a2, word a3) { return nereidCall(67, self, (word[]){a0, a1, a2, a3}); }
-static word IDXGIOutputDuplication_MapDesktopSurface(word self, word a0) { return nereidCall(68, self, (word[]){a0}); }
-static word IDXGIOutputDuplication_UnMapDesktopSurface(word self) { return nereidCall(69, self, 0); }
-static word IDXGIOutputDuplication_ReleaseFrame(word self) { return nereidCall(70, self, 0); }
-static word IDXGISurface2_GetResource(word self, word a0, word a1, word a2) { return nereidCall(71, self, (word[]){a0, a1, a2}); }
-static word IDXGIResource1_CreateSubresourceSurface(word self, word a0, word a1) { return nereidCall(72, self, (word[]){a0, a1}); }
-static word IDXGIResource1_CreateSharedHandle(word self, word a0, word a1, word a2, word a3) { return nereidCall(73, self, (word[]){a0, a1, a2, a3}); }
-static word IDXGIDevice2_OfferResources(word self, word a0, word a1, word a2) { return nereidCall(74, self, (word[]){a0, a1, a2}); }
-static word IDXGIDevice2_ReclaimResources(word self, word a0, word a1, word a2) { return nereidCall(75, self, (word[]){a0, a1, a2}); }
-static word IDXGIDevice2_EnqueueSetEvent(word self, word a0) { return nereidCall(76, self, (word[]){a0}); }
-static word IDXGISwapChain1_GetDesc1(word self, word a0) { return nereidCall(77, self, (word[]){a0}); }
-static word IDXGISwapChain1_GetFullscreenDesc(word self, word a0) { return nereidCall(78, self, (word[]){a0}); }
-static word IDXGISwapChain1_GetHwnd(word self, word a0) { return nereidCall(79, self, (word[]){a0}); }
-static word IDXGISwapChain1_GetCoreWindow(word self, word a0, word a1) { return nereidCall(80, self, (word[]){a0, a1}); }
-static word IDXGISwapChain1_Present1(word self, word a0, word a1, word a2) { return nereidCall(81, self, (word[]){a0, a1, a2}); }
-static word IDXGISwapChain1_IsTemporaryMonoSupported(word self) { return nereidCall(82, self, 0); }
-static word IDXGISwapChain1_GetRestrictToOutput(word self, word a0) { return nereidCall(83, self, (word[]){a0}); }
-static word IDXGISwapChain1_SetBackgroundColor(word self, word a0) { return nereidCall(84, self, (word[]){a0}); }
-static word IDXGISwapChain1_GetBackgroundColor(word self, word a0) { return nereidCall(85, self, (word[]){a0}); }
-static word IDXGISwapChain1_SetRotation(word self, word a0) { return nereidCall(86, self, (word[]){a0}); }
-static word IDXGISwapChain1_GetRotation(word self, word a0) { return nereidCall(87, self, (word[]){a0}); }
-static word IDXGIFactory2_IsWindowedStereoEnabled(word self) { return nereidCall(88, self, 0); }
-static word IDXGIFactory2_CreateSwapChainForHwnd(word self, word a0, word a1, word a2, word a3, word a4, word a5) { return nereidCall(89, self, (word[]){a0, a1, a2, a3, a4, a5}); }
-static word IDXGIFactory2_CreateSwapChainForCoreWindow(word self, word a0, word a1, word a2, word a3, word a4) { return nereidCall(90, self, (word[]){a0, a1, a2, a3, a4}); }
-static word IDXGIFactory2_GetSharedResourceAdapterLuid(word self, word a0, word a1) { return nereidCall(91, self, (word[]){a0, a1}); }
-static word IDXGIFactory2_RegisterStereoStatusWindow(word self, word a0, word a1, word a2) { return nereidCall(92, self, (word[]){a0, a1, a2}); }
-static word IDXGIFactory2_RegisterStereoStatusEvent(word self, word a0, word a1) { return nereidCall(93, self, (word[]){a0, a1}); }
-static word IDXGIFactory2_UnregisterStereoStatus(word self, word a0) { return nereidCall(94, self, (word[]){a0}); }
-static word IDXGIFactory2_RegisterOcclusionStatusWindow(word self, word a0, word a1, word a2) { return nereidCall(95, self, (word[]){a0, a1, a2}); }
-static word IDXGIFactory2_RegisterOcclusionStatusEvent(word self, word a0, word a1) { return nereidCall(96, self, (word[]){a0, a1}); }
-static word IDXGIFactory2_UnregisterOcclusionStatus(word self, word a0) { return nereidCall(97, self, (word[]){a0}); }
-static word IDXGIFactory2_CreateSwapChainForComposition(word self, word a0, word a1, word a2, word a3) { return nereidCall(98, self, (word[]){a0, a1, a2, a3}); }
-static word IDXGIAdapter2_GetDesc2(word self, word a0) { return nereidCall(99, self, (word[]){a0}); }
-static word IDXGIOutput1_GetDisplayModeList1(word self, word a0, word a1, word a2, word a3) { return nereidCall(100, self, (word[]){a0, a1, a2, a3}); }
-static word IDXGIOutput1_FindClosestMatchingMode1(word self, word a0, word a1, word a2) { return nereidCall(101, self, (word[]){a0, a1, a2}); }
-static word IDXGIOutput1_GetDisplaySurfaceData1(word self, word a0) { return nereidCall(102, self, (word[]){a0}); }
-static word IDXGIOutput1_DuplicateOutput(word self, word a0, word a1) { return nereidCall(103, self, (word[]){a0, a1}); }
-static word IDXGIDevice3_Trim(word self) { return nereidCall(104, self, 0); }
-static word IDXGISwapChain2_SetSourceSize(word self, word a0, word a1) { return nereidCall(105, self, (word[]){a0, a1}); }
-static word IDXGISwapChain2_GetSourceSize(word self, word a0, word a1) { return nereidCall(106, self, (word[]){a0, a1}); }
-static word IDXGISwapChain2_SetMaximumFrameLatency(word self, word a0) { return nereidCall(107, self, (word[]){a0}); }
-static word IDXGISwapChain2_GetMaximumFrameLatency(word self, word a0) { return nereidCall(108, self, (word[]){a0}); }
-static word IDXGISwapChain2_GetFrameLatencyWaitableObject(word self) { return nereidCall(109, self, 0); }
-static word IDXGISwapChain2_SetMatrixTransform(word self, word a0) { return nereidCall(110, self, (word[]){a0}); }
-static word IDXGISwapChain2_GetMatrixTransform(word self, word a0) { return nereidCall(111, self, (word[]){a0}); }
-static word IDXGIOutput2_SupportsOverlays(word self) { return nereidCall(112, self, 0); }
-static word IDXGIFactory3_GetCreationFlags(word self) { return nereidCall(113, self, 0); }
-static word IDXGIDecodeSwapChain_PresentBuffer(word self, word a0, word a1, word a2) { return nereidCall(114, self, (word[]){a0, a1, a2}); }
-static word IDXGIDecodeSwapChain_SetSourceRect(word self, word a0) { return nereidCall(115, self, (word[]){a0}); }
-static word IDXGIDecodeSwapChain_SetTargetRect(word self, word a0) { return nereidCall(116, self, (word[]){a0}); }
-static word IDXGIDecodeSwapChain_SetDestSize(word self, word a0, word a1) { return nereidCall(117, self, (word[]){a0, a1}); }
-static word IDXGIDecodeSwapChain_GetSourceRect(word self, word a0) { return nereidCall(118, self, (word[]){a0}); }
-static word IDXGIDecodeSwapChain_GetTargetRect(word self, word a0) { return nereidCall(119, self, (word[]){a0}); }
-static word IDXGIDecodeSwapChain_GetDestSize(word self, word a0, word a1) { return nereidCall(120, self, (word[]){a0, a1}); }
-static word IDXGIDecodeSwapChain_SetColorSpace(word self, word a0) { return nereidCall(121, self, (word[]){a0}); }
-static word IDXGIDecodeSwapChain_GetColorSpace(word self) { return nereidCall(122, self, 0); }
-static word IDXGIFactoryMedia_CreateSwapChainForCompositionSurfaceHandle(word self, word a0, word a1, word a2, word a3, word a4) { return nereidCall(123, self, (word[]){a0, a1, a2, a3, a4}); }
-static word IDXGIFactoryMedia_CreateDecodeSwapChainForCompositionSurfaceHandle(word self, word a0, word a1, word a2, word a3, word a4, word a5) { return nereidCall(124, self, (word[]){a0, a1, a2, a3, a4, a5}); }
-static word IDXGISwapChainMedia_GetFrameStatisticsMedia(word self, word a0) { return nereidCall(125, self, (word[]){a0}); }
-static word IDXGISwapChainMedia_SetPresentDuration(word self, word a0) { return nereidCall(126, self, (word[]){a0}); }
-static word IDXGISwapChainMedia_CheckPresentDurationSupport(word self, word a0, word a1, word a2) { return nereidCall(127, self, (word[]){a0, a1, a2}); }
-static word IDXGIOutput3_CheckOverlaySupport(word self, word a0, word a1, word a2) { return nereidCall(128, self, (word[]){a0, a1, a2}); }
-word CreateDXGIFactory2(word a0, word a1, word a2) { return nereidCall(129, 0, (word[]){a0, a1, a2}); }
-static word IDXGISwapChain3_GetCurrentBackBufferIndex(word self) { return nereidCall(130, self, 0); }
-static word IDXGISwapChain3_CheckColorSpaceSupport(word self, word a0, word a1) { return nereidCall(131, self, (word[]){a0, a1}); }
-static word IDXGISwapChain3_SetColorSpace1(word self, word a0) { return nereidCall(132, self, (word[]){a0}); }
-static word IDXGISwapChain3_ResizeBuffers1(word self, word a0, word a1, word a2, word a3, word a4, word a5, word a6) { return nereidCall(133, self, (word[]){a0, a1, a2, a3, a4, a5, a6}); }
-static word IDXGIOutput4_CheckOverlayColorSpaceSupport(word self, word a0, word a1, word a2, word a3) { return nereidCall(134, self, (word[]){a0, a1, a2, a3}); }
-static word IDXGIFactory4_EnumAdapterByLuid(word self, word a0, word a1, word a2) { return nereidCall(135, self, (word[]){a0, a1, a2}); }
-static word IDXGIFactory4_EnumWarpAdapter(word self, word a0, word a1) { return nereidCall(136, self, (word[]){a0, a1}); }
-static word IDXGIAdapter3_RegisterHardwareContentProtectionTeardownStatusEvent(word self, word a0, word a1) { return nereidCall(137, self, (word[]){a0, a1}); }
-static word IDXGIAdapter3_UnregisterHardwareContentProtectionTeardownStatus(word self, word a0) { return nereidCall(138, self, (word[]){a0}); }
-static word IDXGIAdapter3_QueryVideoMemoryInfo(word self, word a0, word a1, word a2) { return nereidCall(139, self, (word[]){a0, a1, a2}); }
-static word IDXGIAdapter3_SetVideoMemoryReservation(word self, word a0, word a1, word a2) { return nereidCall(140, self, (word[]){a0, a1, a2}); }
-static word IDXGIAdapter3_RegisterVideoMemoryBudgetChangeNotificationEvent(word self, word a0, word a1) { return nereidCall(141, self, (word[]){a0, a1}); }
-static word IDXGIAdapter3_UnregisterVideoMemoryBudgetChangeNotification(word self, word a0) { return nereidCall(142, self, (word[]){a0}); }
-static word IDXGIOutput5_DuplicateOutput1(word self, word a0, word a1, word a2, word a3, word a4) { return nereidCall(143, self, (word[]){a0, a1, a2, a3, a4}); }
-static word IDXGISwapChain4_SetHDRMetaData(word self, word a0, word a1, word a2) { return nereidCall(144, self, (word[]){a0, a1, a2}); }
-static word IDXGIDevice4_OfferResources1(word self, word a0, word a1, word a2, word a3) { return nereidCall(145, self, (word[]){a0, a1, a2, a3}); }
-static word IDXGIDevice4_ReclaimResources1(word self, word a0, word a1, word a2) { return nereidCall(146, self, (word[]){a0, a1, a2}); }
-static word IDXGIFactory5_CheckFeatureSupport(word self, word a0, word a1, word a2) { return nereidCall(147, self, (word[]){a0, a1, a2}); }
-static word IDXGIAdapter4_GetDesc3(word self, word a0) { return nereidCall(148, self, (word[]){a0}); }
-static word IDXGIOutput6_GetDesc1(word self, word a0) { return nereidCall(149, self, (word[]){a0}); }
-static word IDXGIOutput6_CheckHardwareCompositionSupport(word self, word a0) { return nereidCall(150, self, (word[]){a0}); }
-static word IDXGIFactory6_EnumAdapterByGpuPreference(word self, word a0, word a1, word a2, word a3) { return nereidCall(151, self, (word[]){a0, a1, a2, a3}); }
-static word IDXGIFactory7_RegisterAdaptersChangedEvent(word self, word a0, word a1) { return nereidCall(152, self, (word[]){a0, a1}); }
-static word IDXGIFactory7_UnregisterAdaptersChangedEvent(word self, word a0) { return nereidCall(153, self, (word[]){a0}); }
-word DXGIDeclareAdapterRemovalSupport(void) { return nereidCall(154, 0, 0); }
-static word ID3D10Blob_GetBufferPointer(word self) { return nereidCall(155, self, 0); }
-static word ID3D10Blob_GetBufferSize(word self) { return nereidCall(156, self, 0); }
-static word ID3DDestructionNotifier_RegisterDestructionCallback(word self, word a0, word a1, word a2) { return nereidCall(157, self, (word[]){a0, a1, a2}); }
-static word ID3DDestructionNotifier_UnregisterDestructionCallback(word self, word a0) { return nereidCall(158, self, (word[]){a0}); }
-static word ID3D11DeviceChild_GetDevice(word self, word a0) { return nereidCall(159, self, (word[]){a0}); }
-static word ID3D11DeviceChild_GetPrivateData(word self, word a0, word a1, word a2) { return nereidCall(160, self, (word[]){a0, a1, a2}); }
-static word ID3D11DeviceChild_SetPrivateData(word self, word a0, word a1, word a2) { return nereidCall(161, self, (word[]){a0, a1, a2}); }
-static word ID3D11DeviceChild_SetPrivateDataInterface(word self, word a0, word a1) { return nereidCall(162, self, (word[]){a0, a1}); }
-static word ID3D11DepthStencilState_GetDesc(word self, word a0) { return nereidCall(163, self, (word[]){a0}); }
-static word ID3D11BlendState_GetDesc(word self, word a0) { return nereidCall(164, self, (word[]){a0}); }
-static word ID3D11RasterizerState_GetDesc(word self, word a0) { return nereidCall(165, self, (word[]){a0}); }
-static word ID3D11Resource_GetType(word self, word a0) { return nereidCall(166, self, (word[]){a0}); }
-static word ID3D11Resource_SetEvictionPriority(word self, word a0) { return nereidCall(167, self, (word[]){a0}); }
-static word ID3D11Resource_GetEvictionPriority(word self) { return nereidCall(168, self, 0); }
-static word ID3D11Buffer_GetDesc(word self, word a0) { return nereidCall(169, self, (word[]){a0}); }
-static word ID3D11Texture1D_GetDesc(word self, word a0) { return nereidCall(170, self, (word[]){a0}); }
-static word ID3D11Texture2D_GetDesc(word self, word a0) { return nereidCall(171, self, (word[]){a0}); }
-static word ID3D11Texture3D_GetDesc(word self, word a0) { return nereidCall(172, self, (word[]){a0}); }
-static word ID3D11View_GetResource(word self, word a0) { return nereidCall(173, self, (word[]){a0}); }
-static word ID3D11ShaderResourceView_GetDesc(word self, word a0) { return nereidCall(174, self, (word[]){a0}); }
-static word ID3D11RenderTargetView_GetDesc(word self, word a0) { return nereidCall(175, self, (word[]){a0}); }
-static word ID3D11DepthStencilView_GetDesc(word self, word a0) { return nereidCall(176, self, (word[]){a0}); }
-static word ID3D11UnorderedAccessView_GetDesc(word self, word a0) { return nereidCall(177, self, (word[]){a0}); }
-static word ID3D11SamplerState_GetDesc(word self, word a0) { return nereidCall(178, self, (word[]){a0}); }
-static word ID3D11Asynchronous_GetDataSize(word self) { return nereidCall(179, self, 0); }
-static word ID3D11Query_GetDesc(word self, word a0) { return nereidCall(180, self, (word[]){a0}); }
-static word ID3D11Counter_GetDesc(word self, word a0) { return nereidCall(181, self, (word[]){a0}); }
-static word ID3D11ClassInstance_GetClassLinkage(word self, word a0) { return nereidCall(182, self, (word[]){a0}); }
-static word ID3D11ClassInstance_GetDesc(word self, word a0) { return nereidCall(183, self, (word[]){a0}); }
-static word ID3D11ClassInstance_GetInstanceName(word self, word a0, word a1) { return nereidCall(184, self, (word[]){a0, a1}); }
-static word ID3D11ClassInstance_GetTypeName(word self, word a0, word a1) { return nereidCall(185, self, (word[]){a0, a1}); }
-static word ID3D11ClassLinkage_GetClassInstance(word self, word a0, word a1, word a2) { return nereidCall(186, self, (word[]){a0, a1, a2}); }
-static word ID3D11ClassLinkage_CreateClassInstance(word self, word a0, word a1, word a2, word a3, word a4, word a5) { return nereidCall(187, self, (word[]){a0, a1, a2, a3, a4, a5}); }
-static word ID3D11CommandList_GetContextFlags(word self) { return nereidCall(188, self, 0); }
-static word ID3D11DeviceContext_VSSetConstantBuffers(word self, word a0, word a1, word a2) { return nereidCall(189, self, (word[]){a0, a1, a2}); }
-static word ID3D11DeviceContext_PSSetShaderResources(word self, word a0, word a1, word a2) { return nereidCall(190, self, (word[]){a0, a1, a2}); }
-static word ID3D11DeviceContext_PSSetShader(word self, word a0, word a1, word a2) { return nereidCall(191, self, (word[]){a0, a1, a2}); }
-static word ID3D11DeviceContext_PSSetSamplers(word self, word a0, word a1, word a2) { return nereidCall(192, self, (word[]){a0, a1, a2}); }
-static word ID3D11DeviceContext_VSSetShader(word self, word a0, word a1, word a2) { return nereidCall(193, self, (word[]){a0, a1, a2}); }
-static word ID3D11DeviceContext_DrawIndexed(word self, word a0, word a1, word a2) { return nereidCall(194, self, (word[]){a0, a1, a2}); }
-static word ID3D11DeviceContext_Draw(word self, word a0, word a1) { return nereidCall(195, self, (word[]){a0, a1}); }
-static word ID3D11DeviceContext_Map(word self, word a0, word a1, word a2, word a3, word a4) { return nereidCall(196, self, (word[]){a0, a1, a2, a3, a4}); }
-static word ID3D11DeviceContext_Unmap(word self, word a0, word a1) { return nereidCall(197, self, (word[]){a0, a1}); }
-static word ID3D11DeviceContext_PSSetConstantBuffers(word self, word a0, word a1, word a2) { return nereidCall(198, self, (word[]){a0, a1, a2}); }
-static word ID3D11DeviceContext_IASetInputLayout(word self, word a0) { return nereidCall(199, self, (word[]){a0}); }
-static word ID3D11DeviceContext_IASetVertexBuffers(word self, word a0, word a1, word a2, word a3, word a4) { return nereidCall(200, self, (word[]){a0, a1, a2, a3, a4}); }
-static word ID3D11DeviceContext_IASetIndexBuffer(word self, word a0, word a1, word a2) { return nereidCall(201, self, (word[]){a0, a1, a2}); }
-static word ID3D11DeviceContext_DrawIndexedInstanced(word self, word a0, word a1, word a2, word a3, word a4) { return nereidCall(202, self, (word[]){a0, a1, a2, a3, a4}); }
-static word ID3D11DeviceContext_DrawInstanced(word self, word a0, word a1, word a2, word a3) { return nereidCall(203, self, (word[]){a0, a1, a2, a3}); }
-static word ID3D11DeviceContext_GSSetConstantBuffers(word self, word a0, word a1, word a2) { return nereidCall(204, self, (word[]){a0, a1, a2}); }
-static word ID3D11DeviceContext_GSSetShader(word self, word a0, word a1, word a2) { return nereidCall(205, self, (word[]){a0, a1, a2}); }
-static word ID3D11DeviceContext_IASetPrimitiveTopology(word self, word a0) { return nereidCall(206, self, (word[]){a0}); }
-static word ID3D11DeviceContext_VSSetShaderResources(word self, word a0, word a1, word a2) { return nereidCall(207, self, (word[]){a0, a1, a2}); }
-static word ID3D11DeviceContext_VSSetSamplers(word self, word a0, word a1, word a2) { return nereidCall(208, self, (word[]){a0, a1, a2}); }
-static word ID3D11DeviceContext_Begin(word self, word a0) { return nereidCall(209, self, (word[]){a0}); }
-static word ID3D11DeviceContext_End(word self, word a0) { return nereidCall(210, self, (word[]){a0}); }
-static word ID3D11DeviceContext_GetData(word self, word a0, word a1, word a2, word a3) { return nereidCall(211, self, (word[]){a0, a1, a2, a3}); }
-static word ID3D11DeviceContext_SetPredication(word self, word a0, word a1) { return nereidCall(212, self, (word[]){a0, a1}); }
-static word ID3D11DeviceContext_GSSetShaderResources(word self, word a0, word a1, word a2) { return nereidCall(213, self, (word[]){a0, a1, a2}); }
-static word ID3D11DeviceContext_GSSetSamplers(word self, word a0, word a1, word a2) { return nereidCall(214, self, (word[]){a0, a1, a2}); }
-static word ID3D11DeviceContext_OMSetRenderTargets(word self, word a0, word a1, word a2) { return nereidCall(215, self, (word[]){a0, a1, a2}); }
-static word ID3D11DeviceContext_OMSetRenderTargetsAndUnorderedAccessViews(word self, word a0, word a1, word a2, word a3, word a4, word a5, word a6) { return nereidCall(216, self, (word[]){a0, a1, a2, a3, a4, a5, a6}); }
-static word ID3D11DeviceContext_OMSetBlendState(word self, word a0, word a1, word a2) { return nereidCall(217, self, (word[]){a0, a1, a2}); }
-static word ID3D11DeviceContext_OMSetDepthStencilState(word self, word a0, word a1) { return nereidCall(218, self, (word[]){a0, a1}); }
-static word ID3D11DeviceContext_SOSetTargets(word self, word a0, word a1, word a2) { return nereidCall(219, self, (word[]){a0, a1, a2}); }
-static word ID3D11DeviceContext_DrawAuto(word self) { return nereidCall(220, self, 0); }
-static word ID3D11DeviceContext_DrawIndexedInstancedIndirect(word self, word a0, word a1) { return nereidCall(221, self, (word[]){a0, a1}); }
-static word ID3D11DeviceContext_DrawInstancedIndirect(word self, word a0, word a1) { return nereidCall(222, self, (word[]){a0, a1}); }
-static word ID3D11DeviceContext_Dispatch(word self, word a0, word a1, word a2) { return nereidCall(223, self, (word[]){a0, a1, a2}); }
-static word ID3D11DeviceContext_DispatchIndirect(word self, word a0, word a1) { return nereidCall(224, self, (word[]){a0, a1}); }
-static word ID3D11DeviceContext_RSSetState(word self, word a0) { return nereidCall(225, self, (word[]){a0}); }
-static word ID3D11DeviceContext_RSSetViewports(word self, word a0, word a1) { return nereidCall(226, self, (word[]){a0, a1}); }
-static word ID3D11DeviceContext_RSSetScissorRects(word self, word a0, word a1) { return nereidCall(227, self, (word[]){a0, a1}); }
-static word ID3D11DeviceContext_CopySubresourceRegion(word self, word a0, word a1, word a2, word a3, word a4, word a5, word a6, word a7) { return nereidCall(228, self, (word[]){a0, a1, a2, a3, a4, a5, a6, a7}); }
-static word ID3D11DeviceContext_CopyResource(word self, word a0, word a1) { return nereidCall(229, self, (word[]){a0, a1}); }
-static word ID3D11DeviceContext_UpdateSubresource(word self, word a0, word a1, word a2, word a3, word a4, word a5) { return nereidCall(230, self, (word[]){a0, a1, a2, a3, a4, a5}); }
-static word ID3D11DeviceContext_CopyStructureCount(word self, word a0, word a1, word a2) { return nereidCall(231, self, (word[]){a0, a1, a2}); }
-static word ID3D11DeviceContext_ClearRenderTargetView(word self, word a0, word a1) { return nereidCall(232, self, (word[]){a0, a1}); }
-static word ID3D11DeviceContext_ClearUnorderedAccessViewUint(word self, word a0, word a1) { return nereidCall(233, self, (word[]){a0, a1}); }
-static word ID3D11DeviceContext_ClearUnorderedAccessViewFloat(word self, word a0, word a1) { return nereidCall(234, self, (word[]){a0, a1}); }
-static word ID3D11DeviceContext_ClearDepthStencilView(word self, word a0, word a1, float a2, word a3) { return nereidCall(235, self, (word[]){a0, a1, float_word(a2), a3}); }
-static word ID3D11DeviceContext_GenerateMips(word self, word a0) { return nereidCall(236, self, (word[]){a0}); }
-static word ID3D11DeviceContext_SetResourceMinLOD(word self, word a0, float a1) { return nereidCall(237, self, (word[]){a0, float_word(a1)}); }
-static float ID3D11DeviceContext_GetResourceMinLOD(word self, word a0) { return word_float(nereidCall(238, self, (word[]){a0})); }
-static word ID3D11DeviceContext_ResolveSubresource(word self, word a0, word a1, word a2, word a3, word a4) { return nereidCall(239, self, (word[]){a0, a1, a2, a3, a4}); }
-static word ID3D11DeviceContext_ExecuteCommandList(word self, word a0, word a1) { return nereidCall(240, self, (word[]){a0, a1}); }
-static word ID3D11DeviceContext_HSSetShaderResources(word self, word a0, word a1, word a2) { return nereidCall(241, self, (word[]){a0, a1, a2}); }
-static word ID3D11DeviceContext_HSSetShader(word self, word a0, word a1, word a2) { return nereidCall(242, self, (word[]){a0, a1, a2}); }
-static word ID3D11DeviceContext_HSSetSamplers(word self, word a0, word a1, word a2) { return nereidCall(243, self, (word[]){a0, a1, a2}); }
-static word ID3D11DeviceContext_HSSetConstantBuffers(word self, word a0, word a1, word a2) { return nereidCall(244, self, (word[]){a0, a1, a2}); }
-static word ID3D11DeviceContext_DSSetShaderResources(word self, word a0, word a1, word a2) { return nereidCall(245, self, (word[]){a0, a1, a2}); }
-static word ID3D11DeviceContext_DSSetShader(word self, word a0, word a1, word a2) { return nereidCall(246, self, (word[]){a0, a1, a2}); }
-static word ID3D11DeviceContext_DSSetSamplers(word self, word a0, word a1, word a2) { return nereidCall(247, self, (word[]){a0, a1, a2}); }
-static word ID3D11DeviceContext_DSSetConstantBuffers(word self, word a0, word a1, word a2) { return nereidCall(248, self, (word[]){a0, a1, a2}); }
-static word ID3D11DeviceContext_CSSetShaderResources(word self, word a0, word a1, word a2) { return nereidCall(249, self, (word[]){a0, a1, a2}); }
-static word ID3D11DeviceContext_CSSetUnorderedAccessViews(word self, word a0, word a1, word a2, word a3) { return nereidCall(250, self, (word[]){a0, a1, a2, a3}); }
-static word ID3D11DeviceContext_CSSetShader(word self, word a0, word a1, word a2) { return nereidCall(251, self, (word[]){a0, a1, a2}); }
-static word ID3D11DeviceContext_CSSetSamplers(word self, word a0, word a1, word a2) { return nereidCall(252, self, (word[]){a0, a1, a2}); }
-static word ID3D11DeviceContext_CSSetConstantBuffers(word self, word a0, word a1, word a2) { return nereidCall(253, self, (word[]){a0, a1, a2}); }
-static word ID3D11DeviceContext_VSGetConstantBuffers(word self, word a0, word a1, word a2) { return nereidCall(254, self, (word[]){a0, a1, a2}); }
-static word ID3D11DeviceContext_PSGetShaderResources(word self, word a0, word a1, word a2) { return nereidCall(255, self, (word[]){a0, a1, a2}); }
-static word ID3D11DeviceContext_PSGetShader(word self, word a0, word a1, word a2) { return nereidCall(256, self, (word[]){a0, a1, a2}); }
-static word ID3D11DeviceContext_PSGetSamplers(word self, word a0, word a1, word a2) { return nereidCall(257, self, (word[]){a0, a1, a2}); }
-static word ID3D11DeviceContext_VSGetShader(word self, word a0, word a1, word a2) { return nereidCall(258, self, (word[]){a0, a1, a2}); }
-static word ID3D11DeviceContext_PSGetConstantBuffers(word self, word a0, word a1, word a2) { return nereidCall(259, self, (word[]){a0, a1, a2}); }
-static word ID3D11DeviceContext_IAGetInputLayout(word self, word a0) { return nereidCall(260, self, (word[]){a0}); }
-static word ID3D11DeviceContext_IAGetVertexBuffers(word self, word a0, word a1, word a2, word a3, word a4) { return nereidCall(261, self, (word[]){a0, a1, a2, a3, a4}); }
-static word ID3D11DeviceContext_IAGetIndexBuffer(word self, word a0, word a1, word a2) { return nereidCall(262, self, (word[]){a0, a1, a2}); }
-static word ID3D11DeviceContext_GSGetConstantBuffers(word self, word a0, word a1, word a2) { return nereidCall(263, self, (word[]){a0, a1, a2}); }
-static word ID3D11DeviceContext_GSGetShader(word self, word a0, word a1, word a2) { return nereidCall(264, self, (word[]){a0, a1, a2}); }
-static word ID3D11DeviceContext_IAGetPrimitiveTopology(word self, word a0) { return nereidCall(265, self, (word[]){a0}); }
-static word ID3D11DeviceContext_VSGetShaderResources(word self, word a0, word a1, word a2) { return nereidCall(266, self, (word[]){a0, a1, a2}); }
-static word ID3D11DeviceContext_VSGetSamplers(word self, word a0, word a1, word a2) { return nereidCall(267, self, (word[]){a0, a1, a2}); }
-static word ID3D11DeviceContext_GetPredication(word self, word a0, word a1) { return nereidCall(268, self, (word[]){a0, a1}); }
-static word ID3D11DeviceContext_GSGetShaderResources(word self, word a0, word a1, word a2) { return nereidCall(269, self, (word[]){a0, a1, a2}); }
-static word ID3D11DeviceContext_GSGetSamplers(word self, word a0, word a1, word a2) { return nereidCall(270, self, (word[]){a0, a1, a2}); }
-static word ID3D11DeviceContext_OMGetRenderTargets(word self, word a0, word a1, word a2) { return nereidCall(271, self, (word[]){a0, a1, a2}); }
-static word ID3D11DeviceContext_OMGetRenderTargetsAndUnorderedAccessViews(word self, word a0, word a1, word a2, word a3, word a4, word a5) { return nereidCall(272, self, (word[]){a0, a1, a2, a3, a4, a5}); }
-static word ID3D11DeviceContext_OMGetBlendState(word self, word a0, word a1, word a2) { return nereidCall(273, self, (word[]){a0, a1, a2}); }
-static word ID3D11DeviceContext_OMGetDepthStencilState(word self, word a0, word a1) { return nereidCall(274, self, (word[]){a0, a1}); }
-static word ID3D11DeviceContext_SOGetTargets(word self, word a0, word a1) { return nereidCall(275, self, (word[]){a0, a1}); }
-static word ID3D11DeviceContext_RSGetState(word self, word a0) { return nereidCall(276, self, (word[]){a0}); }
-static word ID3D11DeviceContext_RSGetViewports(word self, word a0, word a1) { return nereidCall(277, self, (word[]){a0, a1}); }
-static word ID3D11DeviceContext_RSGetScissorRects(word self, word a0, word a1) { return nereidCall(278, self, (word[]){a0, a1}); }
-static word ID3D11DeviceContext_HSGetShaderResources(word self, word a0, word a1, word a2) { return nereidCall(279, self, (word[]){a0, a1, a2}); }
-static word ID3D11DeviceContext_HSGetShader(word self, word a0, word a1, word a2) { return nereidCall(280, self, (word[]){a0, a1, a2}); }
-static word ID3D11DeviceContext_HSGetSamplers(word self, word a0, word a1, word a2) { return nereidCall(281, self, (word[]){a0, a1, a2}); }
-static word ID3D11DeviceContext_HSGetConstantBuffers(word self, word a0, word a1, word a2) { return nereidCall(282, self, (word[]){a0, a1, a2}); }
-static word ID3D11DeviceContext_DSGetShaderResources(word self, word a0, word a1, word a2) { return nereidCall(283, self, (word[]){a0, a1, a2}); }
-static word ID3D11DeviceContext_DSGetShader(word self, word a0, word a1, word a2) { return nereidCall(284, self, (word[]){a0, a1, a2}); }
-static word ID3D11DeviceContext_DSGetSamplers(word self, word a0, word a1, word a2) { return nereidCall(285, self, (word[]){a0, a1, a2}); }
-static word ID3D11DeviceContext_DSGetConstantBuffers(word self, word a0, word a1, word a2) { return nereidCall(286, self, (word[]){a0, a1, a2}); }
-static word ID3D11DeviceContext_CSGetShaderResources(word self, word a0, word a1, word a2) { return nereidCall(287, self, (word[]){a0, a1, a2}); }
-static word ID3D11DeviceContext_CSGetUnorderedAccessViews(word self, word a0, word a1, word a2) { return nereidCall(288, self, (word[]){a0, a1, a2}); }
-static word ID3D11DeviceContext_CSGetShader(word self, word a0, word a1, word a2) { return nereidCall(289, self, (word[]){a0, a1, a2}); }
-static word ID3D11DeviceContext_CSGetSamplers(word self, word a0, word a1, word a2) { return nereidCall(290, self, (word[]){a0, a1, a2}); }
-static word ID3D11DeviceContext_CSGetConstantBuffers(word self, word a0, word a1, word a2) { return nereidCall(291, self, (word[]){a0, a1, a2}); }
-static word ID3D11DeviceContext_ClearState(word self) { return nereidCall(292, self, 0); }
-static word ID3D11DeviceContext_Flush(word self) { return nereidCall(293, self, 0); }
-static word ID3D11DeviceContext_GetType(word self) { return nereidCall(294, self, 0); }
-static word ID3D11DeviceContext_GetContextFlags(word self) { return nereidCall(295, self, 0); }
-static word ID3D11DeviceContext_FinishCommandList(word self, word a0, word a1) { return nereidCall(296, self, (word[]){a0, a1}); }
-static word ID3D11VideoDecoder_GetCreationParameters(word self, word a0, word a1) { return nereidCall(297, self, (word[]){a0, a1}); }
-static word ID3D11VideoDecoder_GetDriverHandle(word self, word a0) { return nereidCall(298, self, (word[]){a0}); }
-static word ID3D11VideoProcessorEnumerator_GetVideoProcessorContentDesc(word self, word a0) { return nereidCall(299, self, (word[]){a0}); }
-static word ID3D11VideoProcessorEnumerator_CheckVideoProcessorFormat(word self, word a0, word a1) { return nereidCall(300, self, (word[]){a0, a1}); }
-static word ID3D11VideoProcessorEnumerator_GetVideoProcessorCaps(word self, word a0) { return nereidCall(301, self, (word[]){a0}); }
-static word ID3D11VideoProcessorEnumerator_GetVideoProcessorRateConversionCaps(word self, word a0, word a1) { return nereidCall(302, self, (word[]){a0, a1}); }
-static word ID3D11VideoProcessorEnumerator_GetVideoProcessorCustomRate(word self, word a0, word a1, word a2) { return nereidCall(303, self, (word[]){a0, a1, a2}); }
-static word ID3D11VideoProcessorEnumerator_GetVideoProcessorFilterRange(word self, word a0, word a1) { return nereidCall(304, self, (word[]){a0, a1}); }
-static word ID3D11VideoProcessor_GetContentDesc(word self, word a0) { return nereidCall(305, self, (word[]){a0}); }
-static word ID3D11VideoProcessor_GetRateConversionCaps(word self, word a0) { return nereidCall(306, self, (word[]){a0}); }
-static word ID3D11AuthenticatedChannel_GetCertificateSize(word self, word a0) { return nereidCall(307, self, (word[]){a0}); }
-static word ID3D11AuthenticatedChannel_GetCertificate(word self, word a0, word a1) { return nereidCall(308, self, (word[]){a0, a1}); }
-static word ID3D11AuthenticatedChannel_GetChannelHandle(word self, word a0) { return nereidCall(309, self, (word[]){a0}); }
-static word ID3D11CryptoSession_GetCryptoType(word self, word a0) { return nereidCall(310, self, (word[]){a0}); }
-static word ID3D11CryptoSession_GetDecoderProfile(word self, word a0) { return nereidCall(311, self, (word[]){a0}); }
-static word ID3D11CryptoSession_GetCertificateSize(word self, word a0) { return nereidCall(312, self, (word[]){a0}); }
-static word ID3D11CryptoSession_GetCertificate(word self, word a0, word a1) { return nereidCall(313, self, (word[]){a0, a1}); }
-static word ID3D11CryptoSession_GetCryptoSessionHandle(word self, word a0) { return nereidCall(314, self, (word[]){a0}); }
-static word ID3D11VideoDecoderOutputView_GetDesc(word self, word a0) { return nereidCall(315, self, (word[]){a0}); }
-static word ID3D11VideoProcessorInputView_GetDesc(word self, word a0) { return nereidCall(316, self, (word[]){a0}); }
-static word ID3D11VideoProcessorOutputView_GetDesc(word self, word a0) { return nereidCall(317, self, (word[]){a0}); }
-static word ID3D11VideoContext_GetDecoderBuffer(word self, word a0, word a1, word a2, word a3) { return nereidCall(318, self, (word[]){a0, a1, a2, a3}); }
-static word ID3D11VideoContext_ReleaseDecoderBuffer(word self, word a0, word a1) { return nereidCall(319, self, (word[]){a0, a1}); }
-static word ID3D11VideoContext_DecoderBeginFrame(word self, word a0, word a1, word a2, word a3) { return nereidCall(320, self, (word[]){a0, a1, a2, a3}); }
-static word ID3D11VideoContext_DecoderEndFrame(word self, word a0) { return nereidCall(321, self, (word[]){a0}); }
-static word ID3D11VideoContext_SubmitDecoderBuffers(word self, word a0, word a1, word a2) { return nereidCall(322, self, (word[]){a0, a1, a2}); }
-static word ID3D11VideoContext_DecoderExtension(word self, word a0, word a1) { return nereidCall(323, self, (word[]){a0, a1}); }
-static word ID3D11VideoContext_VideoProcessorSetOutputTargetRect(word self, word a0, word a1, word a2) { return nereidCall(324, self, (word[]){a0, a1, a2}); }
-static word ID3D11VideoContext_VideoProcessorSetOutputBackgroundColor(word self, word a0, word a1, word a2) { return nereidCall(325, self, (word[]){a0, a1, a2}); }
-static word ID3D11VideoContext_VideoProcessorSetOutputColorSpace(word self, word a0, word a1) { return nereidCall(326, self, (word[]){a0, a1}); }
-static word ID3D11VideoContext_VideoProcessorSetOutputAlphaFillMode(word self, word a0, word a1, word a2) { return nereidCall(327, self, (word[]){a0, a1, a2}); }
-static word ID3D11VideoContext_VideoProcessorSetOutputConstriction(word self, word a0, word a1, word a2) { return nereidCall(328, self, (word[]){a0, a1, a2}); }
-static word ID3D11VideoContext_VideoProcessorSetOutputStereoMode(word self, word a0, word a1) { return nereidCall(329, self, (word[]){a0, a1}); }
-static word ID3D11VideoContext_VideoProcessorSetOutputExtension(word self, word a0, word a1, word a2, word a3) { return nereidCall(330, self, (word[]){a0, a1, a2, a3}); }
-static word ID3D11VideoContext_VideoProcessorGetOutputTargetRect(word self, word a0, word a1, word a2) { return nereidCall(331, self, (word[]){a0, a1, a2}); }
-static word ID3D11VideoContext_VideoProcessorGetOutputBackgroundColor(word self, word a0, word a1, word a2) { return nereidCall(332, self, (word[]){a0, a1, a2}); }
-static word ID3D11VideoContext_VideoProcessorGetOutputColorSpace(word self, word a0, word a1) { return nereidCall(333, self, (word[]){a0, a1}); }
-static word ID3D11VideoContext_VideoProcessorGetOutputAlphaFillMode(word self, word a0, word a1, word a2) { return nereidCall(334, self, (word[]){a0, a1, a2}); }
-static word ID3D11VideoContext_VideoProcessorGetOutputConstriction(word self, word a0, word a1, word a2) { return nereidCall(335, self, (word[]){a0, a1, a2}); }
-static word ID3D11VideoContext_VideoProcessorGetOutputStereoMode(word self, word a0, word a1) { return nereidCall(336, self, (word[]){a0, a1}); }
-static word ID3D11VideoContext_VideoProcessorGetOutputExtension(word self, word a0, word a1, word a2, word a3) { return nereidCall(337, self, (word[]){a0, a1, a2, a3}); }
-static word ID3D11VideoContext_VideoProcessorSetStreamFrameFormat(word self, word a0, word a1, word a2) { return nereidCall(338, self, (word[]){a0, a1, a2}); }
-static word ID3D11VideoContext_VideoProcessorSetStreamColorSpace(word self, word a0, word a1, word a2) { return nereidCall(339, self, (word[]){a0, a1, a2}); }
-static word ID3D11VideoContext_VideoProcessorSetStreamOutputRate(word self, word a0, word a1, word a2, word a3, word a4) { return nereidCall(340, self, (word[]){a0, a1, a2, a3, a4}); }
-static word ID3D11VideoContext_VideoProcessorSetStreamSourceRect(word self, word a0, word a1, word a2, word a3) { return nereidCall(341, self, (word[]){a0, a1, a2, a3}); }
-static word ID3D11VideoContext_VideoProcessorSetStreamDestRect(word self, word a0, word a1, word a2, word a3) { return nereidCall(342, self, (word[]){a0, a1, a2, a3}); }
-static word ID3D11VideoContext_VideoProcessorSetStreamAlpha(word self, word a0, word a1, word a2, float a3) { return nereidCall(343, self, (word[]){a0, a1, a2, float_word(a3)}); }
-static word ID3D11VideoContext_VideoProcessorSetStreamPalette(word self, word a0, word a1, word a2, word a3) { return nereidCall(344, self, (word[]){a0, a1, a2, a3}); }
-static word ID3D11VideoContext_VideoProcessorSetStreamPixelAspectRatio(word self, word a0, word a1, word a2, word a3, word a4) { return nereidCall(345, self, (word[]){a0, a1, a2, a3, a4}); }
-static word ID3D11VideoContext_VideoProcessorSetStreamLumaKey(word self, word a0, word a1, word a2, float a3, float a4) { return nereidCall(346, self, (word[]){a0, a1, a2, float_word(a3), float_word(a4)}); }
-static word ID3D11VideoContext_VideoProcessorSetStreamStereoFormat(word self, word a0, word a1, word a2, word a3, word a4, word a5, word a6, word a7) { return nereidCall(347, self, (word[]){a0, a1, a2, a3, a4, a5, a6, a7}); }
-static word ID3D11VideoContext_VideoProcessorSetStreamAutoProcessingMode(word self, word a0, word a1, word a2) { return nereidCall(348, self, (word[]){a0, a1, a2}); }
-static word ID3D11VideoContext_VideoProcessorSetStreamFilter(word self, word a0, word a1, word a2, word a3, word a4) { return nereidCall(349, self, (word[]){a0, a1, a2, a3, a4}); }
-static word ID3D11VideoContext_VideoProcessorSetStreamExtension(word self, word a0, word a1, word a2, word a3, word a4) { return nereidCall(350, self, (word[]){a0, a1, a2, a3, a4}); }
-static word ID3D11VideoContext_VideoProcessorGetStreamFrameFormat(word self, word a0, word a1, word a2) { return nereidCall(351, self, (word[]){a0, a1, a2}); }
-static word ID3D11VideoContext_VideoProcessorGetStreamColorSpace(word self, word a0, word a1, word a2) { return nereidCall(352, self, (word[]){a0, a1, a2}); }
-static word ID3D11VideoContext_VideoProcessorGetStreamOutputRate(word self, word a0, word a1, word a2, word a3, word a4) { return nereidCall(353, self, (word[]){a0, a1, a2, a3, a4}); }
-static word ID3D11VideoContext_VideoProcessorGetStreamSourceRect(word self, word a0, word a1, word a2, word a3) { return nereidCall(354, self, (word[]){a0, a1, a2, a3}); }
-static word ID3D11VideoContext_VideoProcessorGetStreamDestRect(word self, word a0, word a1, word a2, word a3) { return nereidCall(355, self, (word[]){a0, a1, a2, a3}); }
-static word ID3D11VideoContext_VideoProcessorGetStreamAlpha(word self, word a0, word a1, word a2, word a3) { return nereidCall(356, self, (word[]){a0, a1, a2, a3}); }
-static word ID3D11VideoContext_VideoProcessorGetStreamPalette(word self, word a0, word a1, word a2, word a3) { return nereidCall(357, self, (word[]){a0, a1, a2, a3}); }
-static word ID3D11VideoContext_VideoProcessorGetStreamPixelAspectRatio(word self, word a0, word a1, word a2, word a3, word a4) { return nereidCall(358, self, (word[]){a0, a1, a2, a3, a4}); }
-static word ID3D11VideoContext_VideoProcessorGetStreamLumaKey(word self, word a0, word a1, word a2, word a3, word a4) { return nereidCall(359, self, (word[]){a0, a1, a2, a3, a4}); }
-static word ID3D11VideoContext_VideoProcessorGetStreamStereoFormat(word self, word a0, word a1, word a2, word a3, word a4, word a5, word a6, word a7) { return nereidCall(360, self, (word[]){a0, a1, a2, a3, a4, a5, a6, a7}); }
-static word ID3D11VideoContext_VideoProcessorGetStreamAutoProcessingMode(word self, word a0, word a1, word a2) { return nereidCall(361, self, (word[]){a0, a1, a2}); }
-static word ID3D11VideoContext_VideoProcessorGetStreamFilter(word self, word a0, word a1, word a2, word a3, word a4) { return nereidCall(362, self, (word[]){a0, a1, a2, a3, a4}); }
-static word ID3D11VideoContext_VideoProcessorGetStreamExtension(word self, word a0, word a1, word a2, word a3, word a4) { return nereidCall(363, self, (word[]){a0, a1, a2, a3, a4}); }
-static word ID3D11VideoContext_VideoProcessorBlt(word self, word a0, word a1, word a2, word a3, word a4) { return nereidCall(364, self, (word[]){a0, a1, a2, a3, a4}); }
-static word ID3D11VideoContext_NegotiateCryptoSessionKeyExchange(word self, word a0, word a1, word a2) { return nereidCall(365, self, (word[]){a0, a1, a2}); }
-static word ID3D11VideoContext_EncryptionBlt(word self, word a0, word a1, word a2, word a3, word a4) { return nereidCall(366, self, (word[]){a0, a1, a2, a3, a4}); }
-static word ID3D11VideoContext_DecryptionBlt(word self, word a0, word a1, word a2, word a3, word a4, word a5, word a6, word a7) { return nereidCall(367, self, (word[]){a0, a1, a2, a3, a4, a5, a6, a7}); }
-static word ID3D11VideoContext_StartSessionKeyRefresh(word self, word a0, word a1, word a2) { return nereidCall(368, self, (word[]){a0, a1, a2}); }
-static word ID3D11VideoContext_FinishSessionKeyRefresh(word self, word a0) { return nereidCall(369, self, (word[]){a0}); }
-static word ID3D11VideoContext_GetEncryptionBltKey(word self, word a0, word a1, word a2) { return nereidCall(370, self, (word[]){a0, a1, a2}); }
-static word ID3D11VideoContext_NegotiateAuthenticatedChannelKeyExchange(word self, word a0, word a1, word a2) { return nereidCall(371, self, (word[]){a0, a1, a2}); }
-static word ID3D11VideoContext_QueryAuthenticatedChannel(word self, word a0, word a1, word a2, word a3, word a4) { return nereidCall(372, self, (word[]){a0, a1, a2, a3, a4}); }
-static word ID3D11VideoContext_ConfigureAuthenticatedChannel(word self, word a0, word a1, word a2, word a3) { return nereidCall(373, self, (word[]){a0, a1, a2, a3}); }
-static word ID3D11VideoContext_VideoProcessorSetStreamRotation(word self, word a0, word a1, word a2, word a3) { return nereidCall(374, self, (word[]){a0, a1, a2, a3}); }
-static word ID3D11VideoContext_VideoProcessorGetStreamRotation(word self, word a0, word a1, word a2, word a3) { return nereidCall(375, self, (word[]){a0, a1, a2, a3}); }
-static word ID3D11VideoDevice_CreateVideoDecoder(word self, word a0, word a1, word a2) { return nereidCall(376, self, (word[]){a0, a1, a2}); }
-static word ID3D11VideoDevice_CreateVideoProcessor(word self, word a0, word a1, word a2) { return nereidCall(377, self, (word[]){a0, a1, a2}); }
-static word ID3D11VideoDevice_CreateAuthenticatedChannel(word self, word a0, word a1) { return nereidCall(378, self, (word[]){a0, a1}); }
-static word ID3D11VideoDevice_CreateCryptoSession(word self, word a0, word a1, word a2, word a3) { return nereidCall(379, self, (word[]){a0, a1, a2, a3}); }
-static word ID3D11VideoDevice_CreateVideoDecoderOutputView(word self, word a0, word a1, word a2) { return nereidCall(380, self, (word[]){a0, a1, a2}); }
-static word ID3D11VideoDevice_CreateVideoProcessorInputView(word self, word a0, word a1, word a2, word a3) { return nereidCall(381, self, (word[]){a0, a1, a2, a3}); }
-static word ID3D11VideoDevice_CreateVideoProcessorOutputView(word self, word a0, word a1, word a2, word a3) { return nereidCall(382, self, (word[]){a0, a1, a2, a3}); }
-static word ID3D11VideoDevice_CreateVideoProcessorEnumerator(word self, word a0, word a1) { return nereidCall(383, self, (word[]){a0, a1}); }
-static word ID3D11VideoDevice_GetVideoDecoderProfileCount(word self) { return nereidCall(384, self, 0); }
-static word ID3D11VideoDevice_GetVideoDecoderProfile(word self, word a0, word a1) { return nereidCall(385, self, (word[]){a0, a1}); }
-static word ID3D11VideoDevice_CheckVideoDecoderFormat(word self, word a0, word a1, word a2) { return nereidCall(386, self, (word[]){a0, a1, a2}); }
-static word ID3D11VideoDevice_GetVideoDecoderConfigCount(word self, word a0, word a1) { return nereidCall(387, self, (word[]){a0, a1}); }
-static word ID3D11VideoDevice_GetVideoDecoderConfig(word self, word a0, word a1, word a2) { return nereidCall(388, self, (word[]){a0, a1, a2}); }
-static word ID3D11VideoDevice_GetContentProtectionCaps(word self, word a0, word a1, word a2) { return nereidCall(389, self, (word[]){a0, a1, a2}); }
-static word ID3D11VideoDevice_CheckCryptoKeyExchange(word self, word a0, word a1, word a2, word a3) { return nereidCall(390, self, (word[]){a0, a1, a2, a3}); }
-static word ID3D11VideoDevice_SetPrivateData(word self, word a0, word a1, word a2) { return nereidCall(391, self, (word[]){a0, a1, a2}); }
-static word ID3D11VideoDevice_SetPrivateDataInterface(word self, word a0, word a1) { return nereidCall(392, self, (word[]){a0, a1}); }
-static word ID3D11Device_CreateBuffer(word self, word a0, word a1, word a2) { return nereidCall(393, self, (word[]){a0, a1, a2}); }
-static word ID3D11Device_CreateTexture1D(word self, word a0, word a1, word a2) { return nereidCall(394, self, (word[]){a0, a1, a2}); }
-static word ID3D11Device_CreateTexture2D(word self, word a0, word a1, word a2) { return nereidCall(395, self, (word[]){a0, a1, a2}); }
-static word ID3D11Device_CreateTexture3D(word self, word a0, word a1, word a2) { return nereidCall(396, self, (word[]){a0, a1, a2}); }
-static word ID3D11Device_CreateShaderResourceView(word self, word a0, word a1, word a2) { return nereidCall(397, self, (word[]){a0, a1, a2}); }
-static word ID3D11Device_CreateUnorderedAccessView(word self, word a0, word a1, word a2) { return nereidCall(398, self, (word[]){a0, a1, a2}); }
-static word ID3D11Device_CreateRenderTargetView(word self, word a0, word a1, word a2) { return nereidCall(399, self, (word[]){a0, a1, a2}); }
-static word ID3D11Device_CreateDepthStencilView(word self, word a0, word a1, word a2) { return nereidCall(400, self, (word[]){a0, a1, a2}); }
-static word ID3D11Device_CreateInputLayout(word self, word a0, word a1, word a2, word a3, word a4) { return nereidCall(401, self, (word[]){a0, a1, a2, a3, a4}); }
-static word ID3D11Device_CreateVertexShader(word self, word a0, word a1, word a2, word a3) { return nereidCall(402, self, (word[]){a0, a1, a2, a3}); }
-static word ID3D11Device_CreateGeometryShader(word self, word a0, word a1, word a2, word a3) { return nereidCall(403, self, (word[]){a0, a1, a2, a3}); }
-static word ID3D11Device_CreateGeometryShaderWithStreamOutput(word self, word a0, word a1, word a2, word a3, word a4, word a5, word a6, word a7, word a8) { return nereidCall(404, self, (word[]){a0, a1, a2, a3, a4, a5, a6, a7, a8}); }
-static word ID3D11Device_CreatePixelShader(word self, word a0, word a1, word a2, word a3) { return nereidCall(405, self, (word[]){a0, a1, a2, a3}); }
-static word ID3D11Device_CreateHullShader(word self, word a0, word a1, word a2, word a3) { return nereidCall(406, self, (word[]){a0, a1, a2, a3}); }
-static word ID3D11Device_CreateDomainShader(word self, word a0, word a1, word a2, word a3) { return nereidCall(407, self, (word[]){a0, a1, a2, a3}); }
-static word ID3D11Device_CreateComputeShader(word self, word a0, word a1, word a2, word a3) { return nereidCall(408, self, (word[]){a0, a1, a2, a3}); }
-static word ID3D11Device_CreateClassLinkage(word self, word a0) { return nereidCall(409, self, (word[]){a0}); }
-static word ID3D11Device_CreateBlendState(word self, word a0, word a1) { return nereidCall(410, self, (word[]){a0, a1}); }
-static word ID3D11Device_CreateDepthStencilState(word self, word a0, word a1) { return nereidCall(411, self, (word[]){a0, a1}); }
-static word ID3D11Device_CreateRasterizerState(word self, word a0, word a1) { return nereidCall(412, self, (word[]){a0, a1}); }
-static word ID3D11Device_CreateSamplerState(word self, word a0, word a1) { return nereidCall(413, self, (word[]){a0, a1}); }
-static word ID3D11Device_CreateQuery(word self, word a0, word a1) { return nereidCall(414, self, (word[]){a0, a1}); }
-static word ID3D11Device_CreatePredicate(word self, word a0, word a1) { return nereidCall(415, self, (word[]){a0, a1}); }
-static word ID3D11Device_CreateCounter(word self, word a0, word a1) { return nereidCall(416, self, (word[]){a0, a1}); }
-static word ID3D11Device_CreateDeferredContext(word self, word a0, word a1) { return nereidCall(417, self, (word[]){a0, a1}); }
-static word ID3D11Device_OpenSharedResource(word self, word a0, word a1, word a2) { return nereidCall(418, self, (word[]){a0, a1, a2}); }
-static word ID3D11Device_CheckFormatSupport(word self, word a0, word a1) { return nereidCall(419, self, (word[]){a0, a1}); }
-static word ID3D11Device_CheckMultisampleQualityLevels(word self, word a0, word a1, word a2) { return nereidCall(420, self, (word[]){a0, a1, a2}); }
-static word ID3D11Device_CheckCounterInfo(word self, word a0) { return nereidCall(421, self, (word[]){a0}); }
-static word ID3D11Device_CheckCounter(word self, word a0, word a1, word a2, word a3, word a4, word a5, word a6, word a7, word a8) { return nereidCall(422, self, (word[]){a0, a1, a2, a3, a4, a5, a6, a7, a8}); }
-static word ID3D11Device_CheckFeatureSupport(word self, word a0, word a1, word a2) { return nereidCall(423, self, (word[]){a0, a1, a2}); }
-static word ID3D11Device_GetPrivateData(word self, word a0, word a1, word a2) { return nereidCall(424, self, (word[]){a0, a1, a2}); }
-static word ID3D11Device_SetPrivateData(word self, word a0, word a1, word a2) { return nereidCall(425, self, (word[]){a0, a1, a2}); }
-static word ID3D11Device_SetPrivateDataInterface(word self, word a0, word a1) { return nereidCall(426, self, (word[]){a0, a1}); }
-static word ID3D11Device_GetFeatureLevel(word self) { return nereidCall(427, self, 0); }
-static word ID3D11Device_GetCreationFlags(word self) { return nereidCall(428, self, 0); }
-static word ID3D11Device_GetDeviceRemovedReason(word self) { return nereidCall(429, self, 0); }
-static word ID3D11Device_GetImmediateContext(word self, word a0) { return nereidCall(430, self, (word[]){a0}); }
-static word ID3D11Device_SetExceptionMode(word self, word a0) { return nereidCall(431, self, (word[]){a0}); }
-static word ID3D11Device_GetExceptionMode(word self) { return nereidCall(432, self, 0); }
-word D3D11CreateDevice(word a0, word a1, word a2, word a3, word a4, word a5, word a6, word a7, word a8, word a9) { return nereidCall(433, 0, (word[]){a0, a1, a2, a3, a4, a5, a6, a7, a8, a9}); }
-word D3D11CreateDeviceAndSwapChain(word a0, word a1, word a2, word a3, word a4, word a5, word a6, word a7, word a8, word a9, word a10, word a11) { return nereidCall(434, 0, (word[]){a0, a1, a2, a3, a4, a5, a6, a7, a8, a9, a10, a11}); }
-static word ID3D11BlendState1_GetDesc1(word self, word a0) { return nereidCall(435, self, (word[]){a0}); }
-static word ID3D11RasterizerState1_GetDesc1(word self, word a0) { return nereidCall(436, self, (word[]){a0}); }
-static word ID3D11DeviceContext1_CopySubresourceRegion1(word self, word a0, word a1, word a2, word a3, word a4, word a5, word a6, word a7, word a8) { return nereidCall(437, self, (word[]){a0, a1, a2, a3, a4, a5, a6, a7, a8}); }
-static word ID3D11DeviceContext1_UpdateSubresource1(word self, word a0, word a1, word a2, word a3, word a4, word a5, word a6) { return nereidCall(438, self, (word[]){a0, a1, a2, a3, a4, a5, a6}); }
-static word ID3D11DeviceContext1_DiscardResource(word self, word a0) { return nereidCall(439, self, (word[]){a0}); }
-static word ID3D11DeviceContext1_DiscardView(word self, word a0) { return nereidCall(440, self, (word[]){a0}); }
-static word ID3D11DeviceContext1_VSSetConstantBuffers1(word self, word a0, word a1, word a2, word a3, word a4) { return nereidCall(441, self, (word[]){a0, a1, a2, a3, a4}); }
-static word ID3D11DeviceContext1_HSSetConstantBuffers1(word self, word a0, word a1, word a2, word a3, word a4) { return nereidCall(442, self, (word[]){a0, a1, a2, a3, a4}); }
-static word ID3D11DeviceContext1_DSSetConstantBuffers1(word self, word a0, word a1, word a2, word a3, word a4) { return nereidCall(443, self, (word[]){a0, a1, a2, a3, a4}); }
-static word ID3D11DeviceContext1_GSSetConstantBuffers1(word self, word a0, word a1, word a2, word a3, word a4) { return nereidCall(444, self, (word[]){a0, a1, a2, a3, a4}); }
-static word ID3D11DeviceContext1_PSSetConstantBuffers1(word self, word a0, word a1, word a2, word a3, word a4) { return nereidCall(445, self, (word[]){a0, a1, a2, a3, a4}); }
-static word ID3D11DeviceContext1_CSSetConstantBuffers1(word self, word a0, word a1, word a2, word a3, word a4) { return nereidCall(446, self, (word[]){a0, a1, a2, a3, a4}); }
-static word ID3D11DeviceContext1_VSGetConstantBuffers1(word self, word a0, word a1, word a2, word a3, word a4) { return nereidCall(447, self, (word[]){a0, a1, a2, a3, a4}); }
-static word ID3D11DeviceContext1_HSGetConstantBuffers1(word self, word a0, word a1, word a2, word a3, word a4) { return nereidCall(448, self, (word[]){a0, a1, a2, a3, a4}); }
-static word ID3D11DeviceContext1_DSGetConstantBuffers1(word self, word a0, word a1, word a2, word a3, word a4) { return nereidCall(449, self, (word[]){a0, a1, a2, a3, a4}); }
-static word ID3D11DeviceContext1_GSGetConstantBuffers1(word self, word a0, word a1, word a2, word a3, word a4) { return nereidCall(450, self, (word[]){a0, a1, a2, a3, a4}); }
-static word ID3D11DeviceContext1_PSGetConstantBuffers1(word self, word a0, word a1, word a2, word a3, word a4) { return nereidCall(451, self, (word[]){a0, a1, a2, a3, a4}); }
-static word ID3D11DeviceContext1_CSGetConstantBuffers1(word self, word a0, word a1, word a2, word a3, word a4) { return nereidCall(452, self, (word[]){a0, a1, a2, a3, a4}); }
-static word ID3D11DeviceContext1_SwapDeviceContextState(word self, word a0, word a1) { return nereidCall(453, self, (word[]){a0, a1}); }
-static word ID3D11DeviceContext1_ClearView(word self, word a0, word a1, word a2, word a3) { return nereidCall(454, self, (word[]){a0, a1, a2, a3}); }
-static word ID3D11DeviceContext1_DiscardView1(word self, word a0, word a1, word a2) { return nereidCall(455, self, (word[]){a0, a1, a2}); }
-static word ID3D11VideoContext1_SubmitDecoderBuffers1(word self, word a0, word a1, word a2) { return nereidCall(456, self, (word[]){a0, a1, a2}); }
-static word ID3D11VideoContext1_GetDataForNewHardwareKey(word self, word a0, word a1, word a2, word a3) { return nereidCall(457, self, (word[]){a0, a1, a2, a3}); }
-static word ID3D11VideoContext1_CheckCryptoSessionStatus(word self, word a0, word a1) { return nereidCall(458, self, (word[]){a0, a1}); }
-static word ID3D11VideoContext1_DecoderEnableDownsampling(word self, word a0, word a1, word a2, word a3) { return nereidCall(459, self, (word[]){a0, a1, a2, a3}); }
-static word ID3D11VideoContext1_DecoderUpdateDownsampling(word self, word a0, word a1) { return nereidCall(460, self, (word[]){a0, a1}); }
-static word ID3D11VideoContext1_VideoProcessorSetOutputColorSpace1(word self, word a0, word a1) { return nereidCall(461, self, (word[]){a0, a1}); }
-static word ID3D11VideoContext1_VideoProcessorSetOutputShaderUsage(word self, word a0, word a1) { return nereidCall(462, self, (word[]){a0, a1}); }
-static word ID3D11VideoContext1_VideoProcessorGetOutputColorSpace1(word self, word a0, word a1) { return nereidCall(463, self, (word[]){a0, a1}); }
-static word ID3D11VideoContext1_VideoProcessorGetOutputShaderUsage(word self, word a0, word a1) { return nereidCall(464, self, (word[]){a0, a1}); }
-static word ID3D11VideoContext1_VideoProcessorSetStreamColorSpace1(word self, word a0, word a1, word a2) { return nereidCall(465, self, (word[]){a0, a1, a2}); }
-static word ID3D11VideoContext1_VideoProcessorSetStreamMirror(word self, word a0, word a1, word a2, word a3, word a4) { return nereidCall(466, self, (word[]){a0, a1, a2, a3, a4}); }
-static word ID3D11VideoContext1_VideoProcessorGetStreamColorSpace1(word self, word a0, word a1, word a2) { return nereidCall(467, self, (word[]){a0, a1, a2}); }
-static word ID3D11VideoContext1_VideoProcessorGetStreamMirror(word self, word a0, word a1, word a2, word a3, word a4) { return nereidCall(468, self, (word[]){a0, a1, a2, a3, a4}); }
-static word ID3D11VideoContext1_VideoProcessorGetBehaviorHints(word self, word a0, word a1, word a2, word a3, word a4, word a5, word a6) { return nereidCall(469, self, (word[]){a0, a1, a2, a3, a4, a5, a6}); }
-static word ID3D11VideoDevice1_GetCryptoSessionPrivateDataSize(word self, word a0, word a1, word a2, word a3, word a4) { return nereidCall(470, self, (word[]){a0, a1, a2, a3, a4}); }
-static word ID3D11VideoDevice1_GetVideoDecoderCaps(word self, word a0, word a1, word a2, word a3, word a4, word a5, word a6) { return nereidCall(471, self, (word[]){a0, a1, a2, a3, a4, a5, a6}); }
-static word ID3D11VideoDevice1_CheckVideoDecoderDownsampling(word self, word a0, word a1, word a2, word a3, word a4, word a5, word a6) { return nereidCall(472, self, (word[]){a0, a1, a2, a3, a4, a5, a6}); }
-static word ID3D11VideoDevice1_RecommendVideoDecoderDownsampleParameters(word self, word a0, word a1, word a2, word a3, word a4) { return nereidCall(473, self, (word[]){a0, a1, a2, a3, a4}); }
-static word ID3D11VideoProcessorEnumerator1_CheckVideoProcessorFormatConversion(word self, word a0, word a1, word a2, word a3, word a4) { return nereidCall(474, self, (word[]){a0, a1, a2, a3, a4}); }
-static word ID3D11Device1_GetImmediateContext1(word self, word a0) { return nereidCall(475, self, (word[]){a0}); }
-static word ID3D11Device1_CreateDeferredContext1(word self, word a0, word a1) { return nereidCall(476, self, (word[]){a0, a1}); }
-static word ID3D11Device1_CreateBlendState1(word self, word a0, word a1) { return nereidCall(477, self, (word[]){a0, a1}); }
-static word ID3D11Device1_CreateRasterizerState1(word self, word a0, word a1) { return nereidCall(478, self, (word[]){a0, a1}); }
-static word ID3D11Device1_CreateDeviceContextState(word self, word a0, word a1, word a2, word a3, word a4, word a5, word a6) { return nereidCall(479, self, (word[]){a0, a1, a2, a3, a4, a5, a6}); }
-static word ID3D11Device1_OpenSharedResource1(word self, word a0, word a1, word a2) { return nereidCall(480, self, (word[]){a0, a1, a2}); }
-static word ID3D11Device1_OpenSharedResourceByName(word self, word a0, word a1, word a2, word a3) { return nereidCall(481, self, (word[]){a0, a1, a2, a3}); }
-static word ID3DUserDefinedAnnotation_BeginEvent(word self, word a0) { return nereidCall(482, self, (word[]){a0}); }
-static word ID3DUserDefinedAnnotation_EndEvent(word self) { return nereidCall(483, self, 0); }
-static word ID3DUserDefinedAnnotation_SetMarker(word self, word a0) { return nereidCall(484, self, (word[]){a0}); }
-static word ID3DUserDefinedAnnotation_GetStatus(word self) { return nereidCall(485, self, 0); }
-static word ID3D11DeviceContext2_UpdateTileMappings(word self, word a0, word a1, word a2, word a3, word a4, word a5, word a6, word a7, word a8, word a9) { return nereidCall(486, self, (word[]){a0, a1, a2, a3, a4, a5, a6, a7, a8, a9}); }
-static word ID3D11DeviceContext2_CopyTileMappings(word self, word a0, word a1, word a2, word a3, word a4, word a5) { return nereidCall(487, self, (word[]){a0, a1, a2, a3, a4, a5}); }
-static word ID3D11DeviceContext2_CopyTiles(word self, word a0, word a1, word a2, word a3, word a4, word a5) { return nereidCall(488, self, (word[]){a0, a1, a2, a3, a4, a5}); }
-static word ID3D11DeviceContext2_UpdateTiles(word self, word a0, word a1, word a2, word a3, word a4) { return nereidCall(489, self, (word[]){a0, a1, a2, a3, a4}); }
-static word ID3D11DeviceContext2_ResizeTilePool(word self, word a0, word a1) { return nereidCall(490, self, (word[]){a0, a1}); }
-static word ID3D11DeviceContext2_TiledResourceBarrier(word self, word a0, word a1) { return nereidCall(491, self, (word[]){a0, a1}); }
-static word ID3D11DeviceContext2_IsAnnotationEnabled(word self) { return nereidCall(492, self, 0); }
-static word ID3D11DeviceContext2_SetMarkerInt(word self, word a0, word a1) { return nereidCall(493, self, (word[]){a0, a1}); }
-static word ID3D11DeviceContext2_BeginEventInt(word self, word a0, word a1) { return nereidCall(494, self, (word[]){a0, a1}); }
-static word ID3D11DeviceContext2_EndEvent(word self) { return nereidCall(495, self, 0); }
-static word ID3D11Device2_GetImmediateContext2(word self, word a0) { return nereidCall(496, self, (word[]){a0}); }
-static word ID3D11Device2_CreateDeferredContext2(word self, word a0, word a1) { return nereidCall(497, self, (word[]){a0, a1}); }
-static word ID3D11Device2_GetResourceTiling(word self, word a0, word a1, word a2, word a3, word a4, word a5, word a6) { return nereidCall(498, self, (word[]){a0, a1, a2, a3, a4, a5, a6}); }
-static word ID3D11Device2_CheckMultisampleQualityLevels1(word self, word a0, word a1, word a2, word a3) { return nereidCall(499, self, (word[]){a0, a1, a2, a3}); }
-static word ID3D11Texture2D1_GetDesc1(word self, word a0) { return nereidCall(500, self, (word[]){a0}); }
-static word ID3D11Texture3D1_GetDesc1(word self, word a0) { return nereidCall(501, self, (word[]){a0}); }
-static word ID3D11RasterizerState2_GetDesc2(word self, word a0) { return nereidCall(502, self, (word[]){a0}); }
-static word ID3D11ShaderResourceView1_GetDesc1(word self, word a0) { return nereidCall(503, self, (word[]){a0}); }
-static word ID3D11RenderTargetView1_GetDesc1(word self, word a0) { return nereidCall(504, self, (word[]){a0}); }
-static word ID3D11UnorderedAccessView1_GetDesc1(word self, word a0) { return nereidCall(505, self, (word[]){a0}); }
-static word ID3D11Query1_GetDesc1(word self, word a0) { return nereidCall(506, self, (word[]){a0}); }
-static word ID3D11DeviceContext3_Flush1(word self, word a0, word a1) { return nereidCall(507, self, (word[]){a0, a1}); }
-static word ID3D11DeviceContext3_SetHardwareProtectionState(word self, word a0) { return nereidCall(508, self, (word[]){a0}); }
-static word ID3D11DeviceContext3_GetHardwareProtectionState(word self, word a0) { return nereidCall(509, self, (word[]){a0}); }
-static word ID3D11Fence_CreateSharedHandle(word self, word a0, word a1, word a2, word a3) { return nereidCall(510, self, (word[]){a0, a1, a2, a3}); }
-static word ID3D11Fence_GetCompletedValue(word self) { return nereidCall(511, self, 0); }
-static word ID3D11Fence_SetEventOnCompletion(word self, word a0, word a1) { return nereidCall(512, self, (word[]){a0, a1}); }
-static word ID3D11DeviceContext4_Signal(word self, word a0, word a1) { return nereidCall(513, self, (word[]){a0, a1}); }
-static word ID3D11DeviceContext4_Wait(word self, word a0, word a1) { return nereidCall(514, self, (word[]){a0, a1}); }
-static word ID3D11Device3_CreateTexture2D1(word self, word a0, word a1, word a2) { return nereidCall(515, self, (word[]){a0, a1, a2}); }
-static word ID3D11Device3_CreateTexture3D1(word self, word a0, word a1, word a2) { return nereidCall(516, self, (word[]){a0, a1, a2}); }
-static word ID3D11Device3_CreateRasterizerState2(word self, word a0, word a1) { return nereidCall(517, self, (word[]){a0, a1}); }
-static word ID3D11Device3_CreateShaderResourceView1(word self, word a0, word a1, word a2) { return nereidCall(518, self, (word[]){a0, a1, a2}); }
-static word ID3D11Device3_CreateUnorderedAccessView1(word self, word a0, word a1, word a2) { return nereidCall(519, self, (word[]){a0, a1, a2}); }
-static word ID3D11Device3_CreateRenderTargetView1(word self, word a0, word a1, word a2) { return nereidCall(520, self, (word[]){a0, a1, a2}); }
-static word ID3D11Device3_CreateQuery1(word self, word a0, word a1) { return nereidCall(521, self, (word[]){a0, a1}); }
-static word ID3D11Device3_GetImmediateContext3(word self, word a0) { return nereidCall(522, self, (word[]){a0}); }
-static word ID3D11Device3_CreateDeferredContext3(word self, word a0, word a1) { return nereidCall(523, self, (word[]){a0, a1}); }
-static word ID3D11Device3_WriteToSubresource(word self, word a0, word a1, word a2, word a3, word a4, word a5) { return nereidCall(524, self, (word[]){a0, a1, a2, a3, a4, a5}); }
-static word ID3D11Device3_ReadFromSubresource(word self, word a0, word a1, word a2, word a3, word a4, word a5) { return nereidCall(525, self, (word[]){a0, a1, a2, a3, a4, a5}); }
-static word ID3D11Device4_RegisterDeviceRemovedEvent(word self, word a0, word a1) { return nereidCall(526, self, (word[]){a0, a1}); }
-static word ID3D11Device4_UnregisterDeviceRemoved(word self, word a0) { return nereidCall(527, self, (word[]){a0}); }
-static word ID3D11Device5_OpenSharedFence(word self, word a0, word a1, word a2) { return nereidCall(528, self, (word[]){a0, a1, a2}); }
-static word ID3D11Device5_CreateFence(word self, word a0, word a1, word a2, word a3) { return nereidCall(529, self, (word[]){a0, a1, a2, a3}); }
-static word ID3D11Multithread_Enter(word self) { return nereidCall(530, self, 0); }
-static word ID3D11Multithread_Leave(word self) { return nereidCall(531, self, 0); }
-static word ID3D11Multithread_SetMultithreadProtected(word self, word a0) { return nereidCall(532, self, (word[]){a0}); }
-static word ID3D11Multithread_GetMultithreadProtected(word self) { return nereidCall(533, self, 0); }
-static word ID3D11VideoContext2_VideoProcessorSetOutputHDRMetaData(word self, word a0, word a1, word a2, word a3) { return nereidCall(534, self, (word[]){a0, a1, a2, a3}); }
-static word ID3D11VideoContext2_VideoProcessorGetOutputHDRMetaData(word self, word a0, word a1, word a2, word a3) { return nereidCall(535, self, (word[]){a0, a1, a2, a3}); }
-static word ID3D11VideoContext2_VideoProcessorSetStreamHDRMetaData(word self, word a0, word a1, word a2, word a3, word a4) { return nereidCall(536, self, (word[]){a0, a1, a2, a3, a4}); }
-static word ID3D11VideoContext2_VideoProcessorGetStreamHDRMetaData(word self, word a0, word a1, word a2, word a3, word a4) { return nereidCall(537, self, (word[]){a0, a1, a2, a3, a4}); }
-static word ID3D11VideoDevice2_CheckFeatureSupport(word self, word a0, word a1, word a2) { return nereidCall(538, self, (word[]){a0, a1, a2}); }
-static word ID3D11VideoDevice2_NegotiateCryptoSessionKeyExchangeMT(word self, word a0, word a1, word a2, word a3) { return nereidCall(539, self, (word[]){a0, a1, a2, a3}); }
-static word ID3D11VideoContext3_DecoderBeginFrame1(word self, word a0, word a1, word a2, word a3, word a4, word a5, word a6) { return nereidCall(540, self, (word[]){a0, a1, a2, a3, a4, a5, a6}); }
-static word ID3D11VideoContext3_SubmitDecoderBuffers2(word self, word a0, word a1, word a2) { return nereidCall(541, self, (word[]){a0, a1, a2}); }
-static word ID3D11On12Device_CreateWrappedResource(word self, word a0, word a1, word a2, word a3, word a4, word a5) { return nereidCall(542, self, (word[]){a0, a1, a2, a3, a4, a5}); }
-static word ID3D11On12Device_ReleaseWrappedResources(word self, word a0, word a1) { return nereidCall(543, self, (word[]){a0, a1}); }
-static word ID3D11On12Device_AcquireWrappedResources(word self, word a0, word a1) { return nereidCall(544, self, (word[]){a0, a1}); }
-static word ID3D11On12Device1_GetD3D12Device(word self, word a0, word a1) { return nereidCall(545, self, (word[]){a0, a1}); }
-static word ID3D11On12Device2_UnwrapUnderlyingResource(word self, word a0, word a1, word a2, word a3) { return nereidCall(546, self, (word[]){a0, a1, a2, a3}); }
-static word ID3D11On12Device2_ReturnUnderlyingResource(word self, word a0, word a1, word a2, word a3) { return nereidCall(547, self, (word[]){a0, a1, a2, a3}); }
-word D3D11On12CreateDevice(word a0, word a1, word a2, word a3, word a4, word a5, word a6, word a7, word a8, word a9) { return nereidCall(548, 0, (word[]){a0, a1, a2, a3, a4, a5, a6, a7, a8, a9}); }
+static word QueryInterface(word self, word a0, word a1) { return nereid_call(NEREID_QueryInterface, self, (word[]){a0, a1}); }
+static word AddRef(word self) { return nereid_call(NEREID_AddRef, self, 0); }
+static word Release(word self) { return nereid_call(NEREID_Release, self, 0); }
+static word IDXGIObject_SetPrivateData(word self, word a0, word a1, word a2) { return nereid_call(NEREID_IDXGIObject_SetPrivateData, self, (word[]){a0, a1, a2}); }
+static word IDXGIObject_SetPrivateDataInterface(word self, word a0, word a1) { return nereid_call(NEREID_IDXGIObject_SetPrivateDataInterface, self, (word[]){a0, a1}); }
+static word IDXGIObject_GetPrivateData(word self, word a0, word a1, word a2) { return nereid_call(NEREID_IDXGIObject_GetPrivateData, self, (word[]){a0, a1, a2}); }
+static word IDXGIObject_GetParent(word self, word a0, word a1) { return nereid_call(NEREID_IDXGIObject_GetParent, self, (word[]){a0, a1}); }
+static word IDXGIDeviceSubObject_GetDevice(word self, word a0, word a1) { return nereid_call(NEREID_IDXGIDeviceSubObject_GetDevice, self, (word[]){a0, a1}); }
+static word IDXGIResource_GetSharedHandle(word self, word a0) { return nereid_call(NEREID_IDXGIResource_GetSharedHandle, self, (word[]){a0}); }
+static word IDXGIResource_GetUsage(word self, word a0) { return nereid_call(NEREID_IDXGIResource_GetUsage, self, (word[]){a0}); }
+static word IDXGIResource_SetEvictionPriority(word self, word a0) { return nereid_call(NEREID_IDXGIResource_SetEvictionPriority, self, (word[]){a0}); }
+static word IDXGIResource_GetEvictionPriority(word self, word a0) { return nereid_call(NEREID_IDXGIResource_GetEvictionPriority, self, (word[]){a0}); }
+static word IDXGIKeyedMutex_AcquireSync(word self, word a0, word a1) { return nereid_call(NEREID_IDXGIKeyedMutex_AcquireSync, self, (word[]){a0, a1}); }
+static word IDXGIKeyedMutex_ReleaseSync(word self, word a0) { return nereid_call(NEREID_IDXGIKeyedMutex_ReleaseSync, self, (word[]){a0}); }
+static word IDXGISurface_GetDesc(word self, word a0) { return nereid_call(NEREID_IDXGISurface_GetDesc, self, (word[]){a0}); }
+static word IDXGISurface_Map(word self, word a0, word a1) { return nereid_call(NEREID_IDXGISurface_Map, self, (word[]){a0, a1}); }
+static word IDXGISurface_Unmap(word self) { return nereid_call(NEREID_IDXGISurface_Unmap, self, 0); }
+static word IDXGISurface1_GetDC(word self, word a0, word a1) { return nereid_call(NEREID_IDXGISurface1_GetDC, self, (word[]){a0, a1}); }
+static word IDXGISurface1_ReleaseDC(word self, word a0) { return nereid_call(NEREID_IDXGISurface1_ReleaseDC, self, (word[]){a0}); }
+static word IDXGIAdapter_EnumOutputs(word self, word a0, word a1) { return nereid_call(NEREID_IDXGIAdapter_EnumOutputs, self, (word[]){a0, a1}); }
+static word IDXGIAdapter_GetDesc(word self, word a0) { return nereid_call(NEREID_IDXGIAdapter_GetDesc, self, (word[]){a0}); }
+static word IDXGIAdapter_CheckInterfaceSupport(word self, word a0, word a1) { return nereid_call(NEREID_IDXGIAdapter_CheckInterfaceSupport, self, (word[]){a0, a1}); }
+static word IDXGIOutput_GetDesc(word self, word a0) { return nereid_call(NEREID_IDXGIOutput_GetDesc, self, (word[]){a0}); }
+static word IDXGIOutput_GetDisplayModeList(word self, word a0, word a1, word a2, word a3) { return nereid_call(NEREID_IDXGIOutput_GetDisplayModeList, self, (word[]){a0, a1, a2, a3}); }
+static word IDXGIOutput_FindClosestMatchingMode(word self, word a0, word a1, word a2) { return nereid_call(NEREID_IDXGIOutput_FindClosestMatchingMode, self, (word[]){a0, a1, a2}); }
+static word IDXGIOutput_WaitForVBlank(word self) { return nereid_call(NEREID_IDXGIOutput_WaitForVBlank, self, 0); }
+static word IDXGIOutput_TakeOwnership(word self, word a0, word a1) { return nereid_call(NEREID_IDXGIOutput_TakeOwnership, self, (word[]){a0, a1}); }
+static word IDXGIOutput_ReleaseOwnership(word self) { return nereid_call(NEREID_IDXGIOutput_ReleaseOwnership, self, 0); }
+static word IDXGIOutput_GetGammaControlCapabilities(word self, word a0) { return nereid_call(NEREID_IDXGIOutput_GetGammaControlCapabilities, self, (word[]){a0}); }
+static word IDXGIOutput_SetGammaControl(word self, word a0) { return nereid_call(NEREID_IDXGIOutput_SetGammaControl, self, (word[]){a0}); }
+static word IDXGIOutput_GetGammaControl(word self, word a0) { return nereid_call(NEREID_IDXGIOutput_GetGammaControl, self, (word[]){a0}); }
+static word IDXGIOutput_SetDisplaySurface(word self, word a0) { return nereid_call(NEREID_IDXGIOutput_SetDisplaySurface, self, (word[]){a0}); }
+static word IDXGIOutput_GetDisplaySurfaceData(word self, word a0) { return nereid_call(NEREID_IDXGIOutput_GetDisplaySurfaceData, self, (word[]){a0}); }
+static word IDXGIOutput_GetFrameStatistics(word self, word a0) { return nereid_call(NEREID_IDXGIOutput_GetFrameStatistics, self, (word[]){a0}); }
+static word IDXGISwapChain_Present(word self, word a0, word a1) { return nereid_call(NEREID_IDXGISwapChain_Present, self, (word[]){a0, a1}); }
+static word IDXGISwapChain_GetBuffer(word self, word a0, word a1, word a2) { return nereid_call(NEREID_IDXGISwapChain_GetBuffer, self, (word[]){a0, a1, a2}); }
+static word IDXGISwapChain_SetFullscreenState(word self, word a0, word a1) { return nereid_call(NEREID_IDXGISwapChain_SetFullscreenState, self, (word[]){a0, a1}); }
+static word IDXGISwapChain_GetFullscreenState(word self, word a0, word a1) { return nereid_call(NEREID_IDXGISwapChain_GetFullscreenState, self, (word[]){a0, a1}); }
+static word IDXGISwapChain_GetDesc(word self, word a0) { return nereid_call(NEREID_IDXGISwapChain_GetDesc, self, (word[]){a0}); }
+static word IDXGISwapChain_ResizeBuffers(word self, word a0, word a1, word a2, word a3, word a4) { return nereid_call(NEREID_IDXGISwapChain_ResizeBuffers, self, (word[]){a0, a1, a2, a3, a4}); }
+static word IDXGISwapChain_ResizeTarget(word self, word a0) { return nereid_call(NEREID_IDXGISwapChain_ResizeTarget, self, (word[]){a0}); }
+static word IDXGISwapChain_GetContainingOutput(word self, word a0) { return nereid_call(NEREID_IDXGISwapChain_GetContainingOutput, self, (word[]){a0}); }
+static word IDXGISwapChain_GetFrameStatistics(word self, word a0) { return nereid_call(NEREID_IDXGISwapChain_GetFrameStatistics, self, (word[]){a0}); }
+static word IDXGISwapChain_GetLastPresentCount(word self, word a0) { return nereid_call(NEREID_IDXGISwapChain_GetLastPresentCount, self, (word[]){a0}); }
+static word IDXGIFactory_EnumAdapters(word self, word a0, word a1) { return nereid_call(NEREID_IDXGIFactory_EnumAdapters, self, (word[]){a0, a1}); }
+static word IDXGIFactory_MakeWindowAssociation(word self, word a0, word a1) { return nereid_call(NEREID_IDXGIFactory_MakeWindowAssociation, self, (word[]){a0, a1}); }
+static word IDXGIFactory_GetWindowAssociation(word self, word a0) { return nereid_call(NEREID_IDXGIFactory_GetWindowAssociation, self, (word[]){a0}); }
+static word IDXGIFactory_CreateSwapChain(word self, word a0, word a1, word a2) { return nereid_call(NEREID_IDXGIFactory_CreateSwapChain, self, (word[]){a0, a1, a2}); }
+static word IDXGIFactory_CreateSoftwareAdapter(word self, word a0, word a1) { return nereid_call(NEREID_IDXGIFactory_CreateSoftwareAdapter, self, (word[]){a0, a1}); }
+static word IDXGIDevice_GetAdapter(word self, word a0) { return nereid_call(NEREID_IDXGIDevice_GetAdapter, self, (word[]){a0}); }
+static word IDXGIDevice_CreateSurface(word self, word a0, word a1, word a2, word a3, word a4) { return nereid_call(NEREID_IDXGIDevice_CreateSurface, self, (word[]){a0, a1, a2, a3, a4}); }
+static word IDXGIDevice_QueryResourceResidency(word self, word a0, word a1, word a2) { return nereid_call(NEREID_IDXGIDevice_QueryResourceResidency, self, (word[]){a0, a1, a2}); }
+static word IDXGIDevice_SetGPUThreadPriority(word self, word a0) { return nereid_call(NEREID_IDXGIDevice_SetGPUThreadPriority, self, (word[]){a0}); }
+static word IDXGIDevice_GetGPUThreadPriority(word self, word a0) { return nereid_call(NEREID_IDXGIDevice_GetGPUThreadPriority, self, (word[]){a0}); }
+static word IDXGIFactory1_EnumAdapters1(word self, word a0, word a1) { return nereid_call(NEREID_IDXGIFactory1_EnumAdapters1, self, (word[]){a0, a1}); }
+static word IDXGIFactory1_IsCurrent(word self) { return nereid_call(NEREID_IDXGIFactory1_IsCurrent, self, 0); }
+static word IDXGIAdapter1_GetDesc1(word self, word a0) { return nereid_call(NEREID_IDXGIAdapter1_GetDesc1, self, (word[]){a0}); }
+static word IDXGIDevice1_SetMaximumFrameLatency(word self, word a0) { return nereid_call(NEREID_IDXGIDevice1_SetMaximumFrameLatency, self, (word[]){a0}); }
+static word IDXGIDevice1_GetMaximumFrameLatency(word self, word a0) { return nereid_call(NEREID_IDXGIDevice1_GetMaximumFrameLatency, self, (word[]){a0}); }
+word CreateDXGIFactory(word a0, word a1) { return nereid_call(NEREID_CreateDXGIFactory, 0, (word[]){a0, a1}); }
+word CreateDXGIFactory1(word a0, word a1) { return nereid_call(NEREID_CreateDXGIFactory1, 0, (word[]){a0, a1}); }
+static word IDXGIDisplayControl_IsStereoEnabled(word self) { return nereid_call(NEREID_IDXGIDisplayControl_IsStereoEnabled, self, 0); }
+static word IDXGIDisplayControl_SetStereoEnabled(word self, word a0) { return nereid_call(NEREID_IDXGIDisplayControl_SetStereoEnabled, self, (word[]){a0}); }
+static word IDXGIOutputDuplication_GetDesc(word self, word a0) { return nereid_call(NEREID_IDXGIOutputDuplication_GetDesc, self, (word[]){a0}); }
+static word IDXGIOutputDuplication_AcquireNextFrame(word self, word a0, word a1, word a2) { return nereid_call(NEREID_IDXGIOutputDuplication_AcquireNextFrame, self, (word[]){a0, a1, a2}); }
+static word IDXGIOutputDuplication_GetFrameDirtyRects(word self, word a0, word a1, word a2) { return nereid_call(NEREID_IDXGIOutputDuplication_GetFrameDirtyRects, self, (word[]){a0, a1, a2}); }
+static word IDXGIOutputDuplication_GetFrameMoveRects(word self, word a0, word a1, word a2) { return nereid_call(NEREID_IDXGIOutputDuplication_GetFrameMoveRects, self, (word[]){a0, a1, a2}); }
+static word IDXGIOutputDuplication_GetFramePointerShape(word self, word a0, word a1, word a2, word a3) { return nereid_call(NEREID_IDXGIOutputDuplication_GetFramePointerShape, self, (word[]){a0, a1, a2, a3}); }
+static word IDXGIOutputDuplication_MapDesktopSurface(word self, word a0) { return nereid_call(NEREID_IDXGIOutputDuplication_MapDesktopSurface, self, (word[]){a0}); }
+static word IDXGIOutputDuplication_UnMapDesktopSurface(word self) { return nereid_call(NEREID_IDXGIOutputDuplication_UnMapDesktopSurface, self, 0); }
+static word IDXGIOutputDuplication_ReleaseFrame(word self) { return nereid_call(NEREID_IDXGIOutputDuplication_ReleaseFrame, self, 0); }
+static word IDXGISurface2_GetResource(word self, word a0, word a1, word a2) { return nereid_call(NEREID_IDXGISurface2_GetResource, self, (word[]){a0, a1, a2}); }
+static word IDXGIResource1_CreateSubresourceSurface(word self, word a0, word a1) { return nereid_call(NEREID_IDXGIResource1_CreateSubresourceSurface, self, (word[]){a0, a1}); }
+static word IDXGIResource1_CreateSharedHandle(word self, word a0, word a1, word a2, word a3) { return nereid_call(NEREID_IDXGIResource1_CreateSharedHandle, self, (word[]){a0, a1, a2, a3}); }
+static word IDXGIDevice2_OfferResources(word self, word a0, word a1, word a2) { return nereid_call(NEREID_IDXGIDevice2_OfferResources, self, (word[]){a0, a1, a2}); }
+static word IDXGIDevice2_ReclaimResources(word self, word a0, word a1, word a2) { return nereid_call(NEREID_IDXGIDevice2_ReclaimResources, self, (word[]){a0, a1, a2}); }
+static word IDXGIDevice2_EnqueueSetEvent(word self, word a0) { return nereid_call(NEREID_IDXGIDevice2_EnqueueSetEvent, self, (word[]){a0}); }
+static word IDXGISwapChain1_GetDesc1(word self, word a0) { return nereid_call(NEREID_IDXGISwapChain1_GetDesc1, self, (word[]){a0}); }
+static word IDXGISwapChain1_GetFullscreenDesc(word self, word a0) { return nereid_call(NEREID_IDXGISwapChain1_GetFullscreenDesc, self, (word[]){a0}); }
+static word IDXGISwapChain1_GetHwnd(word self, word a0) { return nereid_call(NEREID_IDXGISwapChain1_GetHwnd, self, (word[]){a0}); }
+static word IDXGISwapChain1_GetCoreWindow(word self, word a0, word a1) { return nereid_call(NEREID_IDXGISwapChain1_GetCoreWindow, self, (word[]){a0, a1}); }
+static word IDXGISwapChain1_Present1(word self, word a0, word a1, word a2) { return nereid_call(NEREID_IDXGISwapChain1_Present1, self, (word[]){a0, a1, a2}); }
+static word IDXGISwapChain1_IsTemporaryMonoSupported(word self) { return nereid_call(NEREID_IDXGISwapChain1_IsTemporaryMonoSupported, self, 0); }
+static word IDXGISwapChain1_GetRestrictToOutput(word self, word a0) { return nereid_call(NEREID_IDXGISwapChain1_GetRestrictToOutput, self, (word[]){a0}); }
+static word IDXGISwapChain1_SetBackgroundColor(word self, word a0) { return nereid_call(NEREID_IDXGISwapChain1_SetBackgroundColor, self, (word[]){a0}); }
+static word IDXGISwapChain1_GetBackgroundColor(word self, word a0) { return nereid_call(NEREID_IDXGISwapChain1_GetBackgroundColor, self, (word[]){a0}); }
+static word IDXGISwapChain1_SetRotation(word self, word a0) { return nereid_call(NEREID_IDXGISwapChain1_SetRotation, self, (word[]){a0}); }
+static word IDXGISwapChain1_GetRotation(word self, word a0) { return nereid_call(NEREID_IDXGISwapChain1_GetRotation, self, (word[]){a0}); }
+static word IDXGIFactory2_IsWindowedStereoEnabled(word self) { return nereid_call(NEREID_IDXGIFactory2_IsWindowedStereoEnabled, self, 0); }
+static word IDXGIFactory2_CreateSwapChainForHwnd(word self, word a0, word a1, word a2, word a3, word a4, word a5) { return nereid_call(NEREID_IDXGIFactory2_CreateSwapChainForHwnd, self, (word[]){a0, a1, a2, a3, a4, a5}); }
+static word IDXGIFactory2_CreateSwapChainForCoreWindow(word self, word a0, word a1, word a2, word a3, word a4) { return nereid_call(NEREID_IDXGIFactory2_CreateSwapChainForCoreWindow, self, (word[]){a0, a1, a2, a3, a4}); }
+static word IDXGIFactory2_GetSharedResourceAdapterLuid(word self, word a0, word a1) { return nereid_call(NEREID_IDXGIFactory2_GetSharedResourceAdapterLuid, self, (word[]){a0, a1}); }
+static word IDXGIFactory2_RegisterStereoStatusWindow(word self, word a0, word a1, word a2) { return nereid_call(NEREID_IDXGIFactory2_RegisterStereoStatusWindow, self, (word[]){a0, a1, a2}); }
+static word IDXGIFactory2_RegisterStereoStatusEvent(word self, word a0, word a1) { return nereid_call(NEREID_IDXGIFactory2_RegisterStereoStatusEvent, self, (word[]){a0, a1}); }
+static word IDXGIFactory2_UnregisterStereoStatus(word self, word a0) { return nereid_call(NEREID_IDXGIFactory2_UnregisterStereoStatus, self, (word[]){a0}); }
+static word IDXGIFactory2_RegisterOcclusionStatusWindow(word self, word a0, word a1, word a2) { return nereid_call(NEREID_IDXGIFactory2_RegisterOcclusionStatusWindow, self, (word[]){a0, a1, a2}); }
+static word IDXGIFactory2_RegisterOcclusionStatusEvent(word self, word a0, word a1) { return nereid_call(NEREID_IDXGIFactory2_RegisterOcclusionStatusEvent, self, (word[]){a0, a1}); }
+static word IDXGIFactory2_UnregisterOcclusionStatus(word self, word a0) { return nereid_call(NEREID_IDXGIFactory2_UnregisterOcclusionStatus, self, (word[]){a0}); }
+static word IDXGIFactory2_CreateSwapChainForComposition(word self, word a0, word a1, word a2, word a3) { return nereid_call(NEREID_IDXGIFactory2_CreateSwapChainForComposition, self, (word[]){a0, a1, a2, a3}); }
+static word IDXGIAdapter2_GetDesc2(word self, word a0) { return nereid_call(NEREID_IDXGIAdapter2_GetDesc2, self, (word[]){a0}); }
+static word IDXGIOutput1_GetDisplayModeList1(word self, word a0, word a1, word a2, word a3) { return nereid_call(NEREID_IDXGIOutput1_GetDisplayModeList1, self, (word[]){a0, a1, a2, a3}); }
+static word IDXGIOutput1_FindClosestMatchingMode1(word self, word a0, word a1, word a2) { return nereid_call(NEREID_IDXGIOutput1_FindClosestMatchingMode1, self, (word[]){a0, a1, a2}); }
+static word IDXGIOutput1_GetDisplaySurfaceData1(word self, word a0) { return nereid_call(NEREID_IDXGIOutput1_GetDisplaySurfaceData1, self, (word[]){a0}); }
+static word IDXGIOutput1_DuplicateOutput(word self, word a0, word a1) { return nereid_call(NEREID_IDXGIOutput1_DuplicateOutput, self, (word[]){a0, a1}); }
+static word IDXGIDevice3_Trim(word self) { return nereid_call(NEREID_IDXGIDevice3_Trim, self, 0); }
+static word IDXGISwapChain2_SetSourceSize(word self, word a0, word a1) { return nereid_call(NEREID_IDXGISwapChain2_SetSourceSize, self, (word[]){a0, a1}); }
+static word IDXGISwapChain2_GetSourceSize(word self, word a0, word a1) { return nereid_call(NEREID_IDXGISwapChain2_GetSourceSize, self, (word[]){a0, a1}); }
+static word IDXGISwapChain2_SetMaximumFrameLatency(word self, word a0) { return nereid_call(NEREID_IDXGISwapChain2_SetMaximumFrameLatency, self, (word[]){a0}); }
+static word IDXGISwapChain2_GetMaximumFrameLatency(word self, word a0) { return nereid_call(NEREID_IDXGISwapChain2_GetMaximumFrameLatency, self, (word[]){a0}); }
+static word IDXGISwapChain2_GetFrameLatencyWaitableObject(word self) { return nereid_call(NEREID_IDXGISwapChain2_GetFrameLatencyWaitableObject, self, 0); }
+static word IDXGISwapChain2_SetMatrixTransform(word self, word a0) { return nereid_call(NEREID_IDXGISwapChain2_SetMatrixTransform, self, (word[]){a0}); }
+static word IDXGISwapChain2_GetMatrixTransform(word self, word a0) { return nereid_call(NEREID_IDXGISwapChain2_GetMatrixTransform, self, (word[]){a0}); }
+static word IDXGIOutput2_SupportsOverlays(word self) { return nereid_call(NEREID_IDXGIOutput2_SupportsOverlays, self, 0); }
+static word IDXGIFactory3_GetCreationFlags(word self) { return nereid_call(NEREID_IDXGIFactory3_GetCreationFlags, self, 0); }
+static word IDXGIDecodeSwapChain_PresentBuffer(word self, word a0, word a1, word a2) { return nereid_call(NEREID_IDXGIDecodeSwapChain_PresentBuffer, self, (word[]){a0, a1, a2}); }
+static word IDXGIDecodeSwapChain_SetSourceRect(word self, word a0) { return nereid_call(NEREID_IDXGIDecodeSwapChain_SetSourceRect, self, (word[]){a0}); }
+static word IDXGIDecodeSwapChain_SetTargetRect(word self, word a0) { return nereid_call(NEREID_IDXGIDecodeSwapChain_SetTargetRect, self, (word[]){a0}); }
+static word IDXGIDecodeSwapChain_SetDestSize(word self, word a0, word a1) { return nereid_call(NEREID_IDXGIDecodeSwapChain_SetDestSize, self, (word[]){a0, a1}); }
+static word IDXGIDecodeSwapChain_GetSourceRect(word self, word a0) { return nereid_call(NEREID_IDXGIDecodeSwapChain_GetSourceRect, self, (word[]){a0}); }
+static word IDXGIDecodeSwapChain_GetTargetRect(word self, word a0) { return nereid_call(NEREID_IDXGIDecodeSwapChain_GetTargetRect, self, (word[]){a0}); }
+static word IDXGIDecodeSwapChain_GetDestSize(word self, word a0, word a1) { return nereid_call(NEREID_IDXGIDecodeSwapChain_GetDestSize, self, (word[]){a0, a1}); }
+static word IDXGIDecodeSwapChain_SetColorSpace(word self, word a0) { return nereid_call(NEREID_IDXGIDecodeSwapChain_SetColorSpace, self, (word[]){a0}); }
+static word IDXGIDecodeSwapChain_GetColorSpace(word self) { return nereid_call(NEREID_IDXGIDecodeSwapChain_GetColorSpace, self, 0); }
+static word IDXGIFactoryMedia_CreateSwapChainForCompositionSurfaceHandle(word self, word a0, word a1, word a2, word a3, word a4) { return nereid_call(NEREID_IDXGIFactoryMedia_CreateSwapChainForCompositionSurfaceHandle, self, (word[]){a0, a1, a2, a3, a4}); }
+static word IDXGIFactoryMedia_CreateDecodeSwapChainForCompositionSurfaceHandle(word self, word a0, word a1, word a2, word a3, word a4, word a5) { return nereid_call(NEREID_IDXGIFactoryMedia_CreateDecodeSwapChainForCompositionSurfaceHandle, self, (word[]){a0, a1, a2, a3, a4, a5}); }
+static word IDXGISwapChainMedia_GetFrameStatisticsMedia(word self, word a0) { return nereid_call(NEREID_IDXGISwapChainMedia_GetFrameStatisticsMedia, self, (word[]){a0}); }
+static word IDXGISwapChainMedia_SetPresentDuration(word self, word a0) { return nereid_call(NEREID_IDXGISwapChainMedia_SetPresentDuration, self, (word[]){a0}); }
+static word IDXGISwapChainMedia_CheckPresentDurationSupport(word self, word a0, word a1, word a2) { return nereid_call(NEREID_IDXGISwapChainMedia_CheckPresentDurationSupport, self, (word[]){a0, a1, a2}); }
+static word IDXGIOutput3_CheckOverlaySupport(word self, word a0, word a1, word a2) { return nereid_call(NEREID_IDXGIOutput3_CheckOverlaySupport, self, (word[]){a0, a1, a2}); }
+word CreateDXGIFactory2(word a0, word a1, word a2) { return nereid_call(NEREID_CreateDXGIFactory2, 0, (word[]){a0, a1, a2}); }
+static word IDXGISwapChain3_GetCurrentBackBufferIndex(word self) { return nereid_call(NEREID_IDXGISwapChain3_GetCurrentBackBufferIndex, self, 0); }
+static word IDXGISwapChain3_CheckColorSpaceSupport(word self, word a0, word a1) { return nereid_call(NEREID_IDXGISwapChain3_CheckColorSpaceSupport, self, (word[]){a0, a1}); }
+static word IDXGISwapChain3_SetColorSpace1(word self, word a0) { return nereid_call(NEREID_IDXGISwapChain3_SetColorSpace1, self, (word[]){a0}); }
+static word IDXGISwapChain3_ResizeBuffers1(word self, word a0, word a1, word a2, word a3, word a4, word a5, word a6) { return nereid_call(NEREID_IDXGISwapChain3_ResizeBuffers1, self, (word[]){a0, a1, a2, a3, a4, a5, a6}); }
+static word IDXGIOutput4_CheckOverlayColorSpaceSupport(word self, word a0, word a1, word a2, word a3) { return nereid_call(NEREID_IDXGIOutput4_CheckOverlayColorSpaceSupport, self, (word[]){a0, a1, a2, a3}); }
+static word IDXGIFactory4_EnumAdapterByLuid(word self, word a0, word a1, word a2) { return nereid_call(NEREID_IDXGIFactory4_EnumAdapterByLuid, self, (word[]){a0, a1, a2}); }
+static word IDXGIFactory4_EnumWarpAdapter(word self, word a0, word a1) { return nereid_call(NEREID_IDXGIFactory4_EnumWarpAdapter, self, (word[]){a0, a1}); }
+static word IDXGIAdapter3_RegisterHardwareContentProtectionTeardownStatusEvent(word self, word a0, word a1) { return nereid_call(NEREID_IDXGIAdapter3_RegisterHardwareContentProtectionTeardownStatusEvent, self, (word[]){a0, a1}); }
+static word IDXGIAdapter3_UnregisterHardwareContentProtectionTeardownStatus(word self, word a0) { return nereid_call(NEREID_IDXGIAdapter3_UnregisterHardwareContentProtectionTeardownStatus, self, (word[]){a0}); }
+static word IDXGIAdapter3_QueryVideoMemoryInfo(word self, word a0, word a1, word a2) { return nereid_call(NEREID_IDXGIAdapter3_QueryVideoMemoryInfo, self, (word[]){a0, a1, a2}); }
+static word IDXGIAdapter3_SetVideoMemoryReservation(word self, word a0, word a1, word a2) { return nereid_call(NEREID_IDXGIAdapter3_SetVideoMemoryReservation, self, (word[]){a0, a1, a2}); }
+static word IDXGIAdapter3_RegisterVideoMemoryBudgetChangeNotificationEvent(word self, word a0, word a1) { return nereid_call(NEREID_IDXGIAdapter3_RegisterVideoMemoryBudgetChangeNotificationEvent, self, (word[]){a0, a1}); }
+static word IDXGIAdapter3_UnregisterVideoMemoryBudgetChangeNotification(word self, word a0) { return nereid_call(NEREID_IDXGIAdapter3_UnregisterVideoMemoryBudgetChangeNotification, self, (word[]){a0}); }
+static word IDXGIOutput5_DuplicateOutput1(word self, word a0, word a1, word a2, word a3, word a4) { return nereid_call(NEREID_IDXGIOutput5_DuplicateOutput1, self, (word[]){a0, a1, a2, a3, a4}); }
+static word IDXGISwapChain4_SetHDRMetaData(word self, word a0, word a1, word a2) { return nereid_call(NEREID_IDXGISwapChain4_SetHDRMetaData, self, (word[]){a0, a1, a2}); }
+static word IDXGIDevice4_OfferResources1(word self, word a0, word a1, word a2, word a3) { return nereid_call(NEREID_IDXGIDevice4_OfferResources1, self, (word[]){a0, a1, a2, a3}); }
+static word IDXGIDevice4_ReclaimResources1(word self, word a0, word a1, word a2) { return nereid_call(NEREID_IDXGIDevice4_ReclaimResources1, self, (word[]){a0, a1, a2}); }
+static word IDXGIFactory5_CheckFeatureSupport(word self, word a0, word a1, word a2) { return nereid_call(NEREID_IDXGIFactory5_CheckFeatureSupport, self, (word[]){a0, a1, a2}); }
+static word IDXGIAdapter4_GetDesc3(word self, word a0) { return nereid_call(NEREID_IDXGIAdapter4_GetDesc3, self, (word[]){a0}); }
+static word IDXGIOutput6_GetDesc1(word self, word a0) { return nereid_call(NEREID_IDXGIOutput6_GetDesc1, self, (word[]){a0}); }
+static word IDXGIOutput6_CheckHardwareCompositionSupport(word self, word a0) { return nereid_call(NEREID_IDXGIOutput6_CheckHardwareCompositionSupport, self, (word[]){a0}); }
+static word IDXGIFactory6_EnumAdapterByGpuPreference(word self, word a0, word a1, word a2, word a3) { return nereid_call(NEREID_IDXGIFactory6_EnumAdapterByGpuPreference, self, (word[]){a0, a1, a2, a3}); }
+static word IDXGIFactory7_RegisterAdaptersChangedEvent(word self, word a0, word a1) { return nereid_call(NEREID_IDXGIFactory7_RegisterAdaptersChangedEvent, self, (word[]){a0, a1}); }
+static word IDXGIFactory7_UnregisterAdaptersChangedEvent(word self, word a0) { return nereid_call(NEREID_IDXGIFactory7_UnregisterAdaptersChangedEvent, self, (word[]){a0}); }
+word DXGIDeclareAdapterRemovalSupport(void) { return nereid_call(NEREID_DXGIDeclareAdapterRemovalSupport, 0, 0); }
+static word ID3D10Blob_GetBufferPointer(word self) { return nereid_call(NEREID_ID3D10Blob_GetBufferPointer, self, 0); }
+static word ID3D10Blob_GetBufferSize(word self) { return nereid_call(NEREID_ID3D10Blob_GetBufferSize, self, 0); }
+static word ID3DDestructionNotifier_RegisterDestructionCallback(word self, word a0, word a1, word a2) { return nereid_call(NEREID_ID3DDestructionNotifier_RegisterDestructionCallback, self, (word[]){a0, a1, a2}); }
+static word ID3DDestructionNotifier_UnregisterDestructionCallback(word self, word a0) { return nereid_call(NEREID_ID3DDestructionNotifier_UnregisterDestructionCallback, self, (word[]){a0}); }
+static word ID3D11DeviceChild_GetDevice(word self, word a0) { return nereid_call(NEREID_ID3D11DeviceChild_GetDevice, self, (word[]){a0}); }
+static word ID3D11DeviceChild_GetPrivateData(word self, word a0, word a1, word a2) { return nereid_call(NEREID_ID3D11DeviceChild_GetPrivateData, self, (word[]){a0, a1, a2}); }
+static word ID3D11DeviceChild_SetPrivateData(word self, word a0, word a1, word a2) { return nereid_call(NEREID_ID3D11DeviceChild_SetPrivateData, self, (word[]){a0, a1, a2}); }
+static word ID3D11DeviceChild_SetPrivateDataInterface(word self, word a0, word a1) { return nereid_call(NEREID_ID3D11DeviceChild_SetPrivateDataInterface, self, (word[]){a0, a1}); }
+static word ID3D11DepthStencilState_GetDesc(word self, word a0) { return nereid_call(NEREID_ID3D11DepthStencilState_GetDesc, self, (word[]){a0}); }
+static word ID3D11BlendState_GetDesc(word self, word a0) { return nereid_call(NEREID_ID3D11BlendState_GetDesc, self, (word[]){a0}); }
+static word ID3D11RasterizerState_GetDesc(word self, word a0) { return nereid_call(NEREID_ID3D11RasterizerState_GetDesc, self, (word[]){a0}); }
+static word ID3D11Resource_GetType(word self, word a0) { return nereid_call(NEREID_ID3D11Resource_GetType, self, (word[]){a0}); }
+static word ID3D11Resource_SetEvictionPriority(word self, word a0) { return nereid_call(NEREID_ID3D11Resource_SetEvictionPriority, self, (word[]){a0}); }
+static word ID3D11Resource_GetEvictionPriority(word self) { return nereid_call(NEREID_ID3D11Resource_GetEvictionPriority, self, 0); }
+static word ID3D11Buffer_GetDesc(word self, word a0) { return nereid_call(NEREID_ID3D11Buffer_GetDesc, self, (word[]){a0}); }
+static word ID3D11Texture1D_GetDesc(word self, word a0) { return nereid_call(NEREID_ID3D11Texture1D_GetDesc, self, (word[]){a0}); }
+static word ID3D11Texture2D_GetDesc(word self, word a0) { return nereid_call(NEREID_ID3D11Texture2D_GetDesc, self, (word[]){a0}); }
+static word ID3D11Texture3D_GetDesc(word self, word a0) { return nereid_call(NEREID_ID3D11Texture3D_GetDesc, self, (word[]){a0}); }
+static word ID3D11View_GetResource(word self, word a0) { return nereid_call(NEREID_ID3D11View_GetResource, self, (word[]){a0}); }
+static word ID3D11ShaderResourceView_GetDesc(word self, word a0) { return nereid_call(NEREID_ID3D11ShaderResourceView_GetDesc, self, (word[]){a0}); }
+static word ID3D11RenderTargetView_GetDesc(word self, word a0) { return nereid_call(NEREID_ID3D11RenderTargetView_GetDesc, self, (word[]){a0}); }
+static word ID3D11DepthStencilView_GetDesc(word self, word a0) { return nereid_call(NEREID_ID3D11DepthStencilView_GetDesc, self, (word[]){a0}); }
+static word ID3D11UnorderedAccessView_GetDesc(word self, word a0) { return nereid_call(NEREID_ID3D11UnorderedAccessView_GetDesc, self, (word[]){a0}); }
+static word ID3D11SamplerState_GetDesc(word self, word a0) { return nereid_call(NEREID_ID3D11SamplerState_GetDesc, self, (word[]){a0}); }
+static word ID3D11Asynchronous_GetDataSize(word self) { return nereid_call(NEREID_ID3D11Asynchronous_GetDataSize, self, 0); }
+static word ID3D11Query_GetDesc(word self, word a0) { return nereid_call(NEREID_ID3D11Query_GetDesc, self, (word[]){a0}); }
+static word ID3D11Counter_GetDesc(word self, word a0) { return nereid_call(NEREID_ID3D11Counter_GetDesc, self, (word[]){a0}); }
+static word ID3D11ClassInstance_GetClassLinkage(word self, word a0) { return nereid_call(NEREID_ID3D11ClassInstance_GetClassLinkage, self, (word[]){a0}); }
+static word ID3D11ClassInstance_GetDesc(word self, word a0) { return nereid_call(NEREID_ID3D11ClassInstance_GetDesc, self, (word[]){a0}); }
+static word ID3D11ClassInstance_GetInstanceName(word self, word a0, word a1) { return nereid_call(NEREID_ID3D11ClassInstance_GetInstanceName, self, (word[]){a0, a1}); }
+static word ID3D11ClassInstance_GetTypeName(word self, word a0, word a1) { return nereid_call(NEREID_ID3D11ClassInstance_GetTypeName, self, (word[]){a0, a1}); }
+static word ID3D11ClassLinkage_GetClassInstance(word self, word a0, word a1, word a2) { return nereid_call(NEREID_ID3D11ClassLinkage_GetClassInstance, self, (word[]){a0, a1, a2}); }
+static word ID3D11ClassLinkage_CreateClassInstance(word self, word a0, word a1, word a2, word a3, word a4, word a5) { return nereid_call(NEREID_ID3D11ClassLinkage_CreateClassInstance, self, (word[]){a0, a1, a2, a3, a4, a5}); }
+static word ID3D11CommandList_GetContextFlags(word self) { return nereid_call(NEREID_ID3D11CommandList_GetContextFlags, self, 0); }
+static word ID3D11DeviceContext_VSSetConstantBuffers(word self, word a0, word a1, word a2) { return nereid_call(NEREID_ID3D11DeviceContext_VSSetConstantBuffers, self, (word[]){a0, a1, a2}); }
+static word ID3D11DeviceContext_PSSetShaderResources(word self, word a0, word a1, word a2) { return nereid_call(NEREID_ID3D11DeviceContext_PSSetShaderResources, self, (word[]){a0, a1, a2}); }
+static word ID3D11DeviceContext_PSSetShader(word self, word a0, word a1, word a2) { return nereid_call(NEREID_ID3D11DeviceContext_PSSetShader, self, (word[]){a0, a1, a2}); }
+static word ID3D11DeviceContext_PSSetSamplers(word self, word a0, word a1, word a2) { return nereid_call(NEREID_ID3D11DeviceContext_PSSetSamplers, self, (word[]){a0, a1, a2}); }
+static word ID3D11DeviceContext_VSSetShader(word self, word a0, word a1, word a2) { return nereid_call(NEREID_ID3D11DeviceContext_VSSetShader, self, (word[]){a0, a1, a2}); }
+static word ID3D11DeviceContext_DrawIndexed(word self, word a0, word a1, word a2) { return nereid_call(NEREID_ID3D11DeviceContext_DrawIndexed, self, (word[]){a0, a1, a2}); }
+static word ID3D11DeviceContext_Draw(word self, word a0, word a1) { return nereid_call(NEREID_ID3D11DeviceContext_Draw, self, (word[]){a0, a1}); }
+static word ID3D11DeviceContext_Map(word self, word a0, word a1, word a2, word a3, word a4) { return nereid_call(NEREID_ID3D11DeviceContext_Map, self, (word[]){a0, a1, a2, a3, a4}); }
+static word ID3D11DeviceContext_Unmap(word self, word a0, word a1) { return nereid_call(NEREID_ID3D11DeviceContext_Unmap, self, (word[]){a0, a1}); }
+static word ID3D11DeviceContext_PSSetConstantBuffers(word self, word a0, word a1, word a2) { return nereid_call(NEREID_ID3D11DeviceContext_PSSetConstantBuffers, self, (word[]){a0, a1, a2}); }
+static word ID3D11DeviceContext_IASetInputLayout(word self, word a0) { return nereid_call(NEREID_ID3D11DeviceContext_IASetInputLayout, self, (word[]){a0}); }
+static word ID3D11DeviceContext_IASetVertexBuffers(word self, word a0, word a1, word a2, word a3, word a4) { return nereid_call(NEREID_ID3D11DeviceContext_IASetVertexBuffers, self, (word[]){a0, a1, a2, a3, a4}); }
+static word ID3D11DeviceContext_IASetIndexBuffer(word self, word a0, word a1, word a2) { return nereid_call(NEREID_ID3D11DeviceContext_IASetIndexBuffer, self, (word[]){a0, a1, a2}); }
+static word ID3D11DeviceContext_DrawIndexedInstanced(word self, word a0, word a1, word a2, word a3, word a4) { return nereid_call(NEREID_ID3D11DeviceContext_DrawIndexedInstanced, self, (word[]){a0, a1, a2, a3, a4}); }
+static word ID3D11DeviceContext_DrawInstanced(word self, word a0, word a1, word a2, word a3) { return nereid_call(NEREID_ID3D11DeviceContext_DrawInstanced, self, (word[]){a0, a1, a2, a3}); }
+static word ID3D11DeviceContext_GSSetConstantBuffers(word self, word a0, word a1, word a2) { return nereid_call(NEREID_ID3D11DeviceContext_GSSetConstantBuffers, self, (word[]){a0, a1, a2}); }
+static word ID3D11DeviceContext_GSSetShader(word self, word a0, word a1, word a2) { return nereid_call(NEREID_ID3D11DeviceContext_GSSetShader, self, (word[]){a0, a1, a2}); }
+static word ID3D11DeviceContext_IASetPrimitiveTopology(word self, word a0) { return nereid_call(NEREID_ID3D11DeviceContext_IASetPrimitiveTopology, self, (word[]){a0}); }
+static word ID3D11DeviceContext_VSSetShaderResources(word self, word a0, word a1, word a2) { return nereid_call(NEREID_ID3D11DeviceContext_VSSetShaderResources, self, (word[]){a0, a1, a2}); }
+static word ID3D11DeviceContext_VSSetSamplers(word self, word a0, word a1, word a2) { return nereid_call(NEREID_ID3D11DeviceContext_VSSetSamplers, self, (word[]){a0, a1, a2}); }
+static word ID3D11DeviceContext_Begin(word self, word a0) { return nereid_call(NEREID_ID3D11DeviceContext_Begin, self, (word[]){a0}); }
+static word ID3D11DeviceContext_End(word self, word a0) { return nereid_call(NEREID_ID3D11DeviceContext_End, self, (word[]){a0}); }
+static word ID3D11DeviceContext_GetData(word self, word a0, word a1, word a2, word a3) { return nereid_call(NEREID_ID3D11DeviceContext_GetData, self, (word[]){a0, a1, a2, a3}); }
+static word ID3D11DeviceContext_SetPredication(word self, word a0, word a1) { return nereid_call(NEREID_ID3D11DeviceContext_SetPredication, self, (word[]){a0, a1}); }
+static word ID3D11DeviceContext_GSSetShaderResources(word self, word a0, word a1, word a2) { return nereid_call(NEREID_ID3D11DeviceContext_GSSetShaderResources, self, (word[]){a0, a1, a2}); }
+static word ID3D11DeviceContext_GSSetSamplers(word self, word a0, word a1, word a2) { return nereid_call(NEREID_ID3D11DeviceContext_GSSetSamplers, self, (word[]){a0, a1, a2}); }
+static word ID3D11DeviceContext_OMSetRenderTargets(word self, word a0, word a1, word a2) { return nereid_call(NEREID_ID3D11DeviceContext_OMSetRenderTargets, self, (word[]){a0, a1, a2}); }
+static word ID3D11DeviceContext_OMSetRenderTargetsAndUnorderedAccessViews(word self, word a0, word a1, word a2, word a3, word a4, word a5, word a6) { return nereid_call(NEREID_ID3D11DeviceContext_OMSetRenderTargetsAndUnorderedAccessViews, self, (word[]){a0, a1, a2, a3, a4, a5, a6}); }
+static word ID3D11DeviceContext_OMSetBlendState(word self, word a0, word a1, word a2) { return nereid_call(NEREID_ID3D11DeviceContext_OMSetBlendState, self, (word[]){a0, a1, a2}); }
+static word ID3D11DeviceContext_OMSetDepthStencilState(word self, word a0, word a1) { return nereid_call(NEREID_ID3D11DeviceContext_OMSetDepthStencilState, self, (word[]){a0, a1}); }
+static word ID3D11DeviceContext_SOSetTargets(word self, word a0, word a1, word a2) { return nereid_call(NEREID_ID3D11DeviceContext_SOSetTargets, self, (word[]){a0, a1, a2}); }
+static word ID3D11DeviceContext_DrawAuto(word self) { return nereid_call(NEREID_ID3D11DeviceContext_DrawAuto, self, 0); }
+static word ID3D11DeviceContext_DrawIndexedInstancedIndirect(word self, word a0, word a1) { return nereid_call(NEREID_ID3D11DeviceContext_DrawIndexedInstancedIndirect, self, (word[]){a0, a1}); }
+static word ID3D11DeviceContext_DrawInstancedIndirect(word self, word a0, word a1) { return nereid_call(NEREID_ID3D11DeviceContext_DrawInstancedIndirect, self, (word[]){a0, a1}); }
+static word ID3D11DeviceContext_Dispatch(word self, word a0, word a1, word a2) { return nereid_call(NEREID_ID3D11DeviceContext_Dispatch, self, (word[]){a0, a1, a2}); }
+static word ID3D11DeviceContext_DispatchIndirect(word self, word a0, word a1) { return nereid_call(NEREID_ID3D11DeviceContext_DispatchIndirect, self, (word[]){a0, a1}); }
+static word ID3D11DeviceContext_RSSetState(word self, word a0) { return nereid_call(NEREID_ID3D11DeviceContext_RSSetState, self, (word[]){a0}); }
+static word ID3D11DeviceContext_RSSetViewports(word self, word a0, word a1) { return nereid_call(NEREID_ID3D11DeviceContext_RSSetViewports, self, (word[]){a0, a1}); }
+static word ID3D11DeviceContext_RSSetScissorRects(word self, word a0, word a1) { return nereid_call(NEREID_ID3D11DeviceContext_RSSetScissorRects, self, (word[]){a0, a1}); }
+static word ID3D11DeviceContext_CopySubresourceRegion(word self, word a0, word a1, word a2, word a3, word a4, word a5, word a6, word a7) { return nereid_call(NEREID_ID3D11DeviceContext_CopySubresourceRegion, self, (word[]){a0, a1, a2, a3, a4, a5, a6, a7}); }
+static word ID3D11DeviceContext_CopyResource(word self, word a0, word a1) { return nereid_call(NEREID_ID3D11DeviceContext_CopyResource, self, (word[]){a0, a1}); }
+static word ID3D11DeviceContext_UpdateSubresource(word self, word a0, word a1, word a2, word a3, word a4, word a5) { return nereid_call(NEREID_ID3D11DeviceContext_UpdateSubresource, self, (word[]){a0, a1, a2, a3, a4, a5}); }
+static word ID3D11DeviceContext_CopyStructureCount(word self, word a0, word a1, word a2) { return nereid_call(NEREID_ID3D11DeviceContext_CopyStructureCount, self, (word[]){a0, a1, a2}); }
+static word ID3D11DeviceContext_ClearRenderTargetView(word self, word a0, word a1) { return nereid_call(NEREID_ID3D11DeviceContext_ClearRenderTargetView, self, (word[]){a0, a1}); }
+static word ID3D11DeviceContext_ClearUnorderedAccessViewUint(word self, word a0, word a1) { return nereid_call(NEREID_ID3D11DeviceContext_ClearUnorderedAccessViewUint, self, (word[]){a0, a1}); }
+static word ID3D11DeviceContext_ClearUnorderedAccessViewFloat(word self, word a0, word a1) { return nereid_call(NEREID_ID3D11DeviceContext_ClearUnorderedAccessViewFloat, self, (word[]){a0, a1}); }
+static word ID3D11DeviceContext_ClearDepthStencilView(word self, word a0, word a1, float a2, word a3) { return nereid_call(NEREID_ID3D11DeviceContext_ClearDepthStencilView, self, (word[]){a0, a1, float_word(a2), a3}); }
+static word ID3D11DeviceContext_GenerateMips(word self, word a0) { return nereid_call(NEREID_ID3D11DeviceContext_GenerateMips, self, (word[]){a0}); }
+static word ID3D11DeviceContext_SetResourceMinLOD(word self, word a0, float a1) { return nereid_call(NEREID_ID3D11DeviceContext_SetResourceMinLOD, self, (word[]){a0, float_word(a1)}); }
+static float ID3D11DeviceContext_GetResourceMinLOD(word self, word a0) { return word_float(nereid_call(NEREID_ID3D11DeviceContext_GetResourceMinLOD, self, (word[]){a0})); }
+static word ID3D11DeviceContext_ResolveSubresource(word self, word a0, word a1, word a2, word a3, word a4) { return nereid_call(NEREID_ID3D11DeviceContext_ResolveSubresource, self, (word[]){a0, a1, a2, a3, a4}); }
+static word ID3D11DeviceContext_ExecuteCommandList(word self, word a0, word a1) { return nereid_call(NEREID_ID3D11DeviceContext_ExecuteCommandList, self, (word[]){a0, a1}); }
+static word ID3D11DeviceContext_HSSetShaderResources(word self, word a0, word a1, word a2) { return nereid_call(NEREID_ID3D11DeviceContext_HSSetShaderResources, self, (word[]){a0, a1, a2}); }
+static word ID3D11DeviceContext_HSSetShader(word self, word a0, word a1, word a2) { return nereid_call(NEREID_ID3D11DeviceContext_HSSetShader, self, (word[]){a0, a1, a2}); }
+static word ID3D11DeviceContext_HSSetSamplers(word self, word a0, word a1, word a2) { return nereid_call(NEREID_ID3D11DeviceContext_HSSetSamplers, self, (word[]){a0, a1, a2}); }
+static word ID3D11DeviceContext_HSSetConstantBuffers(word self, word a0, word a1, word a2) { return nereid_call(NEREID_ID3D11DeviceContext_HSSetConstantBuffers, self, (word[]){a0, a1, a2}); }
+static word ID3D11DeviceContext_DSSetShaderResources(word self, word a0, word a1, word a2) { return nereid_call(NEREID_ID3D11DeviceContext_DSSetShaderResources, self, (word[]){a0, a1, a2}); }
+static word ID3D11DeviceContext_DSSetShader(word self, word a0, word a1, word a2) { return nereid_call(NEREID_ID3D11DeviceContext_DSSetShader, self, (word[]){a0, a1, a2}); }
+static word ID3D11DeviceContext_DSSetSamplers(word self, word a0, word a1, word a2) { return nereid_call(NEREID_ID3D11DeviceContext_DSSetSamplers, self, (word[]){a0, a1, a2}); }
+static word ID3D11DeviceContext_DSSetConstantBuffers(word self, word a0, word a1, word a2) { return nereid_call(NEREID_ID3D11DeviceContext_DSSetConstantBuffers, self, (word[]){a0, a1, a2}); }
+static word ID3D11DeviceContext_CSSetShaderResources(word self, word a0, word a1, word a2) { return nereid_call(NEREID_ID3D11DeviceContext_CSSetShaderResources, self, (word[]){a0, a1, a2}); }
+static word ID3D11DeviceContext_CSSetUnorderedAccessViews(word self, word a0, word a1, word a2, word a3) { return nereid_call(NEREID_ID3D11DeviceContext_CSSetUnorderedAccessViews, self, (word[]){a0, a1, a2, a3}); }
+static word ID3D11DeviceContext_CSSetShader(word self, word a0, word a1, word a2) { return nereid_call(NEREID_ID3D11DeviceContext_CSSetShader, self, (word[]){a0, a1, a2}); }
+static word ID3D11DeviceContext_CSSetSamplers(word self, word a0, word a1, word a2) { return nereid_call(NEREID_ID3D11DeviceContext_CSSetSamplers, self, (word[]){a0, a1, a2}); }
+static word ID3D11DeviceContext_CSSetConstantBuffers(word self, word a0, word a1, word a2) { return nereid_call(NEREID_ID3D11DeviceContext_CSSetConstantBuffers, self, (word[]){a0, a1, a2}); }
+static word ID3D11DeviceContext_VSGetConstantBuffers(word self, word a0, word a1, word a2) { return nereid_call(NEREID_ID3D11DeviceContext_VSGetConstantBuffers, self, (word[]){a0, a1, a2}); }
+static word ID3D11DeviceContext_PSGetShaderResources(word self, word a0, word a1, word a2) { return nereid_call(NEREID_ID3D11DeviceContext_PSGetShaderResources, self, (word[]){a0, a1, a2}); }
+static word ID3D11DeviceContext_PSGetShader(word self, word a0, word a1, word a2) { return nereid_call(NEREID_ID3D11DeviceContext_PSGetShader, self, (word[]){a0, a1, a2}); }
+static word ID3D11DeviceContext_PSGetSamplers(word self, word a0, word a1, word a2) { return nereid_call(NEREID_ID3D11DeviceContext_PSGetSamplers, self, (word[]){a0, a1, a2}); }
+static word ID3D11DeviceContext_VSGetShader(word self, word a0, word a1, word a2) { return nereid_call(NEREID_ID3D11DeviceContext_VSGetShader, self, (word[]){a0, a1, a2}); }
+static word ID3D11DeviceContext_PSGetConstantBuffers(word self, word a0, word a1, word a2) { return nereid_call(NEREID_ID3D11DeviceContext_PSGetConstantBuffers, self, (word[]){a0, a1, a2}); }
+static word ID3D11DeviceContext_IAGetInputLayout(word self, word a0) { return nereid_call(NEREID_ID3D11DeviceContext_IAGetInputLayout, self, (word[]){a0}); }
+static word ID3D11DeviceContext_IAGetVertexBuffers(word self, word a0, word a1, word a2, word a3, word a4) { return nereid_call(NEREID_ID3D11DeviceContext_IAGetVertexBuffers, self, (word[]){a0, a1, a2, a3, a4}); }
+static word ID3D11DeviceContext_IAGetIndexBuffer(word self, word a0, word a1, word a2) { return nereid_call(NEREID_ID3D11DeviceContext_IAGetIndexBuffer, self, (word[]){a0, a1, a2}); }
+static word ID3D11DeviceContext_GSGetConstantBuffers(word self, word a0, word a1, word a2) { return nereid_call(NEREID_ID3D11DeviceContext_GSGetConstantBuffers, self, (word[]){a0, a1, a2}); }
+static word ID3D11DeviceContext_GSGetShader(word self, word a0, word a1, word a2) { return nereid_call(NEREID_ID3D11DeviceContext_GSGetShader, self, (word[]){a0, a1, a2}); }
+static word ID3D11DeviceContext_IAGetPrimitiveTopology(word self, word a0) { return nereid_call(NEREID_ID3D11DeviceContext_IAGetPrimitiveTopology, self, (word[]){a0}); }
+static word ID3D11DeviceContext_VSGetShaderResources(word self, word a0, word a1, word a2) { return nereid_call(NEREID_ID3D11DeviceContext_VSGetShaderResources, self, (word[]){a0, a1, a2}); }
+static word ID3D11DeviceContext_VSGetSamplers(word self, word a0, word a1, word a2) { return nereid_call(NEREID_ID3D11DeviceContext_VSGetSamplers, self, (word[]){a0, a1, a2}); }
+static word ID3D11DeviceContext_GetPredication(word self, word a0, word a1) { return nereid_call(NEREID_ID3D11DeviceContext_GetPredication, self, (word[]){a0, a1}); }
+static word ID3D11DeviceContext_GSGetShaderResources(word self, word a0, word a1, word a2) { return nereid_call(NEREID_ID3D11DeviceContext_GSGetShaderResources, self, (word[]){a0, a1, a2}); }
+static word ID3D11DeviceContext_GSGetSamplers(word self, word a0, word a1, word a2) { return nereid_call(NEREID_ID3D11DeviceContext_GSGetSamplers, self, (word[]){a0, a1, a2}); }
+static word ID3D11DeviceContext_OMGetRenderTargets(word self, word a0, word a1, word a2) { return nereid_call(NEREID_ID3D11DeviceContext_OMGetRenderTargets, self, (word[]){a0, a1, a2}); }
+static word ID3D11DeviceContext_OMGetRenderTargetsAndUnorderedAccessViews(word self, word a0, word a1, word a2, word a3, word a4, word a5) { return nereid_call(NEREID_ID3D11DeviceContext_OMGetRenderTargetsAndUnorderedAccessViews, self, (word[]){a0, a1, a2, a3, a4, a5}); }
+static word ID3D11DeviceContext_OMGetBlendState(word self, word a0, word a1, word a2) { return nereid_call(NEREID_ID3D11DeviceContext_OMGetBlendState, self, (word[]){a0, a1, a2}); }
+static word ID3D11DeviceContext_OMGetDepthStencilState(word self, word a0, word a1) { return nereid_call(NEREID_ID3D11DeviceContext_OMGetDepthStencilState, self, (word[]){a0, a1}); }
+static word ID3D11DeviceContext_SOGetTargets(word self, word a0, word a1) { return nereid_call(NEREID_ID3D11DeviceContext_SOGetTargets, self, (word[]){a0, a1}); }
+static word ID3D11DeviceContext_RSGetState(word self, word a0) { return nereid_call(NEREID_ID3D11DeviceContext_RSGetState, self, (word[]){a0}); }
+static word ID3D11DeviceContext_RSGetViewports(word self, word a0, word a1) { return nereid_call(NEREID_ID3D11DeviceContext_RSGetViewports, self, (word[]){a0, a1}); }
+static word ID3D11DeviceContext_RSGetScissorRects(word self, word a0, word a1) { return nereid_call(NEREID_ID3D11DeviceContext_RSGetScissorRects, self, (word[]){a0, a1}); }
+static word ID3D11DeviceContext_HSGetShaderResources(word self, word a0, word a1, word a2) { return nereid_call(NEREID_ID3D11DeviceContext_HSGetShaderResources, self, (word[]){a0, a1, a2}); }
+static word ID3D11DeviceContext_HSGetShader(word self, word a0, word a1, word a2) { return nereid_call(NEREID_ID3D11DeviceContext_HSGetShader, self, (word[]){a0, a1, a2}); }
+static word ID3D11DeviceContext_HSGetSamplers(word self, word a0, word a1, word a2) { return nereid_call(NEREID_ID3D11DeviceContext_HSGetSamplers, self, (word[]){a0, a1, a2}); }
+static word ID3D11DeviceContext_HSGetConstantBuffers(word self, word a0, word a1, word a2) { return nereid_call(NEREID_ID3D11DeviceContext_HSGetConstantBuffers, self, (word[]){a0, a1, a2}); }
+static word ID3D11DeviceContext_DSGetShaderResources(word self, word a0, word a1, word a2) { return nereid_call(NEREID_ID3D11DeviceContext_DSGetShaderResources, self, (word[]){a0, a1, a2}); }
+static word ID3D11DeviceContext_DSGetShader(word self, word a0, word a1, word a2) { return nereid_call(NEREID_ID3D11DeviceContext_DSGetShader, self, (word[]){a0, a1, a2}); }
+static word ID3D11DeviceContext_DSGetSamplers(word self, word a0, word a1, word a2) { return nereid_call(NEREID_ID3D11DeviceContext_DSGetSamplers, self, (word[]){a0, a1, a2}); }
+static word ID3D11DeviceContext_DSGetConstantBuffers(word self, word a0, word a1, word a2) { return nereid_call(NEREID_ID3D11DeviceContext_DSGetConstantBuffers, self, (word[]){a0, a1, a2}); }
+static word ID3D11DeviceContext_CSGetShaderResources(word self, word a0, word a1, word a2) { return nereid_call(NEREID_ID3D11DeviceContext_CSGetShaderResources, self, (word[]){a0, a1, a2}); }
+static word ID3D11DeviceContext_CSGetUnorderedAccessViews(word self, word a0, word a1, word a2) { return nereid_call(NEREID_ID3D11DeviceContext_CSGetUnorderedAccessViews, self, (word[]){a0, a1, a2}); }
+static word ID3D11DeviceContext_CSGetShader(word self, word a0, word a1, word a2) { return nereid_call(NEREID_ID3D11DeviceContext_CSGetShader, self, (word[]){a0, a1, a2}); }
+static word ID3D11DeviceContext_CSGetSamplers(word self, word a0, word a1, word a2) { return nereid_call(NEREID_ID3D11DeviceContext_CSGetSamplers, self, (word[]){a0, a1, a2}); }
+static word ID3D11DeviceContext_CSGetConstantBuffers(word self, word a0, word a1, word a2) { return nereid_call(NEREID_ID3D11DeviceContext_CSGetConstantBuffers, self, (word[]){a0, a1, a2}); }
+static word ID3D11DeviceContext_ClearState(word self) { return nereid_call(NEREID_ID3D11DeviceContext_ClearState, self, 0); }
+static word ID3D11DeviceContext_Flush(word self) { return nereid_call(NEREID_ID3D11DeviceContext_Flush, self, 0); }
+static word ID3D11DeviceContext_GetType(word self) { return nereid_call(NEREID_ID3D11DeviceContext_GetType, self, 0); }
+static word ID3D11DeviceContext_GetContextFlags(word self) { return nereid_call(NEREID_ID3D11DeviceContext_GetContextFlags, self, 0); }
+static word ID3D11DeviceContext_FinishCommandList(word self, word a0, word a1) { return nereid_call(NEREID_ID3D11DeviceContext_FinishCommandList, self, (word[]){a0, a1}); }
+static word ID3D11VideoDecoder_GetCreationParameters(word self, word a0, word a1) { return nereid_call(NEREID_ID3D11VideoDecoder_GetCreationParameters, self, (word[]){a0, a1}); }
+static word ID3D11VideoDecoder_GetDriverHandle(word self, word a0) { return nereid_call(NEREID_ID3D11VideoDecoder_GetDriverHandle, self, (word[]){a0}); }
+static word ID3D11VideoProcessorEnumerator_GetVideoProcessorContentDesc(word self, word a0) { return nereid_call(NEREID_ID3D11VideoProcessorEnumerator_GetVideoProcessorContentDesc, self, (word[]){a0}); }
+static word ID3D11VideoProcessorEnumerator_CheckVideoProcessorFormat(word self, word a0, word a1) { return nereid_call(NEREID_ID3D11VideoProcessorEnumerator_CheckVideoProcessorFormat, self, (word[]){a0, a1}); }
+static word ID3D11VideoProcessorEnumerator_GetVideoProcessorCaps(word self, word a0) { return nereid_call(NEREID_ID3D11VideoProcessorEnumerator_GetVideoProcessorCaps, self, (word[]){a0}); }
+static word ID3D11VideoProcessorEnumerator_GetVideoProcessorRateConversionCaps(word self, word a0, word a1) { return nereid_call(NEREID_ID3D11VideoProcessorEnumerator_GetVideoProcessorRateConversionCaps, self, (word[]){a0, a1}); }
+static word ID3D11VideoProcessorEnumerator_GetVideoProcessorCustomRate(word self, word a0, word a1, word a2) { return nereid_call(NEREID_ID3D11VideoProcessorEnumerator_GetVideoProcessorCustomRate, self, (word[]){a0, a1, a2}); }
+static word ID3D11VideoProcessorEnumerator_GetVideoProcessorFilterRange(word self, word a0, word a1) { return nereid_call(NEREID_ID3D11VideoProcessorEnumerator_GetVideoProcessorFilterRange, self, (word[]){a0, a1}); }
+static word ID3D11VideoProcessor_GetContentDesc(word self, word a0) { return nereid_call(NEREID_ID3D11VideoProcessor_GetContentDesc, self, (word[]){a0}); }
+static word ID3D11VideoProcessor_GetRateConversionCaps(word self, word a0) { return nereid_call(NEREID_ID3D11VideoProcessor_GetRateConversionCaps, self, (word[]){a0}); }
+static word ID3D11AuthenticatedChannel_GetCertificateSize(word self, word a0) { return nereid_call(NEREID_ID3D11AuthenticatedChannel_GetCertificateSize, self, (word[]){a0}); }
+static word ID3D11AuthenticatedChannel_GetCertificate(word self, word a0, word a1) { return nereid_call(NEREID_ID3D11AuthenticatedChannel_GetCertificate, self, (word[]){a0, a1}); }
+static word ID3D11AuthenticatedChannel_GetChannelHandle(word self, word a0) { return nereid_call(NEREID_ID3D11AuthenticatedChannel_GetChannelHandle, self, (word[]){a0}); }
+static word ID3D11CryptoSession_GetCryptoType(word self, word a0) { return nereid_call(NEREID_ID3D11CryptoSession_GetCryptoType, self, (word[]){a0}); }
+static word ID3D11CryptoSession_GetDecoderProfile(word self, word a0) { return nereid_call(NEREID_ID3D11CryptoSession_GetDecoderProfile, self, (word[]){a0}); }
+static word ID3D11CryptoSession_GetCertificateSize(word self, word a0) { return nereid_call(NEREID_ID3D11CryptoSession_GetCertificateSize, self, (word[]){a0}); }
+static word ID3D11CryptoSession_GetCertificate(word self, word a0, word a1) { return nereid_call(NEREID_ID3D11CryptoSession_GetCertificate, self, (word[]){a0, a1}); }
+static word ID3D11CryptoSession_GetCryptoSessionHandle(word self, word a0) { return nereid_call(NEREID_ID3D11CryptoSession_GetCryptoSessionHandle, self, (word[]){a0}); }
+static word ID3D11VideoDecoderOutputView_GetDesc(word self, word a0) { return nereid_call(NEREID_ID3D11VideoDecoderOutputView_GetDesc, self, (word[]){a0}); }
+static word ID3D11VideoProcessorInputView_GetDesc(word self, word a0) { return nereid_call(NEREID_ID3D11VideoProcessorInputView_GetDesc, self, (word[]){a0}); }
+static word ID3D11VideoProcessorOutputView_GetDesc(word self, word a0) { return nereid_call(NEREID_ID3D11VideoProcessorOutputView_GetDesc, self, (word[]){a0}); }
+static word ID3D11VideoContext_GetDecoderBuffer(word self, word a0, word a1, word a2, word a3) { return nereid_call(NEREID_ID3D11VideoContext_GetDecoderBuffer, self, (word[]){a0, a1, a2, a3}); }
+static word ID3D11VideoContext_ReleaseDecoderBuffer(word self, word a0, word a1) { return nereid_call(NEREID_ID3D11VideoContext_ReleaseDecoderBuffer, self, (word[]){a0, a1}); }
+static word ID3D11VideoContext_DecoderBeginFrame(word self, word a0, word a1, word a2, word a3) { return nereid_call(NEREID_ID3D11VideoContext_DecoderBeginFrame, self, (word[]){a0, a1, a2, a3}); }
+static word ID3D11VideoContext_DecoderEndFrame(word self, word a0) { return nereid_call(NEREID_ID3D11VideoContext_DecoderEndFrame, self, (word[]){a0}); }
+static word ID3D11VideoContext_SubmitDecoderBuffers(word self, word a0, word a1, word a2) { return nereid_call(NEREID_ID3D11VideoContext_SubmitDecoderBuffers, self, (word[]){a0, a1, a2}); }
+static word ID3D11VideoContext_DecoderExtension(word self, word a0, word a1) { return nereid_call(NEREID_ID3D11VideoContext_DecoderExtension, self, (word[]){a0, a1}); }
+static word ID3D11VideoContext_VideoProcessorSetOutputTargetRect(word self, word a0, word a1, word a2) { return nereid_call(NEREID_ID3D11VideoContext_VideoProcessorSetOutputTargetRect, self, (word[]){a0, a1, a2}); }
+static word ID3D11VideoContext_VideoProcessorSetOutputBackgroundColor(word self, word a0, word a1, word a2) { return nereid_call(NEREID_ID3D11VideoContext_VideoProcessorSetOutputBackgroundColor, self, (word[]){a0, a1, a2}); }
+static word ID3D11VideoContext_VideoProcessorSetOutputColorSpace(word self, word a0, word a1) { return nereid_call(NEREID_ID3D11VideoContext_VideoProcessorSetOutputColorSpace, self, (word[]){a0, a1}); }
+static word ID3D11VideoContext_VideoProcessorSetOutputAlphaFillMode(word self, word a0, word a1, word a2) { return nereid_call(NEREID_ID3D11VideoContext_VideoProcessorSetOutputAlphaFillMode, self, (word[]){a0, a1, a2}); }
+static word ID3D11VideoContext_VideoProcessorSetOutputConstriction(word self, word a0, word a1, word a2) { return nereid_call(NEREID_ID3D11VideoContext_VideoProcessorSetOutputConstriction, self, (word[]){a0, a1, a2}); }
+static word ID3D11VideoContext_VideoProcessorSetOutputStereoMode(word self, word a0, word a1) { return nereid_call(NEREID_ID3D11VideoContext_VideoProcessorSetOutputStereoMode, self, (word[]){a0, a1}); }
+static word ID3D11VideoContext_VideoProcessorSetOutputExtension(word self, word a0, word a1, word a2, word a3) { return nereid_call(NEREID_ID3D11VideoContext_VideoProcessorSetOutputExtension, self, (word[]){a0, a1, a2, a3}); }
+static word ID3D11VideoContext_VideoProcessorGetOutputTargetRect(word self, word a0, word a1, word a2) { return nereid_call(NEREID_ID3D11VideoContext_VideoProcessorGetOutputTargetRect, self, (word[]){a0, a1, a2}); }
+static word ID3D11VideoContext_VideoProcessorGetOutputBackgroundColor(word self, word a0, word a1, word a2) { return nereid_call(NEREID_ID3D11VideoContext_VideoProcessorGetOutputBackgroundColor, self, (word[]){a0, a1, a2}); }
+static word ID3D11VideoContext_VideoProcessorGetOutputColorSpace(word self, word a0, word a1) { return nereid_call(NEREID_ID3D11VideoContext_VideoProcessorGetOutputColorSpace, self, (word[]){a0, a1}); }
+static word ID3D11VideoContext_VideoProcessorGetOutputAlphaFillMode(word self, word a0, word a1, word a2) { return nereid_call(NEREID_ID3D11VideoContext_VideoProcessorGetOutputAlphaFillMode, self, (word[]){a0, a1, a2}); }
+static word ID3D11VideoContext_VideoProcessorGetOutputConstriction(word self, word a0, word a1, word a2) { return nereid_call(NEREID_ID3D11VideoContext_VideoProcessorGetOutputConstriction, self, (word[]){a0, a1, a2}); }
+static word ID3D11VideoContext_VideoProcessorGetOutputStereoMode(word self, word a0, word a1) { return nereid_call(NEREID_ID3D11VideoContext_VideoProcessorGetOutputStereoMode, self, (word[]){a0, a1}); }
+static word ID3D11VideoContext_VideoProcessorGetOutputExtension(word self, word a0, word a1, word a2, word a3) { return nereid_call(NEREID_ID3D11VideoContext_VideoProcessorGetOutputExtension, self, (word[]){a0, a1, a2, a3}); }
+static word ID3D11VideoContext_VideoProcessorSetStreamFrameFormat(word self, word a0, word a1, word a2) { return nereid_call(NEREID_ID3D11VideoContext_VideoProcessorSetStreamFrameFormat, self, (word[]){a0, a1, a2}); }
+static word ID3D11VideoContext_VideoProcessorSetStreamColorSpace(word self, word a0, word a1, word a2) { return nereid_call(NEREID_ID3D11VideoContext_VideoProcessorSetStreamColorSpace, self, (word[]){a0, a1, a2}); }
+static word ID3D11VideoContext_VideoProcessorSetStreamOutputRate(word self, word a0, word a1, word a2, word a3, word a4) { return nereid_call(NEREID_ID3D11VideoContext_VideoProcessorSetStreamOutputRate, self, (word[]){a0, a1, a2, a3, a4}); }
+static word ID3D11VideoContext_VideoProcessorSetStreamSourceRect(word self, word a0, word a1, word a2, word a3) { return nereid_call(NEREID_ID3D11VideoContext_VideoProcessorSetStreamSourceRect, self, (word[]){a0, a1, a2, a3}); }
+static word ID3D11VideoContext_VideoProcessorSetStreamDestRect(word self, word a0, word a1, word a2, word a3) { return nereid_call(NEREID_ID3D11VideoContext_VideoProcessorSetStreamDestRect, self, (word[]){a0, a1, a2, a3}); }
+static word ID3D11VideoContext_VideoProcessorSetStreamAlpha(word self, word a0, word a1, word a2, float a3) { return nereid_call(NEREID_ID3D11VideoContext_VideoProcessorSetStreamAlpha, self, (word[]){a0, a1, a2, float_word(a3)}); }
+static word ID3D11VideoContext_VideoProcessorSetStreamPalette(word self, word a0, word a1, word a2, word a3) { return nereid_call(NEREID_ID3D11VideoContext_VideoProcessorSetStreamPalette, self, (word[]){a0, a1, a2, a3}); }
+static word ID3D11VideoContext_VideoProcessorSetStreamPixelAspectRatio(word self, word a0, word a1, word a2, word a3, word a4) { return nereid_call(NEREID_ID3D11VideoContext_VideoProcessorSetStreamPixelAspectRatio, self, (word[]){a0, a1, a2, a3, a4}); }
+static word ID3D11VideoContext_VideoProcessorSetStreamLumaKey(word self, word a0, word a1, word a2, float a3, float a4) { return nereid_call(NEREID_ID3D11VideoContext_VideoProcessorSetStreamLumaKey, self, (word[]){a0, a1, a2, float_word(a3), float_word(a4)}); }
+static word ID3D11VideoContext_VideoProcessorSetStreamStereoFormat(word self, word a0, word a1, word a2, word a3, word a4, word a5, word a6, word a7) { return nereid_call(NEREID_ID3D11VideoContext_VideoProcessorSetStreamStereoFormat, self, (word[]){a0, a1, a2, a3, a4, a5, a6, a7}); }
+static word ID3D11VideoContext_VideoProcessorSetStreamAutoProcessingMode(word self, word a0, word a1, word a2) { return nereid_call(NEREID_ID3D11VideoContext_VideoProcessorSetStreamAutoProcessingMode, self, (word[]){a0, a1, a2}); }
+static word ID3D11VideoContext_VideoProcessorSetStreamFilter(word self, word a0, word a1, word a2, word a3, word a4) { return nereid_call(NEREID_ID3D11VideoContext_VideoProcessorSetStreamFilter, self, (word[]){a0, a1, a2, a3, a4}); }
+static word ID3D11VideoContext_VideoProcessorSetStreamExtension(word self, word a0, word a1, word a2, word a3, word a4) { return nereid_call(NEREID_ID3D11VideoContext_VideoProcessorSetStreamExtension, self, (word[]){a0, a1, a2, a3, a4}); }
+static word ID3D11VideoContext_VideoProcessorGetStreamFrameFormat(word self, word a0, word a1, word a2) { return nereid_call(NEREID_ID3D11VideoContext_VideoProcessorGetStreamFrameFormat, self, (word[]){a0, a1, a2}); }
+static word ID3D11VideoContext_VideoProcessorGetStreamColorSpace(word self, word a0, word a1, word a2) { return nereid_call(NEREID_ID3D11VideoContext_VideoProcessorGetStreamColorSpace, self, (word[]){a0, a1, a2}); }
+static word ID3D11VideoContext_VideoProcessorGetStreamOutputRate(word self, word a0, word a1, word a2, word a3, word a4) { return nereid_call(NEREID_ID3D11VideoContext_VideoProcessorGetStreamOutputRate, self, (word[]){a0, a1, a2, a3, a4}); }
+static word ID3D11VideoContext_VideoProcessorGetStreamSourceRect(word self, word a0, word a1, word a2, word a3) { return nereid_call(NEREID_ID3D11VideoContext_VideoProcessorGetStreamSourceRect, self, (word[]){a0, a1, a2, a3}); }
+static word ID3D11VideoContext_VideoProcessorGetStreamDestRect(word self, word a0, word a1, word a2, word a3) { return nereid_call(NEREID_ID3D11VideoContext_VideoProcessorGetStreamDestRect, self, (word[]){a0, a1, a2, a3}); }
+static word ID3D11VideoContext_VideoProcessorGetStreamAlpha(word self, word a0, word a1, word a2, word a3) { return nereid_call(NEREID_ID3D11VideoContext_VideoProcessorGetStreamAlpha, self, (word[]){a0, a1, a2, a3}); }
+static word ID3D11VideoContext_VideoProcessorGetStreamPalette(word self, word a0, word a1, word a2, word a3) { return nereid_call(NEREID_ID3D11VideoContext_VideoProcessorGetStreamPalette, self, (word[]){a0, a1, a2, a3}); }
+static word ID3D11VideoContext_VideoProcessorGetStreamPixelAspectRatio(word self, word a0, word a1, word a2, word a3, word a4) { return nereid_call(NEREID_ID3D11VideoContext_VideoProcessorGetStreamPixelAspectRatio, self, (word[]){a0, a1, a2, a3, a4}); }
+static word ID3D11VideoContext_VideoProcessorGetStreamLumaKey(word self, word a0, word a1, word a2, word a3, word a4) { return nereid_call(NEREID_ID3D11VideoContext_VideoProcessorGetStreamLumaKey, self, (word[]){a0, a1, a2, a3, a4}); }
+static word ID3D11VideoContext_VideoProcessorGetStreamStereoFormat(word self, word a0, word a1, word a2, word a3, word a4, word a5, word a6, word a7) { return nereid_call(NEREID_ID3D11VideoContext_VideoProcessorGetStreamStereoFormat, self, (word[]){a0, a1, a2, a3, a4, a5, a6, a7}); }
+static word ID3D11VideoContext_VideoProcessorGetStreamAutoProcessingMode(word self, word a0, word a1, word a2) { return nereid_call(NEREID_ID3D11VideoContext_VideoProcessorGetStreamAutoProcessingMode, self, (word[]){a0, a1, a2}); }
+static word ID3D11VideoContext_VideoProcessorGetStreamFilter(word self, word a0, word a1, word a2, word a3, word a4) { return nereid_call(NEREID_ID3D11VideoContext_VideoProcessorGetStreamFilter, self, (word[]){a0, a1, a2, a3, a4}); }
+static word ID3D11VideoContext_VideoProcessorGetStreamExtension(word self, word a0, word a1, word a2, word a3, word a4) { return nereid_call(NEREID_ID3D11VideoContext_VideoProcessorGetStreamExtension, self, (word[]){a0, a1, a2, a3, a4}); }
+static word ID3D11VideoContext_VideoProcessorBlt(word self, word a0, word a1, word a2, word a3, word a4) { return nereid_call(NEREID_ID3D11VideoContext_VideoProcessorBlt, self, (word[]){a0, a1, a2, a3, a4}); }
+static word ID3D11VideoContext_NegotiateCryptoSessionKeyExchange(word self, word a0, word a1, word a2) { return nereid_call(NEREID_ID3D11VideoContext_NegotiateCryptoSessionKeyExchange, self, (word[]){a0, a1, a2}); }
+static word ID3D11VideoContext_EncryptionBlt(word self, word a0, word a1, word a2, word a3, word a4) { return nereid_call(NEREID_ID3D11VideoContext_EncryptionBlt, self, (word[]){a0, a1, a2, a3, a4}); }
+static word ID3D11VideoContext_DecryptionBlt(word self, word a0, word a1, word a2, word a3, word a4, word a5, word a6, word a7) { return nereid_call(NEREID_ID3D11VideoContext_DecryptionBlt, self, (word[]){a0, a1, a2, a3, a4, a5, a6, a7}); }
+static word ID3D11VideoContext_StartSessionKeyRefresh(word self, word a0, word a1, word a2) { return nereid_call(NEREID_ID3D11VideoContext_StartSessionKeyRefresh, self, (word[]){a0, a1, a2}); }
+static word ID3D11VideoContext_FinishSessionKeyRefresh(word self, word a0) { return nereid_call(NEREID_ID3D11VideoContext_FinishSessionKeyRefresh, self, (word[]){a0}); }
+static word ID3D11VideoContext_GetEncryptionBltKey(word self, word a0, word a1, word a2) { return nereid_call(NEREID_ID3D11VideoContext_GetEncryptionBltKey, self, (word[]){a0, a1, a2}); }
+static word ID3D11VideoContext_NegotiateAuthenticatedChannelKeyExchange(word self, word a0, word a1, word a2) { return nereid_call(NEREID_ID3D11VideoContext_NegotiateAuthenticatedChannelKeyExchange, self, (word[]){a0, a1, a2}); }
+static word ID3D11VideoContext_QueryAuthenticatedChannel(word self, word a0, word a1, word a2, word a3, word a4) { return nereid_call(NEREID_ID3D11VideoContext_QueryAuthenticatedChannel, self, (word[]){a0, a1, a2, a3, a4}); }
+static word ID3D11VideoContext_ConfigureAuthenticatedChannel(word self, word a0, word a1, word a2, word a3) { return nereid_call(NEREID_ID3D11VideoContext_ConfigureAuthenticatedChannel, self, (word[]){a0, a1, a2, a3}); }
+static word ID3D11VideoContext_VideoProcessorSetStreamRotation(word self, word a0, word a1, word a2, word a3) { return nereid_call(NEREID_ID3D11VideoContext_VideoProcessorSetStreamRotation, self, (word[]){a0, a1, a2, a3}); }
+static word ID3D11VideoContext_VideoProcessorGetStreamRotation(word self, word a0, word a1, word a2, word a3) { return nereid_call(NEREID_ID3D11VideoContext_VideoProcessorGetStreamRotation, self, (word[]){a0, a1, a2, a3}); }
+static word ID3D11VideoDevice_CreateVideoDecoder(word self, word a0, word a1, word a2) { return nereid_call(NEREID_ID3D11VideoDevice_CreateVideoDecoder, self, (word[]){a0, a1, a2}); }
+static word ID3D11VideoDevice_CreateVideoProcessor(word self, word a0, word a1, word a2) { return nereid_call(NEREID_ID3D11VideoDevice_CreateVideoProcessor, self, (word[]){a0, a1, a2}); }
+static word ID3D11VideoDevice_CreateAuthenticatedChannel(word self, word a0, word a1) { return nereid_call(NEREID_ID3D11VideoDevice_CreateAuthenticatedChannel, self, (word[]){a0, a1}); }
+static word ID3D11VideoDevice_CreateCryptoSession(word self, word a0, word a1, word a2, word a3) { return nereid_call(NEREID_ID3D11VideoDevice_CreateCryptoSession, self, (word[]){a0, a1, a2, a3}); }
+static word ID3D11VideoDevice_CreateVideoDecoderOutputView(word self, word a0, word a1, word a2) { return nereid_call(NEREID_ID3D11VideoDevice_CreateVideoDecoderOutputView, self, (word[]){a0, a1, a2}); }
+static word ID3D11VideoDevice_CreateVideoProcessorInputView(word self, word a0, word a1, word a2, word a3) { return nereid_call(NEREID_ID3D11VideoDevice_CreateVideoProcessorInputView, self, (word[]){a0, a1, a2, a3}); }
+static word ID3D11VideoDevice_CreateVideoProcessorOutputView(word self, word a0, word a1, word a2, word a3) { return nereid_call(NEREID_ID3D11VideoDevice_CreateVideoProcessorOutputView, self, (word[]){a0, a1, a2, a3}); }
+static word ID3D11VideoDevice_CreateVideoProcessorEnumerator(word self, word a0, word a1) { return nereid_call(NEREID_ID3D11VideoDevice_CreateVideoProcessorEnumerator, self, (word[]){a0, a1}); }
+static word ID3D11VideoDevice_GetVideoDecoderProfileCount(word self) { return nereid_call(NEREID_ID3D11VideoDevice_GetVideoDecoderProfileCount, self, 0); }
+static word ID3D11VideoDevice_GetVideoDecoderProfile(word self, word a0, word a1) { return nereid_call(NEREID_ID3D11VideoDevice_GetVideoDecoderProfile, self, (word[]){a0, a1}); }
+static word ID3D11VideoDevice_CheckVideoDecoderFormat(word self, word a0, word a1, word a2) { return nereid_call(NEREID_ID3D11VideoDevice_CheckVideoDecoderFormat, self, (word[]){a0, a1, a2}); }
+static word ID3D11VideoDevice_GetVideoDecoderConfigCount(word self, word a0, word a1) { return nereid_call(NEREID_ID3D11VideoDevice_GetVideoDecoderConfigCount, self, (word[]){a0, a1}); }
+static word ID3D11VideoDevice_GetVideoDecoderConfig(word self, word a0, word a1, word a2) { return nereid_call(NEREID_ID3D11VideoDevice_GetVideoDecoderConfig, self, (word[]){a0, a1, a2}); }
+static word ID3D11VideoDevice_GetContentProtectionCaps(word self, word a0, word a1, word a2) { return nereid_call(NEREID_ID3D11VideoDevice_GetContentProtectionCaps, self, (word[]){a0, a1, a2}); }
+static word ID3D11VideoDevice_CheckCryptoKeyExchange(word self, word a0, word a1, word a2, word a3) { return nereid_call(NEREID_ID3D11VideoDevice_CheckCryptoKeyExchange, self, (word[]){a0, a1, a2, a3}); }
+static word ID3D11VideoDevice_SetPrivateData(word self, word a0, word a1, word a2) { return nereid_call(NEREID_ID3D11VideoDevice_SetPrivateData, self, (word[]){a0, a1, a2}); }
+static word ID3D11VideoDevice_SetPrivateDataInterface(word self, word a0, word a1) { return nereid_call(NEREID_ID3D11VideoDevice_SetPrivateDataInterface, self, (word[]){a0, a1}); }
+static word ID3D11Device_CreateBuffer(word self, word a0, word a1, word a2) { return nereid_call(NEREID_ID3D11Device_CreateBuffer, self, (word[]){a0, a1, a2}); }
+static word ID3D11Device_CreateTexture1D(word self, word a0, word a1, word a2) { return nereid_call(NEREID_ID3D11Device_CreateTexture1D, self, (word[]){a0, a1, a2}); }
+static word ID3D11Device_CreateTexture2D(word self, word a0, word a1, word a2) { return nereid_call(NEREID_ID3D11Device_CreateTexture2D, self, (word[]){a0, a1, a2}); }
+static word ID3D11Device_CreateTexture3D(word self, word a0, word a1, word a2) { return nereid_call(NEREID_ID3D11Device_CreateTexture3D, self, (word[]){a0, a1, a2}); }
+static word ID3D11Device_CreateShaderResourceView(word self, word a0, word a1, word a2) { return nereid_call(NEREID_ID3D11Device_CreateShaderResourceView, self, (word[]){a0, a1, a2}); }
+static word ID3D11Device_CreateUnorderedAccessView(word self, word a0, word a1, word a2) { return nereid_call(NEREID_ID3D11Device_CreateUnorderedAccessView, self, (word[]){a0, a1, a2}); }
+static word ID3D11Device_CreateRenderTargetView(word self, word a0, word a1, word a2) { return nereid_call(NEREID_ID3D11Device_CreateRenderTargetView, self, (word[]){a0, a1, a2}); }
+static word ID3D11Device_CreateDepthStencilView(word self, word a0, word a1, word a2) { return nereid_call(NEREID_ID3D11Device_CreateDepthStencilView, self, (word[]){a0, a1, a2}); }
+static word ID3D11Device_CreateInputLayout(word self, word a0, word a1, word a2, word a3, word a4) { return nereid_call(NEREID_ID3D11Device_CreateInputLayout, self, (word[]){a0, a1, a2, a3, a4}); }
+static word ID3D11Device_CreateVertexShader(word self, word a0, word a1, word a2, word a3) { return nereid_call(NEREID_ID3D11Device_CreateVertexShader, self, (word[]){a0, a1, a2, a3}); }
+static word ID3D11Device_CreateGeometryShader(word self, word a0, word a1, word a2, word a3) { return nereid_call(NEREID_ID3D11Device_CreateGeometryShader, self, (word[]){a0, a1, a2, a3}); }
+static word ID3D11Device_CreateGeometryShaderWithStreamOutput(word self, word a0, word a1, word a2, word a3, word a4, word a5, word a6, word a7, word a8) { return nereid_call(NEREID_ID3D11Device_CreateGeometryShaderWithStreamOutput, self, (word[]){a0, a1, a2, a3, a4, a5, a6, a7, a8}); }
+static word ID3D11Device_CreatePixelShader(word self, word a0, word a1, word a2, word a3) { return nereid_call(NEREID_ID3D11Device_CreatePixelShader, self, (word[]){a0, a1, a2, a3}); }
+static word ID3D11Device_CreateHullShader(word self, word a0, word a1, word a2, word a3) { return nereid_call(NEREID_ID3D11Device_CreateHullShader, self, (word[]){a0, a1, a2, a3}); }
+static word ID3D11Device_CreateDomainShader(word self, word a0, word a1, word a2, word a3) { return nereid_call(NEREID_ID3D11Device_CreateDomainShader, self, (word[]){a0, a1, a2, a3}); }
+static word ID3D11Device_CreateComputeShader(word self, word a0, word a1, word a2, word a3) { return nereid_call(NEREID_ID3D11Device_CreateComputeShader, self, (word[]){a0, a1, a2, a3}); }
+static word ID3D11Device_CreateClassLinkage(word self, word a0) { return nereid_call(NEREID_ID3D11Device_CreateClassLinkage, self, (word[]){a0}); }
+static word ID3D11Device_CreateBlendState(word self, word a0, word a1) { return nereid_call(NEREID_ID3D11Device_CreateBlendState, self, (word[]){a0, a1}); }
+static word ID3D11Device_CreateDepthStencilState(word self, word a0, word a1) { return nereid_call(NEREID_ID3D11Device_CreateDepthStencilState, self, (word[]){a0, a1}); }
+static word ID3D11Device_CreateRasterizerState(word self, word a0, word a1) { return nereid_call(NEREID_ID3D11Device_CreateRasterizerState, self, (word[]){a0, a1}); }
+static word ID3D11Device_CreateSamplerState(word self, word a0, word a1) { return nereid_call(NEREID_ID3D11Device_CreateSamplerState, self, (word[]){a0, a1}); }
+static word ID3D11Device_CreateQuery(word self, word a0, word a1) { return nereid_call(NEREID_ID3D11Device_CreateQuery, self, (word[]){a0, a1}); }
+static word ID3D11Device_CreatePredicate(word self, word a0, word a1) { return nereid_call(NEREID_ID3D11Device_CreatePredicate, self, (word[]){a0, a1}); }
+static word ID3D11Device_CreateCounter(word self, word a0, word a1) { return nereid_call(NEREID_ID3D11Device_CreateCounter, self, (word[]){a0, a1}); }
+static word ID3D11Device_CreateDeferredContext(word self, word a0, word a1) { return nereid_call(NEREID_ID3D11Device_CreateDeferredContext, self, (word[]){a0, a1}); }
+static word ID3D11Device_OpenSharedResource(word self, word a0, word a1, word a2) { return nereid_call(NEREID_ID3D11Device_OpenSharedResource, self, (word[]){a0, a1, a2}); }
+static word ID3D11Device_CheckFormatSupport(word self, word a0, word a1) { return nereid_call(NEREID_ID3D11Device_CheckFormatSupport, self, (word[]){a0, a1}); }
+static word ID3D11Device_CheckMultisampleQualityLevels(word self, word a0, word a1, word a2) { return nereid_call(NEREID_ID3D11Device_CheckMultisampleQualityLevels, self, (word[]){a0, a1, a2}); }
+static word ID3D11Device_CheckCounterInfo(word self, word a0) { return nereid_call(NEREID_ID3D11Device_CheckCounterInfo, self, (word[]){a0}); }
+static word ID3D11Device_CheckCounter(word self, word a0, word a1, word a2, word a3, word a4, word a5, word a6, word a7, word a8) { return nereid_call(NEREID_ID3D11Device_CheckCounter, self, (word[]){a0, a1, a2, a3, a4, a5, a6, a7, a8}); }
+static word ID3D11Device_CheckFeatureSupport(word self, word a0, word a1, word a2) { return nereid_call(NEREID_ID3D11Device_CheckFeatureSupport, self, (word[]){a0, a1, a2}); }
+static word ID3D11Device_GetPrivateData(word self, word a0, word a1, word a2) { return nereid_call(NEREID_ID3D11Device_GetPrivateData, self, (word[]){a0, a1, a2}); }
+static word ID3D11Device_SetPrivateData(word self, word a0, word a1, word a2) { return nereid_call(NEREID_ID3D11Device_SetPrivateData, self, (word[]){a0, a1, a2}); }
+static word ID3D11Device_SetPrivateDataInterface(word self, word a0, word a1) { return nereid_call(NEREID_ID3D11Device_SetPrivateDataInterface, self, (word[]){a0, a1}); }
+static word ID3D11Device_GetFeatureLevel(word self) { return nereid_call(NEREID_ID3D11Device_GetFeatureLevel, self, 0); }
+static word ID3D11Device_GetCreationFlags(word self) { return nereid_call(NEREID_ID3D11Device_GetCreationFlags, self, 0); }
+static word ID3D11Device_GetDeviceRemovedReason(word self) { return nereid_call(NEREID_ID3D11Device_GetDeviceRemovedReason, self, 0); }
+static word ID3D11Device_GetImmediateContext(word self, word a0) { return nereid_call(NEREID_ID3D11Device_GetImmediateContext, self, (word[]){a0}); }
+static word ID3D11Device_SetExceptionMode(word self, word a0) { return nereid_call(NEREID_ID3D11Device_SetExceptionMode, self, (word[]){a0}); }
+static word ID3D11Device_GetExceptionMode(word self) { return nereid_call(NEREID_ID3D11Device_GetExceptionMode, self, 0); }
+word D3D11CreateDevice(word a0, word a1, word a2, word a3, word a4, word a5, word a6, word a7, word a8, word a9) { return nereid_call(NEREID_D3D11CreateDevice, 0, (word[]){a0, a1, a2, a3, a4, a5, a6, a7, a8, a9}); }
+word D3D11CreateDeviceAndSwapChain(word a0, word a1, word a2, word a3, word a4, word a5, word a6, word a7, word a8, word a9, word a10, word a11) { return nereid_call(NEREID_D3D11CreateDeviceAndSwapChain, 0, (word[]){a0, a1, a2, a3, a4, a5, a6, a7, a8, a9, a10, a11}); }
+static word ID3D11BlendState1_GetDesc1(word self, word a0) { return nereid_call(NEREID_ID3D11BlendState1_GetDesc1, self, (word[]){a0}); }
+static word ID3D11RasterizerState1_GetDesc1(word self, word a0) { return nereid_call(NEREID_ID3D11RasterizerState1_GetDesc1, self, (word[]){a0}); }
+static word ID3D11DeviceContext1_CopySubresourceRegion1(word self, word a0, word a1, word a2, word a3, word a4, word a5, word a6, word a7, word a8) { return nereid_call(NEREID_ID3D11DeviceContext1_CopySubresourceRegion1, self, (word[]){a0, a1, a2, a3, a4, a5, a6, a7, a8}); }
+static word ID3D11DeviceContext1_UpdateSubresource1(word self, word a0, word a1, word a2, word a3, word a4, word a5, word a6) { return nereid_call(NEREID_ID3D11DeviceContext1_UpdateSubresource1, self, (word[]){a0, a1, a2, a3, a4, a5, a6}); }
+static word ID3D11DeviceContext1_DiscardResource(word self, word a0) { return nereid_call(NEREID_ID3D11DeviceContext1_DiscardResource, self, (word[]){a0}); }
+static word ID3D11DeviceContext1_DiscardView(word self, word a0) { return nereid_call(NEREID_ID3D11DeviceContext1_DiscardView, self, (word[]){a0}); }
+static word ID3D11DeviceContext1_VSSetConstantBuffers1(word self, word a0, word a1, word a2, word a3, word a4) { return nereid_call(NEREID_ID3D11DeviceContext1_VSSetConstantBuffers1, self, (word[]){a0, a1, a2, a3, a4}); }
+static word ID3D11DeviceContext1_HSSetConstantBuffers1(word self, word a0, word a1, word a2, word a3, word a4) { return nereid_call(NEREID_ID3D11DeviceContext1_HSSetConstantBuffers1, self, (word[]){a0, a1, a2, a3, a4}); }
+static word ID3D11DeviceContext1_DSSetConstantBuffers1(word self, word a0, word a1, word a2, word a3, word a4) { return nereid_call(NEREID_ID3D11DeviceContext1_DSSetConstantBuffers1, self, (word[]){a0, a1, a2, a3, a4}); }
+static word ID3D11DeviceContext1_GSSetConstantBuffers1(word self, word a0, word a1, word a2, word a3, word a4) { return nereid_call(NEREID_ID3D11DeviceContext1_GSSetConstantBuffers1, self, (word[]){a0, a1, a2, a3, a4}); }
+static word ID3D11DeviceContext1_PSSetConstantBuffers1(word self, word a0, word a1, word a2, word a3, word a4) { return nereid_call(NEREID_ID3D11DeviceContext1_PSSetConstantBuffers1, self, (word[]){a0, a1, a2, a3, a4}); }
+static word ID3D11DeviceContext1_CSSetConstantBuffers1(word self, word a0, word a1, word a2, word a3, word a4) { return nereid_call(NEREID_ID3D11DeviceContext1_CSSetConstantBuffers1, self, (word[]){a0, a1, a2, a3, a4}); }
+static word ID3D11DeviceContext1_VSGetConstantBuffers1(word self, word a0, word a1, word a2, word a3, word a4) { return nereid_call(NEREID_ID3D11DeviceContext1_VSGetConstantBuffers1, self, (word[]){a0, a1, a2, a3, a4}); }
+static word ID3D11DeviceContext1_HSGetConstantBuffers1(word self, word a0, word a1, word a2, word a3, word a4) { return nereid_call(NEREID_ID3D11DeviceContext1_HSGetConstantBuffers1, self, (word[]){a0, a1, a2, a3, a4}); }
+static word ID3D11DeviceContext1_DSGetConstantBuffers1(word self, word a0, word a1, word a2, word a3, word a4) { return nereid_call(NEREID_ID3D11DeviceContext1_DSGetConstantBuffers1, self, (word[]){a0, a1, a2, a3, a4}); }
+static word ID3D11DeviceContext1_GSGetConstantBuffers1(word self, word a0, word a1, word a2, word a3, word a4) { return nereid_call(NEREID_ID3D11DeviceContext1_GSGetConstantBuffers1, self, (word[]){a0, a1, a2, a3, a4}); }
+static word ID3D11DeviceContext1_PSGetConstantBuffers1(word self, word a0, word a1, word a2, word a3, word a4) { return nereid_call(NEREID_ID3D11DeviceContext1_PSGetConstantBuffers1, self, (word[]){a0, a1, a2, a3, a4}); }
+static word ID3D11DeviceContext1_CSGetConstantBuffers1(word self, word a0, word a1, word a2, word a3, word a4) { return nereid_call(NEREID_ID3D11DeviceContext1_CSGetConstantBuffers1, self, (word[]){a0, a1, a2, a3, a4}); }
+static word ID3D11DeviceContext1_SwapDeviceContextState(word self, word a0, word a1) { return nereid_call(NEREID_ID3D11DeviceContext1_SwapDeviceContextState, self, (word[]){a0, a1}); }
+static word ID3D11DeviceContext1_ClearView(word self, word a0, word a1, word a2, word a3) { return nereid_call(NEREID_ID3D11DeviceContext1_ClearView, self, (word[]){a0, a1, a2, a3}); }
+static word ID3D11DeviceContext1_DiscardView1(word self, word a0, word a1, word a2) { return nereid_call(NEREID_ID3D11DeviceContext1_DiscardView1, self, (word[]){a0, a1, a2}); }
+static word ID3D11VideoContext1_SubmitDecoderBuffers1(word self, word a0, word a1, word a2) { return nereid_call(NEREID_ID3D11VideoContext1_SubmitDecoderBuffers1, self, (word[]){a0, a1, a2}); }
+static word ID3D11VideoContext1_GetDataForNewHardwareKey(word self, word a0, word a1, word a2, word a3) { return nereid_call(NEREID_ID3D11VideoContext1_GetDataForNewHardwareKey, self, (word[]){a0, a1, a2, a3}); }
+static word ID3D11VideoContext1_CheckCryptoSessionStatus(word self, word a0, word a1) { return nereid_call(NEREID_ID3D11VideoContext1_CheckCryptoSessionStatus, self, (word[]){a0, a1}); }
+static word ID3D11VideoContext1_DecoderEnableDownsampling(word self, word a0, word a1, word a2, word a3) { return nereid_call(NEREID_ID3D11VideoContext1_DecoderEnableDownsampling, self, (word[]){a0, a1, a2, a3}); }
+static word ID3D11VideoContext1_DecoderUpdateDownsampling(word self, word a0, word a1) { return nereid_call(NEREID_ID3D11VideoContext1_DecoderUpdateDownsampling, self, (word[]){a0, a1}); }
+static word ID3D11VideoContext1_VideoProcessorSetOutputColorSpace1(word self, word a0, word a1) { return nereid_call(NEREID_ID3D11VideoContext1_VideoProcessorSetOutputColorSpace1, self, (word[]){a0, a1}); }
+static word ID3D11VideoContext1_VideoProcessorSetOutputShaderUsage(word self, word a0, word a1) { return nereid_call(NEREID_ID3D11VideoContext1_VideoProcessorSetOutputShaderUsage, self, (word[]){a0, a1}); }
+static word ID3D11VideoContext1_VideoProcessorGetOutputColorSpace1(word self, word a0, word a1) { return nereid_call(NEREID_ID3D11VideoContext1_VideoProcessorGetOutputColorSpace1, self, (word[]){a0, a1}); }
+static word ID3D11VideoContext1_VideoProcessorGetOutputShaderUsage(word self, word a0, word a1) { return nereid_call(NEREID_ID3D11VideoContext1_VideoProcessorGetOutputShaderUsage, self, (word[]){a0, a1}); }
+static word ID3D11VideoContext1_VideoProcessorSetStreamColorSpace1(word self, word a0, word a1, word a2) { return nereid_call(NEREID_ID3D11VideoContext1_VideoProcessorSetStreamColorSpace1, self, (word[]){a0, a1, a2}); }
+static word ID3D11VideoContext1_VideoProcessorSetStreamMirror(word self, word a0, word a1, word a2, word a3, word a4) { return nereid_call(NEREID_ID3D11VideoContext1_VideoProcessorSetStreamMirror, self, (word[]){a0, a1, a2, a3, a4}); }
+static word ID3D11VideoContext1_VideoProcessorGetStreamColorSpace1(word self, word a0, word a1, word a2) { return nereid_call(NEREID_ID3D11VideoContext1_VideoProcessorGetStreamColorSpace1, self, (word[]){a0, a1, a2}); }
+static word ID3D11VideoContext1_VideoProcessorGetStreamMirror(word self, word a0, word a1, word a2, word a3, word a4) { return nereid_call(NEREID_ID3D11VideoContext1_VideoProcessorGetStreamMirror, self, (word[]){a0, a1, a2, a3, a4}); }
+static word ID3D11VideoContext1_VideoProcessorGetBehaviorHints(word self, word a0, word a1, word a2, word a3, word a4, word a5, word a6) { return nereid_call(NEREID_ID3D11VideoContext1_VideoProcessorGetBehaviorHints, self, (word[]){a0, a1, a2, a3, a4, a5, a6}); }
+static word ID3D11VideoDevice1_GetCryptoSessionPrivateDataSize(word self, word a0, word a1, word a2, word a3, word a4) { return nereid_call(NEREID_ID3D11VideoDevice1_GetCryptoSessionPrivateDataSize, self, (word[]){a0, a1, a2, a3, a4}); }
+static word ID3D11VideoDevice1_GetVideoDecoderCaps(word self, word a0, word a1, word a2, word a3, word a4, word a5, word a6) { return nereid_call(NEREID_ID3D11VideoDevice1_GetVideoDecoderCaps, self, (word[]){a0, a1, a2, a3, a4, a5, a6}); }
+static word ID3D11VideoDevice1_CheckVideoDecoderDownsampling(word self, word a0, word a1, word a2, word a3, word a4, word a5, word a6) { return nereid_call(NEREID_ID3D11VideoDevice1_CheckVideoDecoderDownsampling, self, (word[]){a0, a1, a2, a3, a4, a5, a6}); }
+static word ID3D11VideoDevice1_RecommendVideoDecoderDownsampleParameters(word self, word a0, word a1, word a2, word a3, word a4) { return nereid_call(NEREID_ID3D11VideoDevice1_RecommendVideoDecoderDownsampleParameters, self, (word[]){a0, a1, a2, a3, a4}); }
+static word ID3D11VideoProcessorEnumerator1_CheckVideoProcessorFormatConversion(word self, word a0, word a1, word a2, word a3, word a4) { return nereid_call(NEREID_ID3D11VideoProcessorEnumerator1_CheckVideoProcessorFormatConversion, self, (word[]){a0, a1, a2, a3, a4}); }
+static word ID3D11Device1_GetImmediateContext1(word self, word a0) { return nereid_call(NEREID_ID3D11Device1_GetImmediateContext1, self, (word[]){a0}); }
+static word ID3D11Device1_CreateDeferredContext1(word self, word a0, word a1) { return nereid_call(NEREID_ID3D11Device1_CreateDeferredContext1, self, (word[]){a0, a1}); }
+static word ID3D11Device1_CreateBlendState1(word self, word a0, word a1) { return nereid_call(NEREID_ID3D11Device1_CreateBlendState1, self, (word[]){a0, a1}); }
+static word ID3D11Device1_CreateRasterizerState1(word self, word a0, word a1) { return nereid_call(NEREID_ID3D11Device1_CreateRasterizerState1, self, (word[]){a0, a1}); }
+static word ID3D11Device1_CreateDeviceContextState(word self, word a0, word a1, word a2, word a3, word a4, word a5, word a6) { return nereid_call(NEREID_ID3D11Device1_CreateDeviceContextState, self, (word[]){a0, a1, a2, a3, a4, a5, a6}); }
+static word ID3D11Device1_OpenSharedResource1(word self, word a0, word a1, word a2) { return nereid_call(NEREID_ID3D11Device1_OpenSharedResource1, self, (word[]){a0, a1, a2}); }
+static word ID3D11Device1_OpenSharedResourceByName(word self, word a0, word a1, word a2, word a3) { return nereid_call(NEREID_ID3D11Device1_OpenSharedResourceByName, self, (word[]){a0, a1, a2, a3}); }
+static word ID3DUserDefinedAnnotation_BeginEvent(word self, word a0) { return nereid_call(NEREID_ID3DUserDefinedAnnotation_BeginEvent, self, (word[]){a0}); }
+static word ID3DUserDefinedAnnotation_EndEvent(word self) { return nereid_call(NEREID_ID3DUserDefinedAnnotation_EndEvent, self, 0); }
+static word ID3DUserDefinedAnnotation_SetMarker(word self, word a0) { return nereid_call(NEREID_ID3DUserDefinedAnnotation_SetMarker, self, (word[]){a0}); }
+static word ID3DUserDefinedAnnotation_GetStatus(word self) { return nereid_call(NEREID_ID3DUserDefinedAnnotation_GetStatus, self, 0); }
+static word ID3D11DeviceContext2_UpdateTileMappings(word self, word a0, word a1, word a2, word a3, word a4, word a5, word a6, word a7, word a8, word a9) { return nereid_call(NEREID_ID3D11DeviceContext2_UpdateTileMappings, self, (word[]){a0, a1, a2, a3, a4, a5, a6, a7, a8, a9}); }
+static word ID3D11DeviceContext2_CopyTileMappings(word self, word a0, word a1, word a2, word a3, word a4, word a5) { return nereid_call(NEREID_ID3D11DeviceContext2_CopyTileMappings, self, (word[]){a0, a1, a2, a3, a4, a5}); }
+static word ID3D11DeviceContext2_CopyTiles(word self, word a0, word a1, word a2, word a3, word a4, word a5) { return nereid_call(NEREID_ID3D11DeviceContext2_CopyTiles, self, (word[]){a0, a1, a2, a3, a4, a5}); }
+static word ID3D11DeviceContext2_UpdateTiles(word self, word a0, word a1, word a2, word a3, word a4) { return nereid_call(NEREID_ID3D11DeviceContext2_UpdateTiles, self, (word[]){a0, a1, a2, a3, a4}); }
+static word ID3D11DeviceContext2_ResizeTilePool(word self, word a0, word a1) { return nereid_call(NEREID_ID3D11DeviceContext2_ResizeTilePool, self, (word[]){a0, a1}); }
+static word ID3D11DeviceContext2_TiledResourceBarrier(word self, word a0, word a1) { return nereid_call(NEREID_ID3D11DeviceContext2_TiledResourceBarrier, self, (word[]){a0, a1}); }
+static word ID3D11DeviceContext2_IsAnnotationEnabled(word self) { return nereid_call(NEREID_ID3D11DeviceContext2_IsAnnotationEnabled, self, 0); }
+static word ID3D11DeviceContext2_SetMarkerInt(word self, word a0, word a1) { return nereid_call(NEREID_ID3D11DeviceContext2_SetMarkerInt, self, (word[]){a0, a1}); }
+static word ID3D11DeviceContext2_BeginEventInt(word self, word a0, word a1) { return nereid_call(NEREID_ID3D11DeviceContext2_BeginEventInt, self, (word[]){a0, a1}); }
+static word ID3D11DeviceContext2_EndEvent(word self) { return nereid_call(NEREID_ID3D11DeviceContext2_EndEvent, self, 0); }
+static word ID3D11Device2_GetImmediateContext2(word self, word a0) { return nereid_call(NEREID_ID3D11Device2_GetImmediateContext2, self, (word[]){a0}); }
+static word ID3D11Device2_CreateDeferredContext2(word self, word a0, word a1) { return nereid_call(NEREID_ID3D11Device2_CreateDeferredContext2, self, (word[]){a0, a1}); }
+static word ID3D11Device2_GetResourceTiling(word self, word a0, word a1, word a2, word a3, word a4, word a5, word a6) { return nereid_call(NEREID_ID3D11Device2_GetResourceTiling, self, (word[]){a0, a1, a2, a3, a4, a5, a6}); }
+static word ID3D11Device2_CheckMultisampleQualityLevels1(word self, word a0, word a1, word a2, word a3) { return nereid_call(NEREID_ID3D11Device2_CheckMultisampleQualityLevels1, self, (word[]){a0, a1, a2, a3}); }
+static word ID3D11Texture2D1_GetDesc1(word self, word a0) { return nereid_call(NEREID_ID3D11Texture2D1_GetDesc1, self, (word[]){a0}); }
+static word ID3D11Texture3D1_GetDesc1(word self, word a0) { return nereid_call(NEREID_ID3D11Texture3D1_GetDesc1, self, (word[]){a0}); }
+static word ID3D11RasterizerState2_GetDesc2(word self, word a0) { return nereid_call(NEREID_ID3D11RasterizerState2_GetDesc2, self, (word[]){a0}); }
+static word ID3D11ShaderResourceView1_GetDesc1(word self, word a0) { return nereid_call(NEREID_ID3D11ShaderResourceView1_GetDesc1, self, (word[]){a0}); }
+static word ID3D11RenderTargetView1_GetDesc1(word self, word a0) { return nereid_call(NEREID_ID3D11RenderTargetView1_GetDesc1, self, (word[]){a0}); }
+static word ID3D11UnorderedAccessView1_GetDesc1(word self, word a0) { return nereid_call(NEREID_ID3D11UnorderedAccessView1_GetDesc1, self, (word[]){a0}); }
+static word ID3D11Query1_GetDesc1(word self, word a0) { return nereid_call(NEREID_ID3D11Query1_GetDesc1, self, (word[]){a0}); }
+static word ID3D11DeviceContext3_Flush1(word self, word a0, word a1) { return nereid_call(NEREID_ID3D11DeviceContext3_Flush1, self, (word[]){a0, a1}); }
+static word ID3D11DeviceContext3_SetHardwareProtectionState(word self, word a0) { return nereid_call(NEREID_ID3D11DeviceContext3_SetHardwareProtectionState, self, (word[]){a0}); }
+static word ID3D11DeviceContext3_GetHardwareProtectionState(word self, word a0) { return nereid_call(NEREID_ID3D11DeviceContext3_GetHardwareProtectionState, self, (word[]){a0}); }
+static word ID3D11Fence_CreateSharedHandle(word self, word a0, word a1, word a2, word a3) { return nereid_call(NEREID_ID3D11Fence_CreateSharedHandle, self, (word[]){a0, a1, a2, a3}); }
+static word ID3D11Fence_GetCompletedValue(word self) { return nereid_call(NEREID_ID3D11Fence_GetCompletedValue, self, 0); }
+static word ID3D11Fence_SetEventOnCompletion(word self, word a0, word a1) { return nereid_call(NEREID_ID3D11Fence_SetEventOnCompletion, self, (word[]){a0, a1}); }
+static word ID3D11DeviceContext4_Signal(word self, word a0, word a1) { return nereid_call(NEREID_ID3D11DeviceContext4_Signal, self, (word[]){a0, a1}); }
+static word ID3D11DeviceContext4_Wait(word self, word a0, word a1) { return nereid_call(NEREID_ID3D11DeviceContext4_Wait, self, (word[]){a0, a1}); }
+static word ID3D11Device3_CreateTexture2D1(word self, word a0, word a1, word a2) { return nereid_call(NEREID_ID3D11Device3_CreateTexture2D1, self, (word[]){a0, a1, a2}); }
+static word ID3D11Device3_CreateTexture3D1(word self, word a0, word a1, word a2) { return nereid_call(NEREID_ID3D11Device3_CreateTexture3D1, self, (word[]){a0, a1, a2}); }
+static word ID3D11Device3_CreateRasterizerState2(word self, word a0, word a1) { return nereid_call(NEREID_ID3D11Device3_CreateRasterizerState2, self, (word[]){a0, a1}); }
+static word ID3D11Device3_CreateShaderResourceView1(word self, word a0, word a1, word a2) { return nereid_call(NEREID_ID3D11Device3_CreateShaderResourceView1, self, (word[]){a0, a1, a2}); }
+static word ID3D11Device3_CreateUnorderedAccessView1(word self, word a0, word a1, word a2) { return nereid_call(NEREID_ID3D11Device3_CreateUnorderedAccessView1, self, (word[]){a0, a1, a2}); }
+static word ID3D11Device3_CreateRenderTargetView1(word self, word a0, word a1, word a2) { return nereid_call(NEREID_ID3D11Device3_CreateRenderTargetView1, self, (word[]){a0, a1, a2}); }
+static word ID3D11Device3_CreateQuery1(word self, word a0, word a1) { return nereid_call(NEREID_ID3D11Device3_CreateQuery1, self, (word[]){a0, a1}); }
+static word ID3D11Device3_GetImmediateContext3(word self, word a0) { return nereid_call(NEREID_ID3D11Device3_GetImmediateContext3, self, (word[]){a0}); }
+static word ID3D11Device3_CreateDeferredContext3(word self, word a0, word a1) { return nereid_call(NEREID_ID3D11Device3_CreateDeferredContext3, self, (word[]){a0, a1}); }
+static word ID3D11Device3_WriteToSubresource(word self, word a0, word a1, word a2, word a3, word a4, word a5) { return nereid_call(NEREID_ID3D11Device3_WriteToSubresource, self, (word[]){a0, a1, a2, a3, a4, a5}); }
+static word ID3D11Device3_ReadFromSubresource(word self, word a0, word a1, word a2, word a3, word a4, word a5) { return nereid_call(NEREID_ID3D11Device3_ReadFromSubresource, self, (word[]){a0, a1, a2, a3, a4, a5}); }
+static word ID3D11Device4_RegisterDeviceRemovedEvent(word self, word a0, word a1) { return nereid_call(NEREID_ID3D11Device4_RegisterDeviceRemovedEvent, self, (word[]){a0, a1}); }
+static word ID3D11Device4_UnregisterDeviceRemoved(word self, word a0) { return nereid_call(NEREID_ID3D11Device4_UnregisterDeviceRemoved, self, (word[]){a0}); }
+static word ID3D11Device5_OpenSharedFence(word self, word a0, word a1, word a2) { return nereid_call(NEREID_ID3D11Device5_OpenSharedFence, self, (word[]){a0, a1, a2}); }
+static word ID3D11Device5_CreateFence(word self, word a0, word a1, word a2, word a3) { return nereid_call(NEREID_ID3D11Device5_CreateFence, self, (word[]){a0, a1, a2, a3}); }
+static word ID3D11Multithread_Enter(word self) { return nereid_call(NEREID_ID3D11Multithread_Enter, self, 0); }
+static word ID3D11Multithread_Leave(word self) { return nereid_call(NEREID_ID3D11Multithread_Leave, self, 0); }
+static word ID3D11Multithread_SetMultithreadProtected(word self, word a0) { return nereid_call(NEREID_ID3D11Multithread_SetMultithreadProtected, self, (word[]){a0}); }
+static word ID3D11Multithread_GetMultithreadProtected(word self) { return nereid_call(NEREID_ID3D11Multithread_GetMultithreadProtected, self, 0); }
+static word ID3D11VideoContext2_VideoProcessorSetOutputHDRMetaData(word self, word a0, word a1, word a2, word a3) { return nereid_call(NEREID_ID3D11VideoContext2_VideoProcessorSetOutputHDRMetaData, self, (word[]){a0, a1, a2, a3}); }
+static word ID3D11VideoContext2_VideoProcessorGetOutputHDRMetaData(word self, word a0, word a1, word a2, word a3) { return nereid_call(NEREID_ID3D11VideoContext2_VideoProcessorGetOutputHDRMetaData, self, (word[]){a0, a1, a2, a3}); }
+static word ID3D11VideoContext2_VideoProcessorSetStreamHDRMetaData(word self, word a0, word a1, word a2, word a3, word a4) { return nereid_call(NEREID_ID3D11VideoContext2_VideoProcessorSetStreamHDRMetaData, self, (word[]){a0, a1, a2, a3, a4}); }
+static word ID3D11VideoContext2_VideoProcessorGetStreamHDRMetaData(word self, word a0, word a1, word a2, word a3, word a4) { return nereid_call(NEREID_ID3D11VideoContext2_VideoProcessorGetStreamHDRMetaData, self, (word[]){a0, a1, a2, a3, a4}); }
+static word ID3D11VideoDevice2_CheckFeatureSupport(word self, word a0, word a1, word a2) { return nereid_call(NEREID_ID3D11VideoDevice2_CheckFeatureSupport, self, (word[]){a0, a1, a2}); }
+static word ID3D11VideoDevice2_NegotiateCryptoSessionKeyExchangeMT(word self, word a0, word a1, word a2, word a3) { return nereid_call(NEREID_ID3D11VideoDevice2_NegotiateCryptoSessionKeyExchangeMT, self, (word[]){a0, a1, a2, a3}); }
+static word ID3D11VideoContext3_DecoderBeginFrame1(word self, word a0, word a1, word a2, word a3, word a4, word a5, word a6) { return nereid_call(NEREID_ID3D11VideoContext3_DecoderBeginFrame1, self, (word[]){a0, a1, a2, a3, a4, a5, a6}); }
+static word ID3D11VideoContext3_SubmitDecoderBuffers2(word self, word a0, word a1, word a2) { return nereid_call(NEREID_ID3D11VideoContext3_SubmitDecoderBuffers2, self, (word[]){a0, a1, a2}); }
+static word ID3D11On12Device_CreateWrappedResource(word self, word a0, word a1, word a2, word a3, word a4, word a5) { return nereid_call(NEREID_ID3D11On12Device_CreateWrappedResource, self, (word[]){a0, a1, a2, a3, a4, a5}); }
+static word ID3D11On12Device_ReleaseWrappedResources(word self, word a0, word a1) { return nereid_call(NEREID_ID3D11On12Device_ReleaseWrappedResources, self, (word[]){a0, a1}); }
+static word ID3D11On12Device_AcquireWrappedResources(word self, word a0, word a1) { return nereid_call(NEREID_ID3D11On12Device_AcquireWrappedResources, self, (word[]){a0, a1}); }
+static word ID3D11On12Device1_GetD3D12Device(word self, word a0, word a1) { return nereid_call(NEREID_ID3D11On12Device1_GetD3D12Device, self, (word[]){a0, a1}); }
+static word ID3D11On12Device2_UnwrapUnderlyingResource(word self, word a0, word a1, word a2, word a3) { return nereid_call(NEREID_ID3D11On12Device2_UnwrapUnderlyingResource, self, (word[]){a0, a1, a2, a3}); }
+static word ID3D11On12Device2_ReturnUnderlyingResource(word self, word a0, word a1, word a2, word a3) { return nereid_call(NEREID_ID3D11On12Device2_ReturnUnderlyingResource, self, (word[]){a0, a1, a2, a3}); }
+word D3D11On12CreateDevice(word a0, word a1, word a2, word a3, word a4, word a5, word a6, word a7, word a8, word a9) { return nereid_call(NEREID_D3D11On12CreateDevice, 0, (word[]){a0, a1, a2, a3, a4, a5, a6, a7, a8, a9}); }
 
-static const void *const vtable_IUnknown[] = {
+static void *vtable_IUnknown[] = {
 	QueryInterface,
 	AddRef,
 	Release,
 };
 
-static const void *const vtable_IDXGIObject[] = {
+static void *vtable_IDXGIObject[] = {
 	QueryInterface,
 	AddRef,
 	Release,
@@ -568,7 +568,7 @@ static const void *const vtable_IDXGIObject[] = {
 	IDXGIObject_GetParent,
 };
 
-static const void *const vtable_IDXGIDeviceSubObject[] = {
+static void *vtable_IDXGIDeviceSubObject[] = {
 	QueryInterface,
 	AddRef,
 	Release,
@@ -579,7 +579,7 @@ static const void *const vtable_IDXGIDeviceSubObject[] = {
 	IDXGIDeviceSubObject_GetDevice,
 };
 
-static const void *const vtable_IDXGIKeyedMutex[] = {
+static void *vtable_IDXGIKeyedMutex[] = {
 	QueryInterface,
 	AddRef,
 	Release,
@@ -592,7 +592,7 @@ static const void *const vtable_IDXGIKeyedMutex[] = {
 	IDXGIKeyedMutex_ReleaseSync,
 };
 
-static const void *const vtable_IDXGIDisplayControl[] = {
+static void *vtable_IDXGIDisplayControl[] = {
 	QueryInterface,
 	AddRef,
 	Release,
@@ -600,7 +600,7 @@ static const void *const vtable_IDXGIDisplayControl[] = {
 	IDXGIDisplayControl_SetStereoEnabled,
 };
 
-static const void *const vtable_IDXGIOutputDuplication[] = {
+static void *vtable_IDXGIOutputDuplication[] = {
 	QueryInterface,
 	AddRef,
 	Release,
@@ -618,7 +618,7 @@ static const void *const vtable_IDXGIOutputDuplication[] = {
 	IDXGIOutputDuplication_ReleaseFrame,
 };
 
-static const void *const vtable_IDXGISurface2[] = {
+static void *vtable_IDXGISurface2[] = {
 	QueryInterface,
 	AddRef,
 	Release,
@@ -635,7 +635,7 @@ static const void *const vtable_IDXGISurface2[] = {
 	IDXGISurface2_GetResource,
 };
 
-static const void *const vtable_IDXGIResource1[] = {
+static void *vtable_IDXGIResource1[] = {
 	QueryInterface,
 	AddRef,
 	Release,
@@ -652,7 +652,7 @@ static const void *const vtable_IDXGIResource1[] = {
 	IDXGIResource1_CreateSharedHandle,
 };
 
-static const void *const vtable_IDXGIDecodeSwapChain[] = {
+static void *vtable_IDXGIDecodeSwapChain[] = {
 	QueryInterface,
 	AddRef,
 	Release,
@@ -667,7 +667,7 @@ static const void *const vtable_IDXGIDecodeSwapChain[] = {
 	IDXGIDecodeSwapChain_GetColorSpace,
 };
 
-static const void *const vtable_IDXGIFactoryMedia[] = {
+static void *vtable_IDXGIFactoryMedia[] = {
 	QueryInterface,
 	AddRef,
 	Release,
@@ -675,7 +675,7 @@ static const void *const vtable_IDXGIFactoryMedia[] = {
 	IDXGIFactoryMedia_CreateDecodeSwapChainForCompositionSurfaceHandle,
 };
 
-static const void *const vtable_IDXGISwapChainMedia[] = {
+static void *vtable_IDXGISwapChainMedia[] = {
 	QueryInterface,
 	AddRef,
 	Release,
@@ -684,7 +684,7 @@ static const void *const vtable_IDXGISwapChainMedia[] = {
 	IDXGISwapChainMedia_CheckPresentDurationSupport,
 };
 
-static const void *const vtable_IDXGISwapChain4[] = {
+static void *vtable_IDXGISwapChain4[] = {
 	QueryInterface,
 	AddRef,
 	Release,
@@ -728,7 +728,7 @@ static const void *const vtable_IDXGISwapChain4[] = {
 	IDXGISwapChain4_SetHDRMetaData,
 };
 
-static const void *const vtable_IDXGIDevice4[] = {
+static void *vtable_IDXGIDevice4[] = {
 	QueryInterface,
 	AddRef,
 	Release,
@@ -751,7 +751,7 @@ static const void *const vtable_IDXGIDevice4[] = {
 	IDXGIDevice4_ReclaimResources1,
 };
 
-static const void *const vtable_IDXGIAdapter4[] = {
+static void *vtable_IDXGIAdapter4[] = {
 	QueryInterface,
 	AddRef,
 	Release,
@@ -773,7 +773,7 @@ static const void *const vtable_IDXGIAdapter4[] = {
 	IDXGIAdapter4_GetDesc3,
 };
 
-static const void *const vtable_IDXGIOutput6[] = {
+static void *vtable_IDXGIOutput6[] = {
 	QueryInterface,
 	AddRef,
 	Release,
@@ -805,7 +805,7 @@ static const void *const vtable_IDXGIOutput6[] = {
 	IDXGIOutput6_CheckHardwareCompositionSupport,
 };
 
-static const void *const vtable_IDXGIFactory7[] = {
+static void *vtable_IDXGIFactory7[] = {
 	QueryInterface,
 	AddRef,
 	Release,
@@ -840,7 +840,7 @@ static const void *const vtable_IDXGIFactory7[] = {
 	IDXGIFactory7_UnregisterAdaptersChangedEvent,
 };
 
-static const void *const vtable_ID3D10Blob[] = {
+static void *vtable_ID3D10Blob[] = {
 	QueryInterface,
 	AddRef,
 	Release,
@@ -848,7 +848,7 @@ static const void *const vtable_ID3D10Blob[] = {
 	ID3D10Blob_GetBufferSize,
 };
 
-static const void *const vtable_ID3DDestructionNotifier[] = {
+static void *vtable_ID3DDestructionNotifier[] = {
 	QueryInterface,
 	AddRef,
 	Release,
@@ -856,7 +856,7 @@ static const void *const vtable_ID3DDestructionNotifier[] = {
 	ID3DDestructionNotifier_UnregisterDestructionCallback,
 };
 
-static const void *const vtable_ID3D11DeviceChild[] = {
+static void *vtable_ID3D11DeviceChild[] = {
 	QueryInterface,
 	AddRef,
 	Release,
@@ -866,7 +866,7 @@ static const void *const vtable_ID3D11DeviceChild[] = {
 	ID3D11DeviceChild_SetPrivateDataInterface,
 };
 
-static const void *const vtable_ID3D11DepthStencilState[] = {
+static void *vtable_ID3D11DepthStencilState[] = {
 	QueryInterface,
 	AddRef,
 	Release,
@@ -877,7 +877,7 @@ static const void *const vtable_ID3D11DepthStencilState[] = {
 	ID3D11DepthStencilState_GetDesc,
 };
 
-static const void *const vtable_ID3D11Resource[] = {
+static void *vtable_ID3D11Resource[] = {
 	QueryInterface,
 	AddRef,
 	Release,
@@ -890,7 +890,7 @@ static const void *const vtable_ID3D11Resource[] = {
 	ID3D11Resource_GetEvictionPriority,
 };
 
-static const void *const vtable_ID3D11Buffer[] = {
+static void *vtable_ID3D11Buffer[] = {
 	QueryInterface,
 	AddRef,
 	Release,
@@ -904,7 +904,7 @@ static const void *const vtable_ID3D11Buffer[] = {
 	ID3D11Buffer_GetDesc,
 };
 
-static const void *const vtable_ID3D11Texture1D[] = {
+static void *vtable_ID3D11Texture1D[] = {
 	QueryInterface,
 	AddRef,
 	Release,
@@ -918,7 +918,7 @@ static const void *const vtable_ID3D11Texture1D[] = {
 	ID3D11Texture1D_GetDesc,
 };
 
-static const void *const vtable_ID3D11View[] = {
+static void *vtable_ID3D11View[] = {
 	QueryInterface,
 	AddRef,
 	Release,
@@ -929,7 +929,7 @@ static const void *const vtable_ID3D11View[] = {
 	ID3D11View_GetResource,
 };
 
-static const void *const vtable_ID3D11DepthStencilView[] = {
+static void *vtable_ID3D11DepthStencilView[] = {
 	QueryInterface,
 	AddRef,
 	Release,
@@ -941,7 +941,7 @@ static const void *const vtable_ID3D11DepthStencilView[] = {
 	ID3D11DepthStencilView_GetDesc,
 };
 
-static const void *const vtable_ID3D11VertexShader[] = {
+static void *vtable_ID3D11VertexShader[] = {
 	QueryInterface,
 	AddRef,
 	Release,
@@ -951,7 +951,7 @@ static const void *const vtable_ID3D11VertexShader[] = {
 	ID3D11DeviceChild_SetPrivateDataInterface,
 };
 
-static const void *const vtable_ID3D11HullShader[] = {
+static void *vtable_ID3D11HullShader[] = {
 	QueryInterface,
 	AddRef,
 	Release,
@@ -961,7 +961,7 @@ static const void *const vtable_ID3D11HullShader[] = {
 	ID3D11DeviceChild_SetPrivateDataInterface,
 };
 
-static const void *const vtable_ID3D11DomainShader[] = {
+static void *vtable_ID3D11DomainShader[] = {
 	QueryInterface,
 	AddRef,
 	Release,
@@ -971,7 +971,7 @@ static const void *const vtable_ID3D11DomainShader[] = {
 	ID3D11DeviceChild_SetPrivateDataInterface,
 };
 
-static const void *const vtable_ID3D11GeometryShader[] = {
+static void *vtable_ID3D11GeometryShader[] = {
 	QueryInterface,
 	AddRef,
 	Release,
@@ -981,7 +981,7 @@ static const void *const vtable_ID3D11GeometryShader[] = {
 	ID3D11DeviceChild_SetPrivateDataInterface,
 };
 
-static const void *const vtable_ID3D11PixelShader[] = {
+static void *vtable_ID3D11PixelShader[] = {
 	QueryInterface,
 	AddRef,
 	Release,
@@ -991,7 +991,7 @@ static const void *const vtable_ID3D11PixelShader[] = {
 	ID3D11DeviceChild_SetPrivateDataInterface,
 };
 
-static const void *const vtable_ID3D11ComputeShader[] = {
+static void *vtable_ID3D11ComputeShader[] = {
 	QueryInterface,
 	AddRef,
 	Release,
@@ -1001,7 +1001,7 @@ static const void *const vtable_ID3D11ComputeShader[] = {
 	ID3D11DeviceChild_SetPrivateDataInterface,
 };
 
-static const void *const vtable_ID3D11InputLayout[] = {
+static void *vtable_ID3D11InputLayout[] = {
 	QueryInterface,
 	AddRef,
 	Release,
@@ -1011,7 +1011,7 @@ static const void *const vtable_ID3D11InputLayout[] = {
 	ID3D11DeviceChild_SetPrivateDataInterface,
 };
 
-static const void *const vtable_ID3D11SamplerState[] = {
+static void *vtable_ID3D11SamplerState[] = {
 	QueryInterface,
 	AddRef,
 	Release,
@@ -1022,7 +1022,7 @@ static const void *const vtable_ID3D11SamplerState[] = {
 	ID3D11SamplerState_GetDesc,
 };
 
-static const void *const vtable_ID3D11Asynchronous[] = {
+static void *vtable_ID3D11Asynchronous[] = {
 	QueryInterface,
 	AddRef,
 	Release,
@@ -1033,7 +1033,7 @@ static const void *const vtable_ID3D11Asynchronous[] = {
 	ID3D11Asynchronous_GetDataSize,
 };
 
-static const void *const vtable_ID3D11Predicate[] = {
+static void *vtable_ID3D11Predicate[] = {
 	QueryInterface,
 	AddRef,
 	Release,
@@ -1045,7 +1045,7 @@ static const void *const vtable_ID3D11Predicate[] = {
 	ID3D11Query_GetDesc,
 };
 
-static const void *const vtable_ID3D11Counter[] = {
+static void *vtable_ID3D11Counter[] = {
 	QueryInterface,
 	AddRef,
 	Release,
@@ -1057,7 +1057,7 @@ static const void *const vtable_ID3D11Counter[] = {
 	ID3D11Counter_GetDesc,
 };
 
-static const void *const vtable_ID3D11ClassInstance[] = {
+static void *vtable_ID3D11ClassInstance[] = {
 	QueryInterface,
 	AddRef,
 	Release,
@@ -1071,7 +1071,7 @@ static const void *const vtable_ID3D11ClassInstance[] = {
 	ID3D11ClassInstance_GetTypeName,
 };
 
-static const void *const vtable_ID3D11ClassLinkage[] = {
+static void *vtable_ID3D11ClassLinkage[] = {
 	QueryInterface,
 	AddRef,
 	Release,
@@ -1083,7 +1083,7 @@ static const void *const vtable_ID3D11ClassLinkage[] = {
 	ID3D11ClassLinkage_CreateClassInstance,
 };
 
-static const void *const vtable_ID3D11CommandList[] = {
+static void *vtable_ID3D11CommandList[] = {
 	QueryInterface,
 	AddRef,
 	Release,
@@ -1094,7 +1094,7 @@ static const void *const vtable_ID3D11CommandList[] = {
 	ID3D11CommandList_GetContextFlags,
 };
 
-static const void *const vtable_ID3D11VideoDecoder[] = {
+static void *vtable_ID3D11VideoDecoder[] = {
 	QueryInterface,
 	AddRef,
 	Release,
@@ -1106,7 +1106,7 @@ static const void *const vtable_ID3D11VideoDecoder[] = {
 	ID3D11VideoDecoder_GetDriverHandle,
 };
 
-static const void *const vtable_ID3D11VideoProcessor[] = {
+static void *vtable_ID3D11VideoProcessor[] = {
 	QueryInterface,
 	AddRef,
 	Release,
@@ -1118,7 +1118,7 @@ static const void *const vtable_ID3D11VideoProcessor[] = {
 	ID3D11VideoProcessor_GetRateConversionCaps,
 };
 
-static const void *const vtable_ID3D11AuthenticatedChannel[] = {
+static void *vtable_ID3D11AuthenticatedChannel[] = {
 	QueryInterface,
 	AddRef,
 	Release,
@@ -1131,7 +1131,7 @@ static const void *const vtable_ID3D11AuthenticatedChannel[] = {
 	ID3D11AuthenticatedChannel_GetChannelHandle,
 };
 
-static const void *const vtable_ID3D11CryptoSession[] = {
+static void *vtable_ID3D11CryptoSession[] = {
 	QueryInterface,
 	AddRef,
 	Release,
@@ -1146,7 +1146,7 @@ static const void *const vtable_ID3D11CryptoSession[] = {
 	ID3D11CryptoSession_GetCryptoSessionHandle,
 };
 
-static const void *const vtable_ID3D11VideoDecoderOutputView[] = {
+static void *vtable_ID3D11VideoDecoderOutputView[] = {
 	QueryInterface,
 	AddRef,
 	Release,
@@ -1158,7 +1158,7 @@ static const void *const vtable_ID3D11VideoDecoderOutputView[] = {
 	ID3D11VideoDecoderOutputView_GetDesc,
 };
 
-static const void *const vtable_ID3D11VideoProcessorInputView[] = {
+static void *vtable_ID3D11VideoProcessorInputView[] = {
 	QueryInterface,
 	AddRef,
 	Release,
@@ -1170,7 +1170,7 @@ static const void *const vtable_ID3D11VideoProcessorInputView[] = {
 	ID3D11VideoProcessorInputView_GetDesc,
 };
 
-static const void *const vtable_ID3D11VideoProcessorOutputView[] = {
+static void *vtable_ID3D11VideoProcessorOutputView[] = {
 	QueryInterface,
 	AddRef,
 	Release,
@@ -1182,7 +1182,7 @@ static const void *const vtable_ID3D11VideoProcessorOutputView[] = {
 	ID3D11VideoProcessorOutputView_GetDesc,
 };
 
-static const void *const vtable_ID3D11BlendState1[] = {
+static void *vtable_ID3D11BlendState1[] = {
 	QueryInterface,
 	AddRef,
 	Release,
@@ -1194,7 +1194,7 @@ static const void *const vtable_ID3D11BlendState1[] = {
 	ID3D11BlendState1_GetDesc1,
 };
 
-static const void *const vtable_ID3DDeviceContextState[] = {
+static void *vtable_ID3DDeviceContextState[] = {
 	QueryInterface,
 	AddRef,
 	Release,
@@ -1204,7 +1204,7 @@ static const void *const vtable_ID3DDeviceContextState[] = {
 	ID3D11DeviceChild_SetPrivateDataInterface,
 };
 
-static const void *const vtable_ID3D11VideoProcessorEnumerator1[] = {
+static void *vtable_ID3D11VideoProcessorEnumerator1[] = {
 	QueryInterface,
 	AddRef,
 	Release,
@@ -1221,7 +1221,7 @@ static const void *const vtable_ID3D11VideoProcessorEnumerator1[] = {
 	ID3D11VideoProcessorEnumerator1_CheckVideoProcessorFormatConversion,
 };
 
-static const void *const vtable_ID3DUserDefinedAnnotation[] = {
+static void *vtable_ID3DUserDefinedAnnotation[] = {
 	QueryInterface,
 	AddRef,
 	Release,
@@ -1231,7 +1231,7 @@ static const void *const vtable_ID3DUserDefinedAnnotation[] = {
 	ID3DUserDefinedAnnotation_GetStatus,
 };
 
-static const void *const vtable_ID3D11Texture2D1[] = {
+static void *vtable_ID3D11Texture2D1[] = {
 	QueryInterface,
 	AddRef,
 	Release,
@@ -1246,7 +1246,7 @@ static const void *const vtable_ID3D11Texture2D1[] = {
 	ID3D11Texture2D1_GetDesc1,
 };
 
-static const void *const vtable_ID3D11Texture3D1[] = {
+static void *vtable_ID3D11Texture3D1[] = {
 	QueryInterface,
 	AddRef,
 	Release,
@@ -1261,7 +1261,7 @@ static const void *const vtable_ID3D11Texture3D1[] = {
 	ID3D11Texture3D1_GetDesc1,
 };
 
-static const void *const vtable_ID3D11RasterizerState2[] = {
+static void *vtable_ID3D11RasterizerState2[] = {
 	QueryInterface,
 	AddRef,
 	Release,
@@ -1274,7 +1274,7 @@ static const void *const vtable_ID3D11RasterizerState2[] = {
 	ID3D11RasterizerState2_GetDesc2,
 };
 
-static const void *const vtable_ID3D11ShaderResourceView1[] = {
+static void *vtable_ID3D11ShaderResourceView1[] = {
 	QueryInterface,
 	AddRef,
 	Release,
@@ -1287,7 +1287,7 @@ static const void *const vtable_ID3D11ShaderResourceView1[] = {
 	ID3D11ShaderResourceView1_GetDesc1,
 };
 
-static const void *const vtable_ID3D11RenderTargetView1[] = {
+static void *vtable_ID3D11RenderTargetView1[] = {
 	QueryInterface,
 	AddRef,
 	Release,
@@ -1300,7 +1300,7 @@ static const void *const vtable_ID3D11RenderTargetView1[] = {
 	ID3D11RenderTargetView1_GetDesc1,
 };
 
-static const void *const vtable_ID3D11UnorderedAccessView1[] = {
+static void *vtable_ID3D11UnorderedAccessView1[] = {
 	QueryInterface,
 	AddRef,
 	Release,
@@ -1313,7 +1313,7 @@ static const void *const vtable_ID3D11UnorderedAccessView1[] = {
 	ID3D11UnorderedAccessView1_GetDesc1,
 };
 
-static const void *const vtable_ID3D11Query1[] = {
+static void *vtable_ID3D11Query1[] = {
 	QueryInterface,
 	AddRef,
 	Release,
@@ -1326,7 +1326,7 @@ static const void *const vtable_ID3D11Query1[] = {
 	ID3D11Query1_GetDesc1,
 };
 
-static const void *const vtable_ID3D11Fence[] = {
+static void *vtable_ID3D11Fence[] = {
 	QueryInterface,
 	AddRef,
 	Release,
@@ -1339,7 +1339,7 @@ static const void *const vtable_ID3D11Fence[] = {
 	ID3D11Fence_SetEventOnCompletion,
 };
 
-static const void *const vtable_ID3D11DeviceContext4[] = {
+static void *vtable_ID3D11DeviceContext4[] = {
 	QueryInterface,
 	AddRef,
 	Release,
@@ -1491,7 +1491,7 @@ static const void *const vtable_ID3D11DeviceContext4[] = {
 	ID3D11DeviceContext4_Wait,
 };
 
-static const void *const vtable_ID3D11Device5[] = {
+static void *vtable_ID3D11Device5[] = {
 	QueryInterface,
 	AddRef,
 	Release,
@@ -1563,7 +1563,7 @@ static const void *const vtable_ID3D11Device5[] = {
 	ID3D11Device5_CreateFence,
 };
 
-static const void *const vtable_ID3D11Multithread[] = {
+static void *vtable_ID3D11Multithread[] = {
 	QueryInterface,
 	AddRef,
 	Release,
@@ -1573,7 +1573,7 @@ static const void *const vtable_ID3D11Multithread[] = {
 	ID3D11Multithread_GetMultithreadProtected,
 };
 
-static const void *const vtable_ID3D11VideoDevice2[] = {
+static void *vtable_ID3D11VideoDevice2[] = {
 	QueryInterface,
 	AddRef,
 	Release,
@@ -1602,7 +1602,7 @@ static const void *const vtable_ID3D11VideoDevice2[] = {
 	ID3D11VideoDevice2_NegotiateCryptoSessionKeyExchangeMT,
 };
 
-static const void *const vtable_ID3D11VideoContext3[] = {
+static void *vtable_ID3D11VideoContext3[] = {
 	QueryInterface,
 	AddRef,
 	Release,
@@ -1690,7 +1690,7 @@ static const void *const vtable_ID3D11VideoContext3[] = {
 	ID3D11VideoContext3_SubmitDecoderBuffers2,
 };
 
-static const void *const vtable_ID3D11On12Device2[] = {
+static void *vtable_ID3D11On12Device2[] = {
 	QueryInterface,
 	AddRef,
 	Release,
@@ -1702,7 +1702,7 @@ static const void *const vtable_ID3D11On12Device2[] = {
 	ID3D11On12Device2_ReturnUnderlyingResource,
 };
 
-const void *const nereid_vtables[256] = {
+void *nereid_vtables[256] = {
 	[1] = vtable_IUnknown,
 	[2] = vtable_IDXGIObject,
 	[3] = vtable_IDXGIDeviceSubObject,
