@@ -13,6 +13,7 @@ import (
 
 	"github.com/nereid-gpu/nereid/internal/render/d3d11"
 	"github.com/nereid-gpu/nereid/internal/render/d3d11/dxvk"
+	"github.com/nereid-gpu/nereid/internal/render/executor"
 	"github.com/nereid-gpu/nereid/internal/version"
 	"github.com/nereid-gpu/nereid/renderer"
 )
@@ -49,18 +50,18 @@ func run(f flags) error {
 	if err != nil {
 		return err
 	}
-	return d3d11.Serve(conn, d3d11.Options{
+	return executor.Serve(conn, executor.Options{
 		WireVersion: f.WireVersion,
 		HangTimeout: f.HangTimeout,
 		Replay:      f.Replay,
 		Log:         slog.New(slog.NewTextHandler(os.Stderr, &slog.HandlerOptions{Level: f.LogLevel, ReplaceAttr: dropTime})),
-		Open: func() (*dxvk.Library, error) {
+		Backends: []executor.Backend{d3d11.New(func() (*dxvk.Library, error) {
 			library, err := dxvk.Open(dxvk.Options{Dir: f.Library, GPU: f.GPU, ShaderCache: f.ShaderCache})
 			if err != nil {
 				return nil, refusal{err}
 			}
 			return library, nil
-		},
+		})},
 	})
 }
 

@@ -10,6 +10,7 @@ import (
 	"github.com/nereid-gpu/nereid/internal/neptune/d3d"
 	"github.com/nereid-gpu/nereid/internal/render/d3d11/dxvk"
 	"github.com/nereid-gpu/nereid/internal/render/dispatch"
+	"github.com/nereid-gpu/nereid/internal/render/executor"
 	"github.com/nereid-gpu/nereid/internal/sys/bell"
 	"github.com/nereid-gpu/nereid/renderer"
 )
@@ -20,7 +21,7 @@ type milestone struct {
 	point uint64
 	fence *fence
 	value uint64
-	arm   *arm
+	arm   *executor.Arm
 	// reached, if there is one, is closed.
 	reached chan struct{}
 }
@@ -76,7 +77,7 @@ func (d *gpuDevice) open() {
 		return
 	}
 	d.immediate = dxvk.ImmediateContext(d.object)
-	d.lock = d.s.table.ContextLock(uintptr(d.immediate))
+	d.lock = d.s.Table.ContextLock(uintptr(d.immediate))
 	d.s.objects.threads.Go(func() {
 		var poller sync.WaitGroup
 		poller.Go(d.pollQueries)
@@ -113,14 +114,14 @@ func (d *gpuDevice) signal(m milestone) {
 	d.mu.Unlock()
 	d.lock.Unlock()
 	d.changed.Ring()
-	d.s.rings.HandOver()
+	d.s.Rings.HandOver()
 }
 
 // publishTextures makes the work so far reach shared memory with the next
 // submission. The caller holds the immediate context.
 func (d *gpuDevice) publishTextures() {
 	if err := d.library.Publish(d.immediate); err != nil {
-		d.s.fail(renderer.FaultFailed, fmt.Errorf("publishing shared textures: %w", err))
+		d.s.Fail(renderer.FaultFailed, fmt.Errorf("publishing shared textures: %w", err))
 	}
 }
 
@@ -131,7 +132,7 @@ func (d *gpuDevice) finish() {
 	select {
 	case <-reached:
 	case <-d.closed:
-	case <-d.s.done:
+	case <-d.s.Done():
 	}
 }
 
@@ -155,8 +156,8 @@ func (d *gpuDevice) next() (m milestone, ok bool) {
 
 // followGPU sleeps in the driver until each milestone is reached.
 func (d *gpuDevice) followGPU() {
-	var waiting activity
-	defer d.s.watchdog.watch(&waiting, "the GPU")()
+	var waiting executor.Activity
+	defer d.s.Watchdog.Watch(&waiting, "the GPU")()
 	for open := true; open; {
 		rung := d.changed.Count()
 		select {
@@ -167,9 +168,9 @@ func (d *gpuDevice) followGPU() {
 		default:
 		}
 		for m, ok := d.next(); ok; m, ok = d.next() {
-			d.s.watchdog.enter(&waiting)
+			d.s.Watchdog.Enter(&waiting)
 			d.timeline.Wait(m.point)
-			waiting.leave()
+			waiting.Leave()
 			if d.checkGPU() {
 				d.reach(m)
 			}
@@ -189,9 +190,9 @@ func (d *gpuDevice) reach(m milestone) {
 		d.lock.Unlock()
 	}
 	if m.fence != nil {
-		m.fence.complete(m.value, d.s.events)
+		m.fence.complete(m.value, d.s.Events)
 	}
-	d.s.events.fire(m.arm)
+	d.s.Events.Fire(m.arm)
 	if m.reached != nil {
 		close(m.reached)
 	}
@@ -201,7 +202,7 @@ func (d *gpuDevice) reach(m milestone) {
 func (d *gpuDevice) checkGPU() bool {
 	err := d.object.Try(d3d.SlotID3D11Device_GetDeviceRemovedReason).Err()
 	if err != nil {
-		d.s.fail(renderer.FaultGPULost, fmt.Errorf("the GPU was reset or removed: %w", err))
+		d.s.Fail(renderer.FaultGPULost, fmt.Errorf("the GPU was reset or removed: %w", err))
 	}
 	return err == nil
 }

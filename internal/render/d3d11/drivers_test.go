@@ -96,7 +96,7 @@ func TestKeyedMutexIsOneObjectWithItsTexture(t *testing.T) {
 
 	other := a.keyedTexture()
 	a.sync()
-	a.limit(device.Limits{ContextObjects: a.s.status.Objects.Load()})
+	a.limit(device.Limits{ContextObjects: a.s.Status.Objects.Load()})
 	if _, hr := a.Client.QueryInterface(other, d3d.IDXGIKeyedMutex.IID()); hr != d3d.E_OUTOFMEMORY {
 		t.Errorf("at the limit of objects: %v", hr)
 	}
@@ -123,7 +123,7 @@ func TestCallThatWaitsForAnotherRingLetsHeadPassEarlierOnes(t *testing.T) {
 		seqno := waiter.Position() + uint32(len(earlier))
 		waiter.Write(append(earlier, c.wait...))
 		eventually(t, "head passes the earlier command", func() bool { return waiter.Passed(seqno) })
-		eventually(t, "the watchdog sees no call that could hang", func() bool { return !a.s.watchdog.running.Load() })
+		eventually(t, "the watchdog sees no call that could hang", func() bool { return !a.s.Watchdog.Running() })
 		a.ring.Write(c.end)
 		must(t, waiter.Drain())
 	}

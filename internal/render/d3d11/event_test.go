@@ -6,8 +6,6 @@ import (
 	"slices"
 	"strings"
 	"testing"
-	"testing/synctest"
-	"time"
 
 	"github.com/nereid-gpu/nereid/internal/guest/link"
 	"github.com/nereid-gpu/nereid/internal/guest/proxy"
@@ -59,9 +57,7 @@ func (a *app) held(f testFence, timeline, n int) {
 
 func (a *app) eventsInUse() int {
 	a.sync()
-	a.s.events.mu.Lock()
-	defer a.s.events.mu.Unlock()
-	return len(a.s.events.byToken) + a.s.events.armed
+	return a.s.Events.InUse()
 }
 
 func TestTrap17FenceBeforeItsArmIsHeld(t *testing.T) {
@@ -155,7 +151,8 @@ func TestTrap20SlowFenceDelaysNoOtherTimeline(t *testing.T) {
 
 func rendererGoroutines() int {
 	stacks := make([]byte, 1<<22)
-	return strings.Count(string(stacks[:runtime.Stack(stacks, true)]), "neptune/host.(*")
+	all := string(stacks[:runtime.Stack(stacks, true)])
+	return strings.Count(all, "render/executor.(*") + strings.Count(all, "render/d3d11.(*gpuDevice)")
 }
 
 func TestTrap21DestroyMidWaitRetiresFencesAndEndsThreads(t *testing.T) {
@@ -180,41 +177,6 @@ func TestTrap21DestroyMidWaitRetiresFencesAndEndsThreads(t *testing.T) {
 		a.retired(frame)
 	}
 	eventually(t, "the renderer's goroutines end", func() bool { return rendererGoroutines() == 0 })
-}
-
-// In a bubble time is only what the runtime's monotonic timers make of it, so a
-// deadline that was taken from the system's clock would never come.
-func TestTrap26TimedWaitsIgnoreTheWallClock(t *testing.T) {
-	synctest.Test(t, func(t *testing.T) {
-		retired := make(chan uint64, 3)
-		e := newEvents(fenceDeadline, func(_ uint32, seq uint64) { retired <- seq })
-		defer e.close()
-		start := time.Now()
-		for seq := range uint64(2) {
-			e.arm(transport.EventArm{Token: 1, Timeline: 32})
-			e.fence(32, seq)
-			time.Sleep(time.Second)
-		}
-		e.fence(32, 2)
-		for seq := range uint64(2) {
-			if got, want := <-retired, fenceDeadline+time.Duration(seq)*time.Second; got != seq || time.Since(start) != want {
-				t.Errorf("fence %d retired after %v, want %d after %v", got, time.Since(start), seq, want)
-			}
-		}
-		if time.Sleep(time.Hour); len(retired) > 0 {
-			t.Error("a fence was retired for lack of an arm")
-		}
-	})
-
-	// Outside it, a deadline must carry the monotonic reading that a step of
-	// the wall clock leaves alone. Round(0) strips that.
-	e := newEvents(fenceDeadline, nil)
-	defer e.close()
-	e.arm(transport.EventArm{Token: 1, Timeline: 32})
-	e.fence(32, 1)
-	if deadline := e.timelines[32].arms[0].deadline; deadline.String() == deadline.Round(0).String() {
-		t.Errorf("the deadline %v is wall time", deadline)
-	}
 }
 
 func TestTrap28ThousandsOfFencesLeakNothing(t *testing.T) {

@@ -9,7 +9,11 @@ import (
 	"github.com/nereid-gpu/nereid/internal/neptune/msg"
 	"github.com/nereid-gpu/nereid/internal/neptune/transport"
 	"github.com/nereid-gpu/nereid/internal/render/dispatch"
+	"github.com/nereid-gpu/nereid/internal/render/executor"
 )
+
+// maxFenceWaits bounds the waits for one fence.
+const maxFenceWaits = 1 << 16
 
 // fence is the value of an ID3D11Fence. The library's own is never signalled:
 // its waits cannot be cancelled and it cannot go down, so a guest could hang
@@ -25,19 +29,19 @@ type fence struct {
 // fenceWait fires an arm or closes a channel when the fence reaches value.
 type fenceWait struct {
 	value   uint64
-	arm     *arm
+	arm     *executor.Arm
 	reached chan struct{}
 }
 
 // fenceSlot is the feedback slot of one of a fence's ids.
 type fenceSlot struct {
 	id   d3d.ID
-	blob *blob
+	blob *executor.Blob
 	mem  []byte
 }
 
-func (w fenceWait) end(e *events) {
-	e.fire(w.arm)
+func (w fenceWait) end(e *executor.Events) {
+	e.Fire(w.arm)
 	if w.reached != nil {
 		close(w.reached)
 	}
@@ -45,7 +49,7 @@ func (w fenceWait) end(e *events) {
 
 // complete sets the value. The slots come before the events, since a guest
 // that is woken reads them.
-func (f *fence) complete(value uint64, e *events) {
+func (f *fence) complete(value uint64, e *executor.Events) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	f.completed = value
@@ -60,13 +64,13 @@ func (f *fence) complete(value uint64, e *events) {
 	})
 }
 
-func (f *fence) await(w fenceWait, e *events) d3d.HRESULT {
+func (f *fence) await(w fenceWait, e *executor.Events) d3d.HRESULT {
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	switch {
 	case w.value <= f.completed:
 		w.end(e)
-	case len(f.waits) >= maxEvents:
+	case len(f.waits) >= maxFenceWaits:
 		return d3d.E_OUTOFMEMORY
 	default:
 		f.waits = append(f.waits, w)
@@ -80,7 +84,7 @@ func (f *fence) unregister(id d3d.ID, all bool) {
 	defer f.mu.Unlock()
 	f.slots = slices.DeleteFunc(f.slots, func(slot fenceSlot) bool {
 		if all || slot.id == id {
-			slot.blob.drop()
+			slot.blob.Drop()
 		}
 		return all || slot.id == id
 	})
@@ -91,36 +95,28 @@ func (s *session) fenceAt(ptr uintptr) (f *fence) {
 	return f
 }
 
-// slot resolves a feedback slot.
-func (ch *channel) slot(id, offset uint32, size uint64) (*blob, []byte, error) {
-	if offset%8 != 0 {
-		return nil, nil, fmt.Errorf("a slot at offset %d is not aligned", offset)
-	}
-	return ch.window(id, offset, size)
-}
-
 func (ch *channel) registerFence(h transport.Header, c transport.RegisterFence) error {
 	if c.API != 0 && c.API != 11 {
-		return ch.refuse(h, fmt.Errorf("fences of Direct3D %d are not served", c.API))
+		return executor.ErrOtherAPI
 	}
-	o, ptr, err := ch.stream().Lookup(d3d.ID(h.ObjectID), d3d.ID3D11Fence)
+	o, ptr, err := ch.Stream().Lookup(d3d.ID(h.ObjectID), d3d.ID3D11Fence)
 	if err != nil {
-		return ch.refuse(h, err)
+		return ch.Refuse(h, err)
 	}
-	b, mem, err := ch.slot(c.ResourceID, c.Offset, transport.FenceSlotSize)
+	b, mem, err := ch.Slot(c.ResourceID, c.Offset, transport.FenceSlotSize)
 	if err != nil {
 		return err
 	}
 	f := ch.s.fenceAt(ptr)
 	if f == nil {
-		return ch.refuse(h, fmt.Errorf("object %d has no id as a fence", o.ID))
+		return ch.Refuse(h, fmt.Errorf("object %d has no id as a fence", o.ID))
 	}
 	f.unregister(o.ID, false)
 	f.mu.Lock()
 	defer f.mu.Unlock()
-	f.slots = append(f.slots, fenceSlot{o.ID, b.hold(), mem})
+	f.slots = append(f.slots, fenceSlot{o.ID, b.Hold(), mem})
 	transport.Word64(mem, 0).Store(f.completed)
-	return ch.result(h, d3d.S_OK)
+	return ch.Result(h, d3d.S_OK)
 }
 
 func (s *session) signalFence(c *dispatch.Call, a *msg.ID3D11DeviceContext4_Signal) {
@@ -133,8 +129,8 @@ func (s *session) signalFence(c *dispatch.Call, a *msg.ID3D11DeviceContext4_Sign
 		a.Ret = d3d.E_INVALIDARG
 	default:
 		d.signal(milestone{fence: f, value: a.Value})
-		s.status.Frames.Add(1)
-		s.frameEnded()
+		s.Status.Frames.Add(1)
+		s.FrameEnded()
 	}
 }
 
@@ -164,17 +160,17 @@ func (s *session) setEventOnCompletion(c *dispatch.Call, a *msg.ID3D11Fence_SetE
 		a.Ret = d3d.E_INVALIDARG
 		return
 	}
-	if a.HEvent != 0 || s.replay != nil {
-		if arm := s.events.claim(uint64(a.HEvent)); arm != nil {
-			a.Ret = f.await(fenceWait{value: a.Value, arm: arm}, s.events)
+	if a.HEvent != 0 || s.Replaying() {
+		if arm := s.Events.Claim(uint64(a.HEvent)); arm != nil {
+			a.Ret = f.await(fenceWait{value: a.Value, arm: arm}, s.Events)
 		}
 		return
 	}
 	reached := make(chan struct{})
-	if a.Ret = f.await(fenceWait{value: a.Value, reached: reached}, s.events); a.Ret == d3d.S_OK {
+	if a.Ret = f.await(fenceWait{value: a.Value, reached: reached}, s.Events); a.Ret == d3d.S_OK {
 		select {
 		case <-reached:
-		case <-s.done:
+		case <-s.Done():
 			a.Ret = d3d.DXGI_ERROR_DEVICE_REMOVED
 		}
 	}
@@ -187,8 +183,8 @@ func (s *session) signalEvent(o *dispatch.Object, token d3d.Handle) d3d.HRESULT 
 	if err != nil {
 		return d3d.E_FAIL
 	}
-	d.signal(milestone{arm: s.events.claim(uint64(token))})
-	s.frameEnded()
+	d.signal(milestone{arm: s.Events.Claim(uint64(token))})
+	s.FrameEnded()
 	return d3d.S_OK
 }
 

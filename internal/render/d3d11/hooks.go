@@ -5,11 +5,22 @@ import (
 	"github.com/nereid-gpu/nereid/internal/neptune/msg"
 	"github.com/nereid-gpu/nereid/internal/render/d3d11/dxvk"
 	"github.com/nereid-gpu/nereid/internal/render/dispatch"
+	"github.com/nereid-gpu/nereid/internal/render/executor"
 )
 
-// hooks lists the calls that do not go straight to the library.
-func (s *session) hooks() *dispatch.Hooks {
-	h := new(dispatch.Hooks)
+var (
+	opSignal               = new(msg.ID3D11DeviceContext4_Signal).Op()
+	opFlush1               = new(msg.ID3D11DeviceContext3_Flush1).Op()
+	opEnqueueSetEvent      = new(msg.IDXGIDevice2_EnqueueSetEvent).Op()
+	opSetEventOnCompletion = new(msg.ID3D11Fence_SetEventOnCompletion).Op()
+	opAcquireSync          = new(msg.IDXGIKeyedMutex_AcquireSync).Op()
+)
+
+// Register lists the calls that do not go straight to the library.
+func (s *session) Register(routes *executor.Routes) {
+	routes.Blocking = append(routes.Blocking, opSetEventOnCompletion, opAcquireSync)
+	routes.FrameEnds = append(routes.FrameEnds, opSignal, opFlush1, opEnqueueSetEvent)
+	h := &routes.Hooks
 	dxvk.Mend(h)
 	dispatch.Handle(h, func(c *dispatch.Call, a *msg.CreateDXGIFactory) { a.Ret = s.createFactory(c, a.Riid, a.Factory) })
 	dispatch.Handle(h, func(c *dispatch.Call, a *msg.CreateDXGIFactory1) { a.Ret = s.createFactory(c, a.Riid, a.Factory) })
@@ -61,7 +72,6 @@ func (s *session) hooks() *dispatch.Hooks {
 	dispatch.Handle(h, func(_ *dispatch.Call, a *msg.IDXGIAdapter3_RegisterVideoMemoryBudgetChangeNotificationEvent) {
 		a.Ret = s.notifyOnce(a.HEvent, a.PdwCookie)
 	})
-	return h
 }
 
 // notifyOnce serves a registration for changes of adapter, budget or display, of
@@ -69,7 +79,7 @@ func (s *session) hooks() *dispatch.Hooks {
 // program look again. Left to its deadline, it would fire all the same, after
 // holding up every later frame on its timeline.
 func (s *session) notifyOnce(token d3d.Handle, cookie *uint32) d3d.HRESULT {
-	s.events.fire(s.events.claim(uint64(token)))
+	s.Events.Fire(s.Events.Claim(uint64(token)))
 	*cookie = 1
 	return d3d.S_OK
 }

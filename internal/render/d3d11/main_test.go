@@ -18,6 +18,7 @@ import (
 	"github.com/nereid-gpu/nereid/internal/neptune/d3d"
 	"github.com/nereid-gpu/nereid/internal/neptune/transport"
 	"github.com/nereid-gpu/nereid/internal/render/d3d11/dxvk"
+	"github.com/nereid-gpu/nereid/internal/render/executor"
 	"github.com/nereid-gpu/nereid/internal/testenv"
 	"github.com/nereid-gpu/nereid/internal/testenv/frontendtest"
 	"github.com/nereid-gpu/nereid/renderer"
@@ -34,7 +35,7 @@ var realLibrary = sync.OnceValues(func() (*dxvk.Library, error) { return dxvk.Op
 
 // inProcess is a renderer.Source whose renderers are goroutines, so that the
 // race detector sees them and a test can look inside.
-type inProcess struct{ opts Options }
+type inProcess struct{ opts executor.Options }
 
 type goroutine struct {
 	conn *renderer.Conn
@@ -49,7 +50,7 @@ func (p inProcess) Open(context.Context) (renderer.Process, error) {
 	g := goroutine{near, make(chan struct{})}
 	go func() {
 		defer close(g.done)
-		_ = Serve(far, p.opts)
+		_ = executor.Serve(far, p.opts)
 		_ = far.Close()
 	}()
 	return g, nil
@@ -71,23 +72,35 @@ type machine struct {
 	sessions []*session
 }
 
-func testOptions(t testing.TB, wireVersion int) Options {
-	return Options{WireVersion: wireVersion, Open: realLibrary, Linger: true, Log: slog.New(slog.NewTextHandler(t.Output(), nil))}
+func testOptions(t testing.TB, wireVersion int) executor.Options {
+	return executor.Options{WireVersion: wireVersion, Backends: []executor.Backend{New(realLibrary)}, Linger: true, Log: slog.New(slog.NewTextHandler(t.Output(), nil))}
 }
 
-func boot(t testing.TB, opts Options) *machine {
+// observed is a back end that shows a machine its sessions, and makes no device to be probed.
+type observed struct {
+	Backend
+	m *machine
+}
+
+func (observed) Probe() (executor.Caps, error) { return executor.Caps{}, nil }
+
+func (o observed) Open(c *executor.Context) executor.API {
+	s := o.Backend.Open(c).(*session)
+	o.m.mu.Lock()
+	defer o.m.mu.Unlock()
+	o.m.sessions = append(o.m.sessions, s)
+	return s
+}
+
+func boot(t testing.TB, opts executor.Options) *machine {
 	t.Helper()
 	m := &machine{t: t}
-	opts.started = func(s *session) {
-		m.mu.Lock()
-		defer m.mu.Unlock()
-		m.sessions = append(m.sessions, s)
-	}
-	hello, _ := announce(renderer.RoleContexts, opts, nil)
-	hello.Version, hello.Capsets, hello.CallNames = renderer.Version, capsets(opts.WireVersion, 0), callNames()
-	var err error
+	opts.Backends = slices.Clone(opts.Backends)
+	opts.Backends[0] = observed{opts.Backends[0].(Backend), m}
+	plugin, err := renderer.Probe(t.Context(), inProcess{opts})
+	must(t, err)
 	m.device, err = device.New(device.Config{
-		Plugins: []renderer.Plugin{{Source: inProcess{opts}, Hello: hello}}, Logger: opts.Log,
+		Plugins: []renderer.Plugin{plugin}, Logger: opts.Log,
 		OnEvent: func(e device.Event) {
 			m.mu.Lock()
 			defer m.mu.Unlock()

@@ -52,7 +52,7 @@ func (s *session) getSharedHandle(c *dispatch.Call, a *msg.IDXGIResource_GetShar
 }
 
 func (ch *channel) hasKeyedMutex(id d3d.ID) bool {
-	_, ptr, err := ch.stream().Lookup(id, d3d.IUnknown)
+	_, ptr, err := ch.Stream().Lookup(id, d3d.IUnknown)
 	if err != nil {
 		return false
 	}
@@ -75,7 +75,7 @@ func (s *session) acquireSync(c *dispatch.Call, a *msg.IDXGIKeyedMutex_AcquireSy
 		}
 		released := k.released
 		k.mu.Unlock()
-		if m.held != 0 && s.rings.Len() <= 1 {
+		if m.held != 0 && s.Rings.Len() <= 1 {
 			a.Ret = d3d.DXGI_ERROR_INVALID_CALL // the caller itself holds it
 			return
 		}
@@ -83,7 +83,7 @@ func (s *session) acquireSync(c *dispatch.Call, a *msg.IDXGIKeyedMutex_AcquireSy
 		case <-released:
 			continue
 		case <-expired:
-		case <-s.done:
+		case <-s.Done():
 		}
 		a.Ret = waitTimeout
 		return
@@ -105,5 +105,13 @@ func (s *session) releaseSync(c *dispatch.Call, a *msg.IDXGIKeyedMutex_ReleaseSy
 	if k.released != nil {
 		close(k.released)
 		k.released = nil
+	}
+}
+
+// AdjustQuery gives a texture with a keyed mutex the interface that the library lacks.
+func (ch *channel) AdjustQuery(q *dispatch.Query) {
+	if *q.IID == *d3d.IDXGIKeyedMutex.IID() && ch.hasKeyedMutex(q.Source) {
+		// The two have the same ancestors, and the mutex's own methods never reach the library.
+		q.IID, q.As = d3d.IDXGIResource.IID(), d3d.IDXGIKeyedMutex
 	}
 }

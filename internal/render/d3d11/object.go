@@ -65,14 +65,13 @@ func (t *objects) with(ptr uintptr, f func(*state)) {
 	}
 }
 
-// describe hears of each new id.
-func (s *session) describe(o *dispatch.Object) {
+// Describe hears of each new id.
+func (s *session) Describe(o *dispatch.Object) {
 	object := com.Object(o.Ptr())
 	o.Info = dxvk.Inspect(object, o.Type)
 	if o.Info.Device == 0 && (o.Type.Is(d3d.IDXGIDevice) || o.Type.Is(d3d.IDXGIKeyedMutex)) {
 		o.Info.Device = dxvk.Inspect(object, d3d.IUnknown).Device
 	}
-	s.status.Objects.Add(1)
 	if o.Info.Device == 0 {
 		return
 	}
@@ -100,13 +99,11 @@ func (s *session) describe(o *dispatch.Object) {
 	st.ids++
 }
 
-// released hears of the end of each id, while its object is still alive.
-func (s *session) released(o *dispatch.Object) {
-	s.status.Objects.Add(^uint64(0))
+// Released hears of the end of each id, while its object is still alive.
+func (s *session) Released(o *dispatch.Object) {
 	if o.Info.Device == 0 {
 		return
 	}
-	s.withdraw(o.ID)
 	s.watched.forget(o.ID)
 	t := &s.objects
 	t.mu.Lock()

@@ -12,6 +12,7 @@ import (
 	"github.com/nereid-gpu/nereid/internal/neptune/msg"
 	"github.com/nereid-gpu/nereid/internal/neptune/transport"
 	"github.com/nereid-gpu/nereid/internal/render/dispatch"
+	"github.com/nereid-gpu/nereid/internal/render/executor"
 )
 
 // When the guest flushes, the GPU wakes the renderer to publish results. The
@@ -33,7 +34,7 @@ type query struct {
 
 	// The rest is guarded by device.queries.mu. slot is nil once the
 	// registration has ended, and then object may be gone.
-	blob *blob
+	blob *executor.Blob
 	slot []byte
 	// version counts Ends, and stamp is the version whose result is awaited.
 	version, stamp uint32
@@ -55,7 +56,7 @@ type queries struct {
 func (q *query) unregister() {
 	q.device.queries.mu.Lock()
 	defer q.device.queries.mu.Unlock()
-	q.blob.drop()
+	q.blob.Drop()
 	q.blob, q.slot = nil, nil
 }
 
@@ -103,7 +104,7 @@ func (d *gpuDevice) publishQueries(all bool) (published bool) {
 				return false
 			}
 			if hr == d3d.S_OK {
-				d.s.recorder.finished()
+				d.s.RecordFinished()
 				copy(q.slot[transport.QueryResultOffset:], qs.result[:q.wanted])
 				transport.Word64(q.slot, 0).Store(transport.QueryState(q.stamp, true))
 				published = true
@@ -142,19 +143,19 @@ func (d *gpuDevice) pollQueries() {
 }
 
 func (ch *channel) registerQuery(h transport.Header, c transport.RegisterQuery) error {
-	o, ptr, err := ch.stream().Lookup(d3d.ID(h.ObjectID), d3d.ID3D11Query)
+	o, ptr, err := ch.Stream().Lookup(d3d.ID(h.ObjectID), d3d.ID3D11Query)
 	if err != nil {
-		return ch.refuse(h, err)
+		return ch.Refuse(h, err)
 	}
 	d, err := ch.s.deviceOf(o)
 	if err != nil {
-		return ch.refuse(h, err)
+		return ch.Refuse(h, err)
 	}
 	size := uint32(com.Object(ptr).Call(d3d.SlotID3D11Asynchronous_GetDataSize))
 	if max(size, c.DataSize) > transport.MaxQueryResult {
-		return ch.refuse(h, fmt.Errorf("a result of %d bytes does not fit a slot", max(size, c.DataSize)))
+		return ch.Refuse(h, fmt.Errorf("a result of %d bytes does not fit a slot", max(size, c.DataSize)))
 	}
-	b, slot, err := ch.slot(c.ResourceID, c.Offset, transport.QuerySlotSize)
+	b, slot, err := ch.Slot(c.ResourceID, c.Offset, transport.QuerySlotSize)
 	if err != nil {
 		return err
 	}
@@ -164,16 +165,16 @@ func (ch *channel) registerQuery(h transport.Header, c transport.RegisterQuery) 
 		}
 		st.query = &query{
 			device: d, id: o.ID, object: com.Object(ptr), size: size, wanted: min(size, c.DataSize),
-			event: isEventQuery(com.Object(ptr)), blob: b.hold(), slot: slot,
+			event: isEventQuery(com.Object(ptr)), blob: b.Hold(), slot: slot,
 		}
 	})
-	return ch.result(h, d3d.S_OK)
+	return ch.Result(h, d3d.S_OK)
 }
 
 func (ch *channel) unregisterQuery(h transport.Header, _ transport.UnregisterQuery) error {
-	_, ptr, err := ch.stream().Lookup(d3d.ID(h.ObjectID), d3d.ID3D11Query)
+	_, ptr, err := ch.Stream().Lookup(d3d.ID(h.ObjectID), d3d.ID3D11Query)
 	if err != nil {
-		return ch.refuse(h, err)
+		return ch.Refuse(h, err)
 	}
 	ch.s.objects.with(ptr, func(st *state) {
 		if st.query != nil {
@@ -181,7 +182,7 @@ func (ch *channel) unregisterQuery(h transport.Header, _ transport.UnregisterQue
 			st.query = nil
 		}
 	})
-	return ch.result(h, d3d.S_OK)
+	return ch.Result(h, d3d.S_OK)
 }
 
 // endQuery awaits the result of a query that ends on a deferred context only
@@ -236,7 +237,7 @@ func (s *session) getData(c *dispatch.Call, a *msg.ID3D11DeviceContext_GetData) 
 	switch {
 	case err != nil || c.Target.Info.Deferred:
 	case a.Ret == d3d.S_OK:
-		s.recorder.finished()
+		s.RecordFinished()
 		d.lock.Lock()
 		defer d.lock.Unlock()
 		d.publishQueries(true)

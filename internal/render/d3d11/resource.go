@@ -11,6 +11,7 @@ import (
 	"github.com/nereid-gpu/nereid/internal/render/d3d11/dxvk"
 	"github.com/nereid-gpu/nereid/internal/render/dispatch"
 	"github.com/nereid-gpu/nereid/internal/render/dispatch/check"
+	"github.com/nereid-gpu/nereid/internal/render/executor"
 	"github.com/nereid-gpu/nereid/internal/sys/prefetch"
 )
 
@@ -22,7 +23,7 @@ type target struct {
 }
 
 // knownContext is the last context that a channel looked up. Like the lookup,
-// it is good until the next settle or release.
+// it is good until the next FlushAndAdvance or release.
 type knownContext struct {
 	id     uint64
 	device uintptr
@@ -32,7 +33,7 @@ type knownContext struct {
 
 // target looks both up. Context 0 is the immediate one of the resource's device.
 func (ch *channel) target(resourceID, contextID uint64) (target, error) {
-	calls := ch.stream()
+	calls := ch.Stream()
 	resource, ptr, err := calls.Lookup(d3d.ID(resourceID), d3d.ID3D11Resource)
 	if err != nil {
 		return target{}, err
@@ -54,7 +55,7 @@ func (ch *channel) target(resourceID, contextID uint64) (target, error) {
 		}
 		*c = knownContext{contextID, context.Info.Device, com.Object(ptr), context.ContextLock()}
 		if c.lock == nil { // filed under an ancestor
-			c.lock = ch.s.table.ContextLock(ptr)
+			c.lock = ch.s.Table.ContextLock(ptr)
 		}
 	}
 	if c.device != resource.Info.Device {
@@ -62,22 +63,6 @@ func (ch *channel) target(resourceID, contextID uint64) (target, error) {
 	}
 	t.context, t.lock = c.object, c.lock
 	return t, nil
-}
-
-// largeUpdate executes an update whose data stays in shared memory.
-func (ch *channel) largeUpdate(h transport.Header, head, whole []byte) error {
-	err := ch.update(h, head, whole)
-	for errors.Is(err, dispatch.ErrMustWait) {
-		if err = ch.awaitObject(); err == nil {
-			err = ch.update(h, head, whole)
-		}
-	}
-	if err != nil {
-		return fmt.Errorf("%v: %w", h.Type, err)
-	}
-	ch.counted++
-	ch.s.recorder.command(head, whole[len(head):])
-	return nil
 }
 
 // update is UpdateSubresource. head is a private copy of the start of whole.
@@ -89,30 +74,43 @@ func (ch *channel) update(h transport.Header, head, whole []byte) error {
 	data := whole[offset:][:u.ByteSize]
 	t, err := ch.target(h.ObjectID, u.ContextID)
 	if err != nil {
-		return ch.refuse(h, err)
+		return ch.Refuse(h, err)
 	}
-	ch.calls.SetOp(uint32(h.Type))
-	if isWholeBufferUpdate(t.desc, &u) {
-		ch.calls.Queue(t.lock, uintptr(t.context), d3d.SlotID3D11DeviceContext_UpdateSubresource, uint64(t.resource), 0, 0, addressOf(data), 0, 0)
-		return ch.result(h, d3d.S_OK)
-	}
+	ch.Stream().SetOp(uint32(h.Type))
 	var box *layout.Box
 	if u.HasBox != 0 {
 		box = (*layout.Box)(&u.Box)
 	}
 	checked, err := check.Update(t.desc, u.Subresource, box, u.RowPitch, u.DepthPitch, uint64(len(data)))
 	if err != nil {
-		return ch.refuse(h, err)
+		return ch.Refuse(h, err)
 	}
 	if !checked.Box.Empty() {
 		var boxAddress uint64
 		if !checked.Whole {
-			boxAddress = ch.calls.Stash(boxBytes(&checked.Box))
+			boxAddress = ch.Stream().Stash(boxBytes(&checked.Box))
 		}
-		ch.calls.Queue(t.lock, uintptr(t.context), d3d.SlotID3D11DeviceContext1_UpdateSubresource1, uint64(t.resource),
+		ch.Stream().Queue(t.lock, uintptr(t.context), d3d.SlotID3D11DeviceContext1_UpdateSubresource1, uint64(t.resource),
 			uint64(u.Subresource), boxAddress, addressOf(data), uint64(u.RowPitch), uint64(u.DepthPitch), uint64(checked.Flags))
 	}
-	return ch.result(h, d3d.S_OK)
+	return ch.Result(h, d3d.S_OK)
+}
+
+// queueUpdate is the short way for an update of a whole buffer. For any other it does nothing and
+// reports false.
+func (ch *channel) queueUpdate(h transport.Header, cmd []byte) bool {
+	u, offset, err := transport.DecodeUpdate(cmd, h.Size)
+	if err != nil {
+		return false
+	}
+	t, err := ch.target(h.ObjectID, u.ContextID)
+	if err != nil || !isWholeBufferUpdate(t.desc, &u) {
+		return false
+	}
+	calls := ch.Stream()
+	calls.SetOp(uint32(h.Type))
+	calls.Queue(t.lock, uintptr(t.context), d3d.SlotID3D11DeviceContext_UpdateSubresource, uint64(t.resource), 0, 0, addressOf(cmd[offset:]), 0, 0)
+	return true
 }
 
 // isWholeBufferUpdate picks out the update of constants that comes between any
@@ -123,8 +121,8 @@ func isWholeBufferUpdate(desc *layout.Resource, u *transport.Update) bool {
 
 // enterLibrary takes t's context for a call that is not batched.
 func (ch *channel) enterLibrary(h transport.Header, t target) {
-	ch.calls.Sync()
-	ch.s.status.LastCall.Store(uint32(h.Type))
+	ch.Stream().Sync()
+	ch.s.Status.LastCall.Store(uint32(h.Type))
 	t.lock.Lock()
 }
 
@@ -141,11 +139,12 @@ type mapping struct {
 	size uint32
 }
 
-var errDirect3D12 = errors.New("context 0 stands for Direct3D 12, which is not served")
-
 func (ch *channel) mapResource(h transport.Header, c transport.Map) error {
+	if c.ContextID == 0 { // Direct3D 12 maps with no context
+		return executor.ErrOtherAPI
+	}
 	// The map may wait for the GPU, and the guest may be waiting for room.
-	ch.settle()
+	ch.FlushAndAdvance()
 	if c.Access&transport.AccessRead != 0 {
 		ch.s.recordImports()
 	}
@@ -153,29 +152,26 @@ func (ch *channel) mapResource(h transport.Header, c transport.Map) error {
 	reply.Cookie = transport.NoCookie
 	hr := d3d.S_OK
 	if err != nil {
-		if hr = statusOf(err); hr != d3d.DXGI_ERROR_WAS_STILL_DRAWING {
-			if err := ch.refusal(h, err); err != nil {
+		if hr = executor.StatusOf(err); hr != d3d.DXGI_ERROR_WAS_STILL_DRAWING {
+			if err := ch.Refusal(h, err); err != nil {
 				return err
 			}
 		}
 	}
-	return answer(&ch.reply, h, uint32(hr), reply)
+	return executor.Answer(ch.Channel, h, uint32(hr), reply)
 }
 
 // mapWindow resolves what MAP and UNMAP both name.
 func (ch *channel) mapWindow(resourceID, contextID uint64, blobID, offset uint32) (target, []byte, error) {
-	if contextID == 0 {
-		return target{}, nil, errDirect3D12
-	}
 	t, err := ch.target(resourceID, contextID)
 	if err != nil {
 		return target{}, nil, err
 	}
-	b, err := ch.blob(blobID)
+	b, err := ch.Blob(blobID)
 	if err != nil {
 		return target{}, nil, err
 	}
-	room, ok := b.from(offset)
+	room, ok := b.From(offset)
 	if !ok {
 		return target{}, nil, fmt.Errorf("offset %d is outside resource %d", offset, blobID)
 	}
@@ -197,11 +193,11 @@ func (ch *channel) tryMap(h transport.Header, c transport.Map) (transport.MapRep
 	// The guest gets tight rows whatever the library's pitches. It has reserved
 	// the room without knowing them, and a trace may be played on another GPU.
 	extent, _ := t.desc.Subresource(c.Subresource)
-	size := min(mappedSize(ch.s.opts.WireVersion, c, extent), uint64(len(room)), 1<<32-1)
+	size := min(mappedSize(ch.s.WireVersion(), c, extent), uint64(len(room)), 1<<32-1)
 	rows := extent.Tight(room[:size])
 	if c.Access&transport.AccessRead != 0 {
 		extent.Copy(rows, m)
-		ch.s.replay.readBack(t.desc, c.Subresource, m)
+		ch.s.showReadBack(t.desc, c.Subresource, m)
 	}
 	dxvk.Unmap(t.context, t.resource, c.Subresource)
 	t.lock.Unlock()
@@ -231,69 +227,71 @@ func mappedSize(wireVersion int, c transport.Map, extent layout.Extent) uint64 {
 	return min(uint64(m.DepthPitch)*uint64(c.MipDepth-1)+slice, limit)
 }
 
-// rewrite is the short way for the UNMAP that comes between any two draws: that
+// queueUnmap is the short way for the UNMAP that comes between any two draws: that
 // of a dynamic buffer, on the context and from the blob of the one before. For
 // any other, and for nil, it does nothing and reports false.
-func (ch *channel) rewrite(c *transport.Unmap) bool {
+func (ch *channel) queueUnmap(c *transport.Unmap) bool {
 	context := &ch.context
 	if c == nil || c.ContextID != context.id || context.id == 0 {
 		return false
 	}
-	b, how := ch.pinnedBlob(c.BlobID, ch.s.blobs.queued.Load()), d3d.D3D11_MAP(c.Access.MapType())
-	o := ch.calls.Find(d3d.ID(c.ResourceID), d3d.ID3D11Buffer)
+	b, how := ch.KnownBlob(c.BlobID), d3d.D3D11_MAP(c.Access.MapType())
+	o := ch.Stream().Find(d3d.ID(c.ResourceID), d3d.ID3D11Buffer)
 	if b == nil || o == nil || o.Info.Device != context.device || !isDynamicWrite(&o.Info.Resource, c.Subresource, how) {
 		return false
 	}
-	room, _ := b.from(c.BlobOffset)
+	room, _ := b.From(c.BlobOffset)
 	size := min(c.ByteSize, uint64(o.Info.Resource.Width))
 	if size == 0 || size > uint64(len(room)) {
 		return false
 	}
 	prefetch.ForWrite(room) // it is in the cache of the guest's core
-	ch.written = room[:size]
-	ch.calls.SetOp(uint32(transport.TypeUnmap))
-	ch.calls.QueueWrite(context.lock, uintptr(context.object), o.Ptr(), 0, uint32(how), room[:size])
+	ch.Stream().SetOp(uint32(transport.TypeUnmap))
+	ch.Stream().QueueWrite(context.lock, uintptr(context.object), o.Ptr(), 0, uint32(how), room[:size])
 	return true
 }
 
 func (ch *channel) unmap(h transport.Header, c transport.Unmap) error {
+	if c.ContextID == 0 { // Direct3D 12 maps with no context
+		return executor.ErrOtherAPI
+	}
 	t, room, err := ch.mapWindow(c.ResourceID, c.ContextID, c.BlobID, c.BlobOffset)
 	if err != nil {
-		return ch.refuse(h, err)
+		return ch.Refuse(h, err)
 	}
 	how, size := d3d.D3D11_MAP(c.Access.MapType()), c.ByteSize
 	if c.Access == 0 {
 		open, ok := ch.s.takeMapping(t, c.Subresource)
 		if !ok {
-			return ch.refuse(h, fmt.Errorf("subresource %d of object %d is not mapped: %w", c.Subresource, c.ResourceID, d3d.E_FAIL.Err()))
+			return ch.Refuse(h, fmt.Errorf("subresource %d of object %d is not mapped: %w", c.Subresource, c.ResourceID, d3d.E_FAIL.Err()))
 		}
 		if how = open.how; how == d3d.D3D11_MAP_READ {
-			return ch.result(h, d3d.S_OK)
+			return ch.Result(h, d3d.S_OK)
 		}
 		if size == 0 || size > uint64(open.size) {
 			size = uint64(open.size)
 		}
 	}
 	if how == d3d.D3D11_MAP_READ {
-		return ch.refuse(h, errors.New("it writes through a map for reading"))
+		return ch.Refuse(h, errors.New("it writes through a map for reading"))
 	}
 	data := room[:min(size, uint64(len(room)))]
 	if t.desc.Kind == layout.Buffer {
 		data = data[:min(len(data), int(t.desc.Width))]
 	}
-	ch.written = data
+	ch.Wrote(data)
 	if !h.WantsReply() && isDynamicWrite(t.desc, c.Subresource, how) {
-		ch.calls.SetOp(uint32(h.Type))
-		ch.calls.QueueWrite(t.lock, uintptr(t.context), uintptr(t.resource), 0, uint32(how), data)
+		ch.Stream().SetOp(uint32(h.Type))
+		ch.Stream().QueueWrite(t.lock, uintptr(t.context), uintptr(t.resource), 0, uint32(how), data)
 		return nil
 	}
 	ch.enterLibrary(h, t)
 	hr := dxvk.Write(t.context, t.resource, t.desc, c.Subresource, how, data)
 	t.lock.Unlock()
 	if hr.Failed() {
-		return ch.refuse(h, hr.Err())
+		return ch.Refuse(h, hr.Err())
 	}
-	return ch.result(h, d3d.S_OK)
+	return ch.Result(h, d3d.S_OK)
 }
 
 // isDynamicWrite picks out the maps that never wait for the GPU.

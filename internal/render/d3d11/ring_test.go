@@ -46,7 +46,7 @@ func TestTrap04HeartbeatFromCreationAndDuringALongCall(t *testing.T) {
 	call := transport.Header{Type: opSetEventOnCompletion, ObjectID: uint64(f.ID), Size: 40}.Append(nil)
 	copy(mem[transport.RingBufferOffset:], append(call, 1)) // waits for the value 1, with no event
 	transport.Word32(mem, transport.RingTailOffset).Store(40)
-	eventually(t, "the call has begun", func() bool { return a.s.status.LastCall.Load() == uint32(opSetEventOnCompletion) })
+	eventually(t, "the call has begun", func() bool { return a.s.Status.LastCall.Load() == uint32(opSetEventOnCompletion) })
 	before := status(mem) >> 8
 	eventually(t, "ten more ticks", func() bool { return status(mem)>>8 >= before+10 })
 	head := transport.Word32(mem, transport.RingHeadOffset)
@@ -76,7 +76,7 @@ func TestTrap05NewRingBlobIsZeroUnderAReusedID(t *testing.T) {
 	a := boot(t, testOptions(t, 2)).connect(client.Options{})
 	id := a.driver.NewResourceID()
 	for ringID := uint64(100); ringID < 103; ringID++ {
-		_, mem := createBlob(t, a.driver, a.s.id, id)
+		_, mem := createBlob(t, a.driver, a.s.ID(), id)
 		if !bytes.Equal(mem, make([]byte, 4096)) {
 			t.Fatalf("the blob of ring %d is not zero", ringID)
 		}
@@ -92,19 +92,10 @@ func TestTrap05NewRingBlobIsZeroUnderAReusedID(t *testing.T) {
 
 func TestTrap06RingNamesABlobCreatedJustBefore(t *testing.T) {
 	a := boot(t, testOptions(t, 2)).connect(client.Options{})
-	// Holding the table of events stalls the goroutine that reads attaches.
-	a.s.events.mu.Lock()
-	must(t, a.link.GPU().Submit(transport.Append(nil, 0, 0, transport.EventRegister{Token: 1})))
 	blob, err := a.link.GPU().CreateShared(4096)
 	must(t, err)
 	link.Send(a.ring, 0, transport.SetReplyStream{ResourceID: blob.ID(), Size: 8})
 	end := a.ring.Write(transport.Append(nil, 0, transport.FlagReply, transport.BindBuffer{}))
-	eventually(t, "the ring waits for the attach", func() bool {
-		a.s.blobs.mu.Lock()
-		defer a.s.blobs.mu.Unlock()
-		return a.s.blobs.changed != nil || a.s.ended.Load()
-	})
-	a.s.events.mu.Unlock()
 	must(t, a.ring.Poll(func() bool { return a.ring.Passed(end) }))
 	if hr, _, err := transport.DecodeReply[transport.Result](blob.Bytes(), transport.TypeBindBuffer); err != nil || d3d.HRESULT(hr) != d3d.E_NOTIMPL {
 		t.Errorf("the new blob holds the reply %#x, %v", hr, err)
@@ -135,7 +126,7 @@ func TestTrap08ReleaseWaitsForUsesOnOtherRings(t *testing.T) {
 	other, err := a.link.NewRing()
 	must(t, err)
 	a.sync()
-	objects := a.s.status.Objects.Load()
+	objects := a.s.Status.Objects.Load()
 
 	open := a.gate(other, 2)
 	link.Send(other, 0, transport.Map{
@@ -143,7 +134,7 @@ func TestTrap08ReleaseWaitsForUsesOnOtherRings(t *testing.T) {
 	})
 	a.ring.Release(uint64(source))
 	a.sync() // the ring that carries the release does not block
-	if a.s.status.Objects.Load() != objects {
+	if a.s.Status.Objects.Load() != objects {
 		t.Fatal("the buffer was released while another ring had yet to use it")
 	}
 	open()
@@ -151,13 +142,13 @@ func TestTrap08ReleaseWaitsForUsesOnOtherRings(t *testing.T) {
 	if !bytes.Equal(slot.Bytes, want) {
 		t.Errorf("the other ring read %v", slot.Bytes)
 	}
-	eventually(t, "the release takes effect", func() bool { return a.s.status.Objects.Load() == objects-1 })
+	eventually(t, "the release takes effect", func() bool { return a.s.Status.Objects.Load() == objects-1 })
 }
 
 func TestTrap27SharedMemoryIsCached(t *testing.T) {
 	a := boot(t, testOptions(t, 2)).connect(client.Options{})
 	const cached = 1
-	if info, _ := createBlob(t, a.driver, a.s.id, a.driver.NewResourceID()); info.MapInfo != cached {
+	if info, _ := createBlob(t, a.driver, a.s.ID(), a.driver.NewResourceID()); info.MapInfo != cached {
 		t.Errorf("map_info is %d", info.MapInfo)
 	}
 }
@@ -185,19 +176,15 @@ func TestContextChannelTakesAnyCommandWithoutBlockingAttaches(t *testing.T) {
 	extra := transport.Word32(mem, transport.RingBufferOffset+2048)
 	blob, err := a.link.GPU().CreateShared(4096)
 	must(t, err)
-	eventually(t, "an attach is handled behind the blocked channel", func() bool { return a.s.blobs.handledAll() })
+	attached, err := a.s.AwaitBlob(blob.ID(), patience) // behind the blocked channel
+	must(t, err)
+	attached.Drop()
 	if extra.Load() != 0 {
 		t.Fatal("a command overtook RING_WAIT_SEQNO")
 	}
 	link.Send(a.ring, 0, transport.WaitVQSeqno{RingID: 1})
 	eventually(t, "the channel goes on", func() bool { return extra.Load() == 42 })
 	must(t, blob.Close())
-}
-
-func (t *blobs) handledAll() bool {
-	t.mu.Lock()
-	defer t.mu.Unlock()
-	return t.handled == t.queued.Load()
 }
 
 func TestBreachesEndOnlyTheirContext(t *testing.T) {

@@ -1,14 +1,12 @@
-// Package d3d11 is the Direct3D 11 renderer: it serves one Neptune context by
-// executing its rings on DXVK.
+// Package executor serves one Neptune context for any graphics API. It runs the context's rings,
+// events, limits, trace and watchdog, and gives each call to the back end whose API it belongs to.
 //
-// The guest is hostile and DXVK trusts its caller, so every command is copied
-// out of shared memory before it is checked. Only bulk data, by which nothing
-// is decided, is read in place. The device is trusted, but never waits for us.
+// The guest is hostile and a graphics library trusts its caller, so every command is copied out of
+// shared memory before it is checked. Only bulk data, by which nothing is decided, is read in
+// place. The device is trusted.
 //
-// One goroutine reads the device's socket and never blocks. Each ring has a
-// thread. Each Direct3D device has one goroutine that sleeps on the GPU and
-// one that polls queries. A device context's lock covers every use of it.
-package d3d11
+// One goroutine reads the device's socket, and each ring has a thread.
+package executor
 
 import (
 	"cmp"
@@ -16,13 +14,12 @@ import (
 	"fmt"
 	"io"
 	"log/slog"
-	"sync"
+	"strings"
 	"syscall"
 	"time"
 
 	"github.com/nereid-gpu/nereid/capset"
 	"github.com/nereid-gpu/nereid/internal/neptune/transport"
-	"github.com/nereid-gpu/nereid/internal/render/d3d11/dxvk"
 	"github.com/nereid-gpu/nereid/internal/render/dispatch"
 	"github.com/nereid-gpu/nereid/renderer"
 )
@@ -31,8 +28,8 @@ import (
 type Options struct {
 	// WireVersion is 1 or 2.
 	WireVersion int
-	// Open loads the Direct3D library. Serve calls it at most once.
-	Open func() (*dxvk.Library, error)
+	// Backends are the libraries to serve. All must work.
+	Backends []Backend
 	// HangTimeout is how long a call or the GPU may stall. Zero is a minute.
 	HangTimeout time.Duration
 	// Replay makes the renderer play the file of StartTrace rather than record
@@ -42,62 +39,63 @@ type Options struct {
 	// caller must exit, which is quicker and waits for no stuck call.
 	Linger bool
 	Log    *slog.Logger
-
-	// started shows a test the session.
-	started func(*session)
 }
-
-type libraryFunc func() (*dxvk.Library, error)
 
 // Serve answers one connection from the device until that closes it.
 func Serve(conn *renderer.Conn, opts Options) error {
 	opts.HangTimeout = cmp.Or(opts.HangTimeout, time.Minute)
-	open := sync.OnceValues(opts.Open)
-	role, err := conn.Accept(func(role renderer.Role) (renderer.Hello, error) { return announce(role, opts, open) })
+	role, err := conn.Accept(func(role renderer.Role) (renderer.Hello, error) { return announce(role, opts) })
 	if err != nil || role == renderer.RoleProbe {
 		return err
 	}
-	if role == renderer.RoleCopier {
-		library, err := open()
-		if err != nil {
-			return err
-		}
-		return library.ServeCopier(conn)
+	if copier := opts.copier(); role == renderer.RoleCopier && copier != nil {
+		return copier.ServeCopier(conn)
 	}
-	// The library loads while the guest sets its ring up.
+	// The libraries load while the guest sets its ring up.
 	go func() {
-		if _, err := open(); err != nil {
-			opts.Log.Error("Direct3D is not available", "error", err)
+		for _, b := range opts.Backends {
+			if err := b.Load(); err != nil {
+				opts.Log.Error("Direct3D is not available", "error", err)
+			}
 		}
 	}()
-	err = serveContext(conn, opts, open)
+	err = serveContext(conn, opts)
 	if errors.Is(err, io.EOF) || errors.Is(err, syscall.ECONNRESET) {
 		return nil
 	}
 	return err
 }
 
-func announce(role renderer.Role, opts Options, open libraryFunc) (renderer.Hello, error) {
-	hello := renderer.Hello{Name: "d3d11", Flags: renderer.ProcessPerContext | renderer.Copier}
+func (o Options) copier() Copier {
+	for _, b := range o.Backends {
+		if copier, ok := b.(Copier); ok {
+			return copier
+		}
+	}
+	return nil
+}
+
+func announce(role renderer.Role, opts Options) (renderer.Hello, error) {
+	hello := renderer.Hello{Name: "d3d11", Flags: renderer.ProcessPerContext}
+	if opts.copier() != nil {
+		hello.Flags |= renderer.Copier
+	}
 	if role != renderer.RoleProbe {
 		return hello, nil
 	}
-	library, err := open()
-	if err != nil {
-		return hello, err
+	var flags uint32
+	var descriptions []string
+	for _, b := range opts.Backends {
+		caps, err := b.Probe()
+		if err != nil {
+			return hello, err
+		}
+		if flags |= caps.Flags; caps.Software {
+			hello.Flags |= renderer.Software
+		}
+		descriptions = append(descriptions, fmt.Sprintf("%s, wire version %d: %s", caps.API, opts.WireVersion, caps.Library))
 	}
-	description, err := library.Describe()
-	if err != nil {
-		return hello, err
-	}
-	flags, err := probeCaps(library)
-	if err != nil {
-		return hello, err
-	}
-	if library.GPU.Software {
-		hello.Flags |= renderer.Software
-	}
-	hello.Description = fmt.Sprintf("Direct3D 11, wire version %d: %s", opts.WireVersion, description)
+	hello.Description = strings.Join(descriptions, "; ")
 	hello.Capsets, hello.CallNames = capsets(opts.WireVersion, flags), callNames()
 	return hello, nil
 }
@@ -121,8 +119,8 @@ func callNames() []renderer.CallName {
 	return names
 }
 
-func serveContext(conn *renderer.Conn, opts Options, open libraryFunc) error {
-	var s *session
+func serveContext(conn *renderer.Conn, opts Options) error {
+	var s *Context
 	defer func() {
 		if s != nil {
 			if s.stop(); opts.Linger {
@@ -144,9 +142,7 @@ func serveContext(conn *renderer.Conn, opts Options, open libraryFunc) error {
 			if s != nil {
 				return errors.New("this renderer serves one context, and was sent a second")
 			}
-			if s, err = newSession(conn, m, opts, open); err == nil && opts.started != nil {
-				opts.started(s)
-			}
+			s, err = newContext(conn, m, opts)
 		default:
 			if s == nil {
 				return fmt.Errorf("%T came before a context", m)

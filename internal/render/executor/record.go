@@ -1,32 +1,23 @@
-package d3d11
+package executor
 
 import (
 	"errors"
 	"os"
+	"slices"
 	"sync"
 	"sync/atomic"
 
-	"github.com/nereid-gpu/nereid/internal/neptune/com"
 	"github.com/nereid-gpu/nereid/internal/neptune/d3d"
-	"github.com/nereid-gpu/nereid/internal/neptune/msg"
 	"github.com/nereid-gpu/nereid/internal/neptune/trace"
 	"github.com/nereid-gpu/nereid/internal/neptune/transport"
 	"github.com/nereid-gpu/nereid/internal/render/dispatch"
 	"github.com/nereid-gpu/nereid/renderer"
 )
 
-var (
-	opSignal               = new(msg.ID3D11DeviceContext4_Signal).Op()
-	opFlush1               = new(msg.ID3D11DeviceContext3_Flush1).Op()
-	opEnqueueSetEvent      = new(msg.IDXGIDevice2_EnqueueSetEvent).Op()
-	opSetEventOnCompletion = new(msg.ID3D11Fence_SetEventOnCompletion).Op()
-	opAcquireSync          = new(msg.IDXGIKeyedMutex_AcquireSync).Op()
-)
-
 // recorder writes a context's commands to a trace, in an order in which one
 // thread can execute them. Its methods do nothing on nil or once it has stopped.
 type recorder struct {
-	s       *session
+	s       *Context
 	running atomic.Bool
 	// order is held from the execution of a call until it has been written.
 	order sync.Mutex
@@ -38,7 +29,7 @@ type recorder struct {
 	unfinished bool
 }
 
-func (s *session) startTrace(file *os.File) {
+func (s *Context) startTrace(file *os.File) {
 	if s.opts.Replay {
 		s.startReplay(file)
 		return
@@ -126,7 +117,7 @@ func (r *recorder) finished() {
 }
 
 // recordTransport records a transport command that has been executed.
-func (ch *channel) recordTransport(h transport.Header, cmd []byte) {
+func (ch *Channel) recordTransport(h transport.Header, cmd []byte) {
 	r := ch.s.recorder
 	switch h.Type {
 	case transport.TypeRelease, transport.TypeExecuteStream, transport.TypeRingNotify:
@@ -148,30 +139,30 @@ func (ch *channel) recordTransport(h transport.Header, cmd []byte) {
 }
 
 // recordCalls executes and records calls from the start of buf.
-func (ch *channel) recordCalls(buf []byte) (int, error) {
+func (ch *Channel) recordCalls(buf []byte) (int, error) {
 	r := ch.s.recorder
-	if ch.ring == nil || ch.s.rings.Len() > 1 {
+	if ch.ring == nil || ch.s.Rings.Len() > 1 {
 		// A call may have to wait for another ring's, so its place in the trace
 		// is known only when it has run.
 		h, cmd, _, err := transport.Next(buf)
 		if err != nil {
 			return 0, err
 		}
-		if !blocksOnPeers(h.Type) {
+		if !ch.s.blocksOnPeers(h.Type) {
 			r.order.Lock()
 			defer r.order.Unlock()
 		}
-		n, err := ch.stream().Execute(cmd, &ch.reply)
+		n, err := ch.Stream().Execute(cmd, &ch.reply)
 		if n > 0 {
 			r.commands(cmd, nil)
 		}
 		return n, err
 	}
-	run := callRun(buf)
+	run := ch.s.callRun(buf)
 	r.command(run, nil)
 	r.flush()
 	for done := 0; done < len(run); {
-		n, err := ch.stream().Execute(run[done:], &ch.reply)
+		n, err := ch.Stream().Execute(run[done:], &ch.reply)
 		if errors.Is(err, dispatch.ErrMustWait) {
 			err = ch.awaitObject()
 		}
@@ -182,54 +173,36 @@ func (ch *channel) recordCalls(buf []byte) (int, error) {
 	return len(run), nil
 }
 
-func endsFrame(t transport.Type) bool {
-	return t == opSignal || t == opFlush1 || t == opEnqueueSetEvent
-}
-
-// blocksOnPeers picks out the calls that may wait for another ring's, and so
-// must not hold it up.
-func blocksOnPeers(t transport.Type) bool {
-	return t == opSetEventOnCompletion || t == opAcquireSync
-}
+func (s *Context) blocksOnPeers(t transport.Type) bool { return slices.Contains(s.routes.Blocking, t) }
 
 // callRun gives the calls at the start of buf, up to one that is answered or
 // that ends a frame.
-func callRun(buf []byte) []byte {
+func (s *Context) callRun(buf []byte) []byte {
 	rest := buf
 	for {
 		h, _, next, err := transport.Next(rest)
 		if err != nil || h.Type.IsTransport() {
 			break
 		}
-		if rest = next; h.WantsReply() || endsFrame(h.Type) {
+		if rest = next; h.WantsReply() || slices.Contains(s.routes.FrameEnds, h.Type) {
 			break
 		}
 	}
 	return buf[:len(buf)-len(rest)]
 }
 
-func (ch *channel) watchImport(id d3d.ID) {
-	if o, ptr, err := ch.calls.Lookup(id, d3d.ID3D11Texture2D); err == nil {
-		if d, err := ch.s.deviceOf(o); err == nil {
-			ch.s.watched.add(id, d, com.Object(ptr))
-		}
-	}
+// Recording reports whether the context's commands are being written to a trace.
+func (s *Context) Recording() bool { return s.recorder.active() }
+
+// RecordFinished notes in a trace that the guest is about to hear of the GPU's progress.
+func (s *Context) RecordFinished() { s.recorder.finished() }
+
+// RecordTexture writes what another context has drawn into a texture that this one has opened.
+func (s *Context) RecordTexture(id d3d.ID, stride uint32, pixels []byte) {
+	s.recorder.write(func(w *trace.Writer) error { return w.Texture(uint64(id), stride, pixels) })
 }
 
-// recordImports records the textures that other contexts have drawn into. It
-// runs at the end of a frame, when the guest still holds their producers off.
-func (s *session) recordImports() {
-	if !s.recorder.active() || s.watched.count.Load() == 0 {
-		return
-	}
-	s.watched.changed(func(id d3d.ID, p picture) {
-		s.recorder.write(func(w *trace.Writer) error { return w.Texture(uint64(id), p.stride, p.pixels) })
-	})
+// RecordBoundary ends the textures of one frame.
+func (s *Context) RecordBoundary() {
 	s.recorder.write(func(w *trace.Writer) error { return w.Mark(trace.Boundary) })
-}
-
-// frameEnded comes after each signal that a guest can wait for.
-func (s *session) frameEnded() {
-	s.recordImports()
-	s.replay.frameEnded()
 }

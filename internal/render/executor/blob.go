@@ -1,4 +1,4 @@
-package d3d11
+package executor
 
 import (
 	"fmt"
@@ -11,9 +11,9 @@ import (
 	"github.com/nereid-gpu/nereid/renderer"
 )
 
-// blob is an attached resource. It is counted, so that a detach never takes
+// Blob is an attached resource. It is counted, so that a detach never takes
 // memory from under a ring, a reply window, a feedback slot or a command.
-type blob struct {
+type Blob struct {
 	id   uint32
 	refs atomic.Int32
 	// Plain memory is mapped, and a texture keeps its file for an import.
@@ -21,8 +21,8 @@ type blob struct {
 	texture *renderer.Memory
 }
 
-func newBlob(id uint32, m renderer.Memory) (*blob, error) {
-	b := &blob{id: id}
+func newBlob(id uint32, m renderer.Memory) (*Blob, error) {
+	b := &Blob{id: id}
 	b.refs.Store(1)
 	if m.Kind != renderer.MemoryShared || m.Texture.Width != 0 {
 		b.texture = &m
@@ -36,13 +36,14 @@ func newBlob(id uint32, m renderer.Memory) (*blob, error) {
 	return b, nil
 }
 
-func (b *blob) hold() *blob {
+// Hold takes a reference, and returns b.
+func (b *Blob) Hold() *Blob {
 	b.refs.Add(1)
 	return b
 }
 
-// drop gives up a reference. It ignores nil.
-func (b *blob) drop() {
+// Drop gives up a reference. It ignores nil.
+func (b *Blob) Drop() {
 	if b == nil || b.refs.Add(-1) != 0 {
 		return
 	}
@@ -52,15 +53,18 @@ func (b *blob) drop() {
 	}
 }
 
-func (b *blob) window(offset uint32, size uint64) ([]byte, error) {
+// Texture gives the memory of an exported texture, or nil for plain memory.
+func (b *Blob) Texture() *renderer.Memory { return b.texture }
+
+func (b *Blob) window(offset uint32, size uint64) ([]byte, error) {
 	if length := uint64(len(b.mem)); size > length || uint64(offset) > length-size {
 		return nil, fmt.Errorf("%d bytes at offset %d are outside resource %d, which has %d", size, offset, b.id, length)
 	}
 	return b.mem[offset:][:size:size], nil
 }
 
-// from gives all the room after offset.
-func (b *blob) from(offset uint32) ([]byte, bool) {
+// From gives all the room after offset.
+func (b *Blob) From(offset uint32) ([]byte, bool) {
 	if uint64(offset) > uint64(len(b.mem)) {
 		return nil, false
 	}
@@ -75,14 +79,14 @@ type blobs struct {
 	done   <-chan struct{}
 
 	mu      sync.Mutex
-	byID    map[uint32]*blob
+	byID    map[uint32]*Blob
 	handled uint64
 	// changed is made by whoever waits, and closed by the next change.
 	changed chan struct{}
 }
 
 // set attaches b under id, or detaches id if b is nil.
-func (t *blobs) set(id uint32, b *blob) {
+func (t *blobs) set(id uint32, b *Blob) {
 	t.mu.Lock()
 	old := t.byID[id]
 	if b != nil {
@@ -96,18 +100,18 @@ func (t *blobs) set(id uint32, b *blob) {
 		t.changed = nil
 	}
 	t.mu.Unlock()
-	old.drop()
+	old.Drop()
 }
 
 // get returns a reference to a blob once the given number of changes has been
 // handled. If the id is unknown then, it waits for it until expired fires or,
 // if that is nil, not at all.
-func (t *blobs) get(id uint32, changes uint64, expired <-chan time.Time) (*blob, error) {
+func (t *blobs) get(id uint32, changes uint64, expired <-chan time.Time) (*Blob, error) {
 	for {
 		t.mu.Lock()
 		if t.handled >= changes {
 			if b := t.byID[id]; b != nil {
-				b.hold()
+				b.Hold()
 				t.mu.Unlock()
 				return b, nil
 			}
@@ -135,14 +139,19 @@ func (t *blobs) close() {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	for _, b := range t.byID {
-		b.drop()
+		b.Drop()
 	}
 	clear(t.byID)
 }
 
 // has reports whether b's id still stands for b.
-func (t *blobs) has(b *blob) bool {
+func (t *blobs) has(b *Blob) bool {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	return t.byID[b.id] == b
+}
+
+// AwaitBlob returns a reference to a blob, for whose attach it waits up to patience.
+func (s *Context) AwaitBlob(id uint32, patience time.Duration) (*Blob, error) {
+	return s.blobs.get(id, s.blobs.queued.Load(), time.After(patience))
 }

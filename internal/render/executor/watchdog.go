@@ -1,4 +1,4 @@
-package d3d11
+package executor
 
 import (
 	"fmt"
@@ -16,13 +16,14 @@ import (
 // processor all along; one that has hung does not.
 const busyPatience = 5
 
-// activity shows the watchdog that one thread is making progress.
-type activity struct {
+// Activity shows the watchdog that one thread is making progress.
+type Activity struct {
 	// step is odd while the thread is in the library, and never repeats.
 	step atomic.Uint64
 }
 
-func (a *activity) leave() {
+// Leave marks that the thread is out of the library.
+func (a *Activity) Leave() {
 	if step := a.step.Load(); step&1 != 0 {
 		a.step.Store(step + 1)
 	}
@@ -37,26 +38,30 @@ type stall struct {
 	total, quiet time.Duration
 }
 
-// watchdog reports a thread that stays in the library for too long. It runs
+// Watchdog reports a thread that stays in the library for too long. It runs
 // only while there is work, so an idle context causes no wake-ups.
-type watchdog struct {
-	s       *session
+type Watchdog struct {
+	s       *Context
 	period  time.Duration
 	running atomic.Bool
 
 	mu      sync.Mutex
-	watched map[*activity]*stall
+	watched map[*Activity]*stall
 	timer   *time.Timer
 	cpu     time.Duration
 	closed  bool
 }
 
-func (w *watchdog) init(s *session) {
+func (w *Watchdog) init(s *Context) {
 	w.s, w.period = s, min(time.Second, s.opts.HangTimeout/4)
-	w.watched = map[*activity]*stall{}
+	w.watched = map[*Activity]*stall{}
 }
 
-func (w *watchdog) watch(a *activity, name string) (forget func()) {
+// Running reports whether any thread may be in the library.
+func (w *Watchdog) Running() bool { return w.running.Load() }
+
+// Watch follows a thread, which reports call by name, until forget is called.
+func (w *Watchdog) Watch(a *Activity, name string) (forget func()) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	w.watched[a] = &stall{name: name}
@@ -67,8 +72,8 @@ func (w *watchdog) watch(a *activity, name string) (forget func()) {
 	}
 }
 
-// enter marks progress, and that a's thread may now be in the library.
-func (w *watchdog) enter(a *activity) {
+// Enter marks progress, and that a's thread may now be in the library.
+func (w *Watchdog) Enter(a *Activity) {
 	a.step.Store((a.step.Load() + 1) | 1)
 	if !w.running.Load() && w.running.CompareAndSwap(false, true) {
 		w.mu.Lock()
@@ -79,7 +84,7 @@ func (w *watchdog) enter(a *activity) {
 	}
 }
 
-func (w *watchdog) close() {
+func (w *Watchdog) close() {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	w.closed = true
@@ -88,7 +93,7 @@ func (w *watchdog) close() {
 	}
 }
 
-func (w *watchdog) tick() {
+func (w *Watchdog) tick() {
 	var cpu unix.Timespec
 	_ = unix.ClockGettime(unix.CLOCK_PROCESS_CPUTIME_ID, &cpu)
 	w.look(time.Duration(cpu.Nano()))
@@ -96,7 +101,7 @@ func (w *watchdog) tick() {
 
 // look counts periods rather than reading a clock, so that time for which the
 // process was stopped or the host suspended is no part of a stall.
-func (w *watchdog) look(cpu time.Duration) {
+func (w *Watchdog) look(cpu time.Duration) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	if w.closed {
@@ -122,7 +127,7 @@ func (w *watchdog) look(cpu time.Duration) {
 			seen.quiet = 0
 		}
 		if timeout := w.s.opts.HangTimeout; seen.quiet >= timeout || seen.total >= busyPatience*timeout {
-			w.s.fail(renderer.FaultHung, fmt.Errorf("%s has made no progress for %v; if the work is only slow, raise --hang-timeout", seen.name, seen.total))
+			w.s.Fail(renderer.FaultHung, fmt.Errorf("%s has made no progress for %v; if the work is only slow, raise --hang-timeout", seen.name, seen.total))
 			return
 		}
 	}

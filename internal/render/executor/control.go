@@ -1,4 +1,4 @@
-package d3d11
+package executor
 
 import (
 	"fmt"
@@ -17,7 +17,7 @@ const maxBacklog = 2 * renderer.MaxSubmit
 // protocol allows any command, so the first of another kind hands the channel
 // to a worker until that has caught up.
 type control struct {
-	channel channel
+	channel *Channel
 
 	mu      sync.Mutex
 	working bool
@@ -34,16 +34,16 @@ func neverBlocks(t transport.Type) bool {
 	return false
 }
 
-func (s *session) submit(data []byte) {
+func (s *Context) submit(data []byte) {
 	if s.ended.Load() {
 		return
 	}
 	if err := s.control.submit(s, data); err != nil {
-		s.fail(renderer.FaultGuest, fmt.Errorf("context channel: %w", err))
+		s.Fail(renderer.FaultGuest, fmt.Errorf("context channel: %w", err))
 	}
 }
 
-func (c *control) submit(s *session, data []byte) error {
+func (c *control) submit(s *Context, data []byte) error {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	if !c.working {
@@ -63,10 +63,10 @@ func (c *control) submit(s *session, data []byte) error {
 
 // runInline runs commands up to the first that might block.
 func (c *control) runInline(data []byte) (rest []byte, err error) {
-	ch := &c.channel
+	ch := c.channel
 	ch.inline = true
 	defer func() {
-		ch.settle()
+		ch.FlushAndAdvance()
 		ch.inline = false
 	}()
 	for len(data) > 0 {
@@ -84,7 +84,7 @@ func (c *control) runInline(data []byte) (rest []byte, err error) {
 	return nil, nil
 }
 
-func (c *control) work(s *session) {
+func (c *control) work(s *Context) {
 	for {
 		c.mu.Lock()
 		batch := c.backlog
@@ -95,7 +95,7 @@ func (c *control) work(s *session) {
 		}
 		for _, data := range batch {
 			if err := c.channel.run(ring.Flat(data)); err != nil {
-				s.fail(renderer.FaultGuest, fmt.Errorf("context channel: %w", err))
+				s.Fail(renderer.FaultGuest, fmt.Errorf("context channel: %w", err))
 				break
 			}
 		}

@@ -1,4 +1,4 @@
-package d3d11
+package executor
 
 import (
 	"fmt"
@@ -28,16 +28,16 @@ type releases struct {
 	waiting []deferredRelease
 }
 
-func (ch *channel) release(h transport.Header, cmd []byte) error {
+func (ch *Channel) release(h transport.Header, cmd []byte) error {
 	var err error
 	if ch.waits, err = transport.DecodeRelease(ch.waits[:0], cmd); err != nil {
 		return err
 	}
-	if len(ch.waits) == 0 || ch.s.rings.Reached(ch.waits) {
+	if len(ch.waits) == 0 || ch.s.Rings.Reached(ch.waits) {
 		ch.releaseNow(d3d.ID(h.ObjectID))
 		return nil
 	}
-	// The settle that passes this command looks at the list again, so a head
+	// The FlushAndAdvance that passes this command looks at the list again, so a head
 	// that has moved since the test above is not missed.
 	r := &ch.s.releases
 	r.mu.Lock()
@@ -49,18 +49,18 @@ func (ch *channel) release(h transport.Header, cmd []byte) error {
 	return nil
 }
 
-func (ch *channel) releaseNow(id d3d.ID) {
+func (ch *Channel) releaseNow(id d3d.ID) {
 	ch.s.recorder.release(id)
-	ch.context.id = 0
-	ch.stream().Release(id)
+	ch.forget()
+	ch.Stream().Release(id)
 }
 
-func (ch *channel) releaseDue() {
+func (ch *Channel) releaseDue() {
 	r := &ch.s.releases
 	var due []d3d.ID
 	r.mu.Lock()
 	r.waiting = slices.DeleteFunc(r.waiting, func(d deferredRelease) bool {
-		if !ch.s.rings.Reached(d.waits) {
+		if !ch.s.Rings.Reached(d.waits) {
 			return false
 		}
 		r.count.Add(-int64(len(d.waits)))

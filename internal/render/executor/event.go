@@ -1,4 +1,4 @@
-package d3d11
+package executor
 
 import (
 	"slices"
@@ -19,15 +19,15 @@ const (
 type event struct {
 	registered int
 	// arms are those that have not retired, oldest first.
-	arms []*arm
+	arms []*Arm
 	// early is a wait whose Direct3D call came while the token had no arm.
-	early *arm
+	early *Arm
 }
 
-// arm is one wait for an event. A Direct3D call claims the arm that the guest
+// Arm is one wait for an event. A Direct3D call claims the arm that the guest
 // made for it and fires that arm alone, so no signal is ever left over for a
 // later use of the token.
-type arm struct {
+type Arm struct {
 	token          uint64
 	claimed, fired bool
 	// timeline is nil until the guest arms the wait, and after it retires.
@@ -38,12 +38,12 @@ type arm struct {
 // timeline pairs arms with fences, first in first out.
 type timeline struct {
 	index  uint32
-	arms   []*arm
+	arms   []*Arm
 	fences []uint64
 }
 
-// events turns the guest's events into retirements of virtio fences.
-type events struct {
+// Events turns the guest's events into retirements of virtio fences.
+type Events struct {
 	// retire is called under the lock, which keeps each timeline in order.
 	retire   func(timeline uint32, seq uint64)
 	deadline time.Duration
@@ -56,15 +56,15 @@ type events struct {
 	closed    bool
 }
 
-func newEvents(deadline time.Duration, retire func(timeline uint32, seq uint64)) *events {
-	e := &events{retire: retire, deadline: deadline, byToken: map[uint64]*event{}}
+func newEvents(deadline time.Duration, retire func(timeline uint32, seq uint64)) *Events {
+	e := &Events{retire: retire, deadline: deadline, byToken: map[uint64]*event{}}
 	for i := range e.timelines {
 		e.timelines[i].index = uint32(i)
 	}
 	return e
 }
 
-func (e *events) findOrMake(token uint64) *event {
+func (e *Events) findOrMake(token uint64) *event {
 	ev := e.byToken[token]
 	if ev == nil {
 		ev = &event{}
@@ -73,7 +73,7 @@ func (e *events) findOrMake(token uint64) *event {
 	return ev
 }
 
-func (e *events) forgetIfUnused(token uint64, ev *event) {
+func (e *Events) forgetIfUnused(token uint64, ev *event) {
 	if ev.registered == 0 && len(ev.arms) == 0 {
 		delete(e.byToken, token)
 	}
@@ -81,7 +81,7 @@ func (e *events) forgetIfUnused(token uint64, ev *event) {
 
 // register adds a reference to a token. Past the limit it need do nothing,
 // since an arm makes its own event.
-func (e *events) register(token uint64) {
+func (e *Events) register(token uint64) {
 	e.mu.Lock()
 	defer e.mu.Unlock()
 	if token != 0 && (len(e.byToken) < maxEvents || e.byToken[token] != nil) {
@@ -89,7 +89,7 @@ func (e *events) register(token uint64) {
 	}
 }
 
-func (e *events) release(token uint64) {
+func (e *Events) release(token uint64) {
 	e.mu.Lock()
 	defer e.mu.Unlock()
 	if ev := e.byToken[token]; ev != nil && ev.registered > 0 {
@@ -100,7 +100,7 @@ func (e *events) release(token uint64) {
 
 // arm queues a wait on a timeline. If it cannot, the guest sends no Direct3D
 // call, so the fences that were held for lack of an arm retire.
-func (e *events) arm(c transport.EventArm) bool {
+func (e *Events) arm(c transport.EventArm) bool {
 	if c.Timeline < transport.FirstEventTimeline || c.Timeline >= transport.Timelines {
 		return false
 	}
@@ -109,7 +109,7 @@ func (e *events) arm(c transport.EventArm) bool {
 	t := &e.timelines[c.Timeline]
 	if c.Token == 0 || e.armed >= maxEvents {
 		for len(t.arms) < len(t.fences) {
-			e.queue(t, &arm{fired: true})
+			e.queue(t, &Arm{fired: true})
 		}
 		e.advance(t)
 		return false
@@ -117,7 +117,7 @@ func (e *events) arm(c transport.EventArm) bool {
 	ev := e.findOrMake(c.Token)
 	a := ev.early
 	if ev.early = nil; a == nil || c.Flags&transport.ArmAutoRelease != 0 {
-		a = &arm{token: c.Token}
+		a = &Arm{token: c.Token}
 	}
 	ev.arms = append(ev.arms, a)
 	e.queue(t, a)
@@ -125,7 +125,7 @@ func (e *events) arm(c transport.EventArm) bool {
 	return true
 }
 
-func (e *events) queue(t *timeline, a *arm) {
+func (e *Events) queue(t *timeline, a *Arm) {
 	a.timeline = t
 	t.arms = append(t.arms, a)
 	e.armed++
@@ -135,7 +135,7 @@ func (e *events) queue(t *timeline, a *arm) {
 }
 
 // fence holds a virtio fence until its arm has come and fired.
-func (e *events) fence(index uint32, seq uint64) {
+func (e *Events) fence(index uint32, seq uint64) {
 	e.mu.Lock()
 	defer e.mu.Unlock()
 	if e.closed || index < transport.FirstEventTimeline || index >= transport.Timelines {
@@ -150,16 +150,16 @@ func (e *events) fence(index uint32, seq uint64) {
 	e.advance(t)
 }
 
-func (e *events) pair(a *arm) {
+func (e *Events) pair(a *Arm) {
 	a.deadline = time.Now().Add(e.deadline)
 	if e.timer == nil && !e.closed {
 		e.timer = time.AfterFunc(e.deadline, e.expire)
 	}
 }
 
-// claim gives a Direct3D call that carries token the arm to fire, or nil if
+// Claim gives a Direct3D call that carries token the arm to fire, or nil if
 // the token is unknown.
-func (e *events) claim(token uint64) *arm {
+func (e *Events) Claim(token uint64) *Arm {
 	e.mu.Lock()
 	defer e.mu.Unlock()
 	ev := e.byToken[token]
@@ -177,13 +177,13 @@ func (e *events) claim(token uint64) *arm {
 		return ev.arms[len(ev.arms)-1]
 	}
 	if ev.early == nil {
-		ev.early = &arm{token: token, claimed: true}
+		ev.early = &Arm{token: token, claimed: true}
 	}
 	return ev.early
 }
 
-// fire signals a claimed arm. It ignores nil.
-func (e *events) fire(a *arm) {
+// Fire signals a claimed arm. It ignores nil.
+func (e *Events) Fire(a *Arm) {
 	if a == nil {
 		return
 	}
@@ -196,13 +196,13 @@ func (e *events) fire(a *arm) {
 }
 
 // advance retires the fences at the front of a timeline whose arms have fired.
-func (e *events) advance(t *timeline) {
+func (e *Events) advance(t *timeline) {
 	n := 0
 	for ; n < len(t.arms) && n < len(t.fences) && t.arms[n].fired; n++ {
 		a := t.arms[n]
 		a.timeline = nil
 		if ev := e.byToken[a.token]; ev != nil {
-			ev.arms = slices.DeleteFunc(ev.arms, func(other *arm) bool { return other == a })
+			ev.arms = slices.DeleteFunc(ev.arms, func(other *Arm) bool { return other == a })
 			e.forgetIfUnused(a.token, ev)
 		}
 	}
@@ -214,7 +214,7 @@ func (e *events) advance(t *timeline) {
 }
 
 // expire retires the paired fences that are past their deadline.
-func (e *events) expire() {
+func (e *Events) expire() {
 	e.mu.Lock()
 	defer e.mu.Unlock()
 	e.timer = nil
@@ -237,11 +237,18 @@ func (e *events) expire() {
 }
 
 // close stops the deadlines. The device answers the fences that are left.
-func (e *events) close() {
+func (e *Events) close() {
 	e.mu.Lock()
 	defer e.mu.Unlock()
 	e.closed = true
 	if e.timer != nil {
 		e.timer.Stop()
 	}
+}
+
+// InUse counts the tokens and arms that the table holds.
+func (e *Events) InUse() int {
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	return len(e.byToken) + e.armed
 }

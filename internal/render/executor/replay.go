@@ -1,4 +1,4 @@
-package d3d11
+package executor
 
 import (
 	"errors"
@@ -9,12 +9,9 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"github.com/nereid-gpu/nereid/internal/neptune/com"
 	"github.com/nereid-gpu/nereid/internal/neptune/d3d"
-	"github.com/nereid-gpu/nereid/internal/neptune/layout"
 	"github.com/nereid-gpu/nereid/internal/neptune/trace"
 	"github.com/nereid-gpu/nereid/internal/neptune/transport"
-	"github.com/nereid-gpu/nereid/internal/render/d3d11/dxvk"
 	"github.com/nereid-gpu/nereid/internal/render/executor/ring"
 	"github.com/nereid-gpu/nereid/internal/sys/unixfd"
 	"github.com/nereid-gpu/nereid/renderer"
@@ -27,11 +24,11 @@ const (
 	replayReplies = 64 << 20
 )
 
-// replay plays a trace on a session's context channel. The trace is as hostile
-// as a guest, and meets the same checks. Its methods do nothing on nil.
+// replay plays a trace on a context's context channel. The trace is as hostile
+// as a guest, and meets the same checks.
 type replay struct {
-	s       *session
-	ch      *channel
+	s       *Context
+	ch      *Channel
 	reader  *trace.Reader
 	memory  []byte
 	replies []byte
@@ -40,8 +37,8 @@ type replay struct {
 	imported bool
 }
 
-func (s *session) startReplay(file *os.File) {
-	s.replay = &replay{s: s, ch: &s.control.channel}
+func (s *Context) startReplay(file *os.File) {
+	s.replay = &replay{s: s, ch: s.control.channel}
 	s.workers.Go(func() {
 		ended := renderer.TraceEnded{Context: s.id}
 		if err := errors.Join(s.replay.play(file), file.Close()); err != nil {
@@ -53,8 +50,10 @@ func (s *session) startReplay(file *os.File) {
 }
 
 func (r *replay) play(file *os.File) (err error) {
-	if _, err := r.s.library(); err != nil {
-		return err
+	for _, b := range r.s.opts.Backends {
+		if err := b.Load(); err != nil {
+			return err
+		}
 	}
 	if r.reader, err = trace.OpenFile(file); err != nil {
 		return err
@@ -64,7 +63,7 @@ func (r *replay) play(file *os.File) (err error) {
 	if err != nil {
 		return fmt.Errorf("reserving memory for maps: %w", err)
 	}
-	r.s.blobs.set(replayBlob, (&blob{id: replayBlob, mem: r.memory}).hold())
+	r.s.blobs.set(replayBlob, (&Blob{id: replayBlob, mem: r.memory}).Hold())
 	r.replies = make([]byte, replayReplies)
 	for !r.s.ended.Load() {
 		record, err := r.reader.Next()
@@ -72,8 +71,10 @@ func (r *replay) play(file *os.File) (err error) {
 			err = r.apply(record)
 		}
 		if err != nil {
-			r.ch.settle()
-			r.frameEnded()
+			r.ch.FlushAndAdvance()
+			for _, api := range r.s.apis {
+				api.FrameEnded()
+			}
 			if errors.Is(err, io.EOF) || errors.Is(err, trace.ErrCutOff) {
 				return nil // whether a cut-off trace may be played is the caller's choice
 			}
@@ -99,7 +100,9 @@ func (r *replay) apply(record trace.Record) error {
 	case trace.Memory:
 		r.written = uint64(copy(r.memory, record.Data))
 	case trace.Finished:
-		r.finish()
+		for _, api := range r.s.apis {
+			api.Finish()
+		}
 	case trace.Boundary:
 		return r.loadImports()
 	}
@@ -152,7 +155,7 @@ func (r *replay) loadImports() error {
 			continue
 		}
 		// A texture that is opened later in the frame is loaded then.
-		if _, _, err := r.ch.stream().Lookup(d3d.ID(record.Object), d3d.ID3D11Texture2D); err != nil {
+		if _, _, err := r.ch.Stream().Lookup(d3d.ID(record.Object), d3d.ID3D11Texture2D); err != nil {
 			continue
 		}
 		update := transport.AppendUpdate(nil, 2, record.Object, transport.Update{RowPitch: record.Stride}, record.Data)
@@ -163,57 +166,21 @@ func (r *replay) loadImports() error {
 	return nil
 }
 
-// standIn makes a private texture in place of another context's.
-func standIn(d *gpuDevice, claim layout.Resource) (com.Object, error) {
-	if !d.s.admit(&claim) {
-		return 0, d3d.E_OUTOFMEMORY.Err()
-	}
-	claim.MiscFlags &^= dxvk.MiscSharing
-	texture, err := dxvk.CreatePlain(d.object, claim)
-	if err == nil {
-		d.s.charge(texture, &claim)
-	}
-	return texture, err
-}
+// Replaying reports whether the context plays a trace instead of serving a guest.
+func (s *Context) Replaying() bool { return s.replay != nil }
 
-// finish waits for the GPU, as the guest did before it reused memory.
-func (r *replay) finish() {
-	for _, d := range *r.s.objects.devices.Load() {
-		if d.opened.Do(d.open); d.err == nil {
-			d.finish()
-		}
-	}
-}
-
-func (r *replay) frameEnded() {
-	if r != nil {
-		r.finish()
-		r.s.watched.changed(func(_ d3d.ID, p picture) { r.show(trace.PictureFrame, p) })
-	}
-}
-
-func (r *replay) readBack(desc *layout.Resource, subresource uint32, m layout.Memory) {
-	if r != nil && desc.Kind == layout.Texture2D && subresource == 0 {
-		r.show(trace.PictureReadBack, picture{*desc, m.RowPitch, m.Data})
-	}
-}
-
-// show sends a picture to whoever asked for the replay, as an export.
-func (r *replay) show(kind uint64, p picture) {
-	memory := renderer.Memory{Kind: renderer.MemoryShared, Size: uint64(p.stride) * uint64(p.desc.Height), Texture: renderer.Texture{
-		Width: p.desc.Width, Height: p.desc.Height, Format: dxvk.DisplayFormat(p.desc.Format), Stride: p.stride,
-	}}
-	if memory.Texture.Format == 0 {
-		return
-	}
+// ShowPicture sends a picture to whoever asked for the replay, as an export. kind is
+// trace.PictureFrame or trace.PictureReadBack.
+func (s *Context) ShowPicture(kind uint64, texture renderer.Texture, pixels []byte) {
+	memory := renderer.Memory{Kind: renderer.MemoryShared, Size: uint64(texture.Stride) * uint64(texture.Height), Texture: texture}
 	var err error
 	if memory.File, err = unixfd.Memfd("nereid-picture", memory.Size); err == nil {
 		defer unixfd.Close(memory.File)
-		if _, err = memory.File.WriteAt(p.pixels, 0); err == nil {
-			err = r.s.stage(kind, memory)
+		if _, err = memory.File.WriteAt(pixels, 0); err == nil {
+			err = s.stage(kind, memory)
 		}
 	}
 	if err != nil {
-		r.s.fail(renderer.FaultFailed, fmt.Errorf("handing a picture over: %w", err))
+		s.Fail(renderer.FaultFailed, fmt.Errorf("handing a picture over: %w", err))
 	}
 }

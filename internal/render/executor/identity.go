@@ -1,4 +1,4 @@
-package d3d11
+package executor
 
 import (
 	"encoding/binary"
@@ -8,7 +8,7 @@ import (
 	"github.com/nereid-gpu/nereid/internal/render/dispatch"
 )
 
-func (ch *channel) queryInterface(h transport.Header, cmd []byte) error {
+func (ch *Channel) queryInterface(h transport.Header, cmd []byte) error {
 	c, err := transport.Decode[transport.QueryInterface](cmd)
 	if err != nil {
 		return err
@@ -22,22 +22,21 @@ func (ch *channel) queryInterface(h transport.Header, cmd []byte) error {
 		Data3: binary.LittleEndian.Uint16(c.IID[6:]),
 		Data4: [8]byte(c.IID[8:]),
 	}}
-	if *q.IID == *d3d.IDXGIKeyedMutex.IID() && ch.hasKeyedMutex(q.Source) {
-		// The two have the same ancestors, and the mutex's own methods never reach the library.
-		q.IID, q.As = d3d.IDXGIResource.IID(), d3d.IDXGIKeyedMutex
+	for _, w := range ch.workers {
+		w.AdjustQuery(&q)
 	}
-	ref, hr, err := ch.stream().QueryInterface(q)
+	ref, hr, err := ch.Stream().QueryInterface(q)
 	if err != nil {
 		return err
 	}
 	if !withRef {
 		// A replay has room for any reply, so a trace must not ask for one.
 		transport.Header{Type: h.Type, ObjectID: h.ObjectID, Size: h.Size}.Append(cmd[:0])
-		return ch.result(h, hr)
+		return ch.Result(h, hr)
 	}
 	var body transport.ObjectRef
 	if hr == d3d.S_OK {
 		body = transport.ObjectRef{ID: uint64(ref.ID), PrimaryID: uint64(ref.Primary), Interface: uint32(ref.Type)}
 	}
-	return answer(&ch.reply, h, uint32(hr), body)
+	return Answer(ch, h, uint32(hr), body)
 }

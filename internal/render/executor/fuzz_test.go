@@ -1,4 +1,4 @@
-package d3d11
+package executor
 
 import (
 	"errors"
@@ -7,14 +7,20 @@ import (
 	"time"
 
 	"github.com/nereid-gpu/nereid/internal/neptune/transport"
-	"github.com/nereid-gpu/nereid/internal/render/d3d11/dxvk"
 	"github.com/nereid-gpu/nereid/internal/sys/unixfd"
 	"github.com/nereid-gpu/nereid/renderer"
 )
 
-// FuzzSession feeds a renderer with no library a ring's memory and a payload for
-// the context channel. Whatever they hold, the session must then close.
-func FuzzSession(f *testing.F) {
+func must(t testing.TB, err error) {
+	t.Helper()
+	if err != nil {
+		t.Fatal(err)
+	}
+}
+
+// FuzzContext feeds a renderer with no back end a ring's memory and a payload for
+// the context channel. Whatever they hold, the context must then close.
+func FuzzContext(f *testing.F) {
 	const blobSize, ringSize = 8192, 4096
 	create := transport.Append(nil, 0, 0, transport.StandardRing(1, 1, ringSize))
 	stream := transport.Append(nil, 0, 0, transport.SetReplyStream{ResourceID: 1, Offset: 6000, Size: 256})
@@ -39,9 +45,8 @@ func FuzzSession(f *testing.F) {
 		status, statusFile, err := renderer.NewStatus()
 		must(t, err)
 		defer status.Unmap()
-		s, err := newSession(far, &renderer.CreateContext{Context: 1, Status: statusFile, Limits: renderer.Limits{Rings: 8}},
-			Options{WireVersion: 2, HangTimeout: time.Minute, Log: slog.New(slog.DiscardHandler)},
-			func() (*dxvk.Library, error) { return nil, errors.New("no library") })
+		s, err := newContext(far, &renderer.CreateContext{Context: 1, Status: statusFile, Limits: renderer.Limits{Rings: 8}},
+			Options{WireVersion: 2, HangTimeout: time.Minute, Log: slog.New(slog.DiscardHandler)})
 		must(t, err)
 
 		file, err := unixfd.Memfd("blob", blobSize)

@@ -1,0 +1,106 @@
+// Package d3d11 serves Direct3D 11 on DXVK, as a back end of package executor.
+//
+// DXVK's own thread protection is off, so a device context's lock covers every use of it. Each
+// Direct3D device has one goroutine that sleeps on the GPU and one that polls queries.
+//
+// Locks are taken in this order: a device context's lock or objects.mu, then queries.mu or
+// fence.mu, then those of package executor.
+package d3d11
+
+import (
+	"sync"
+
+	"github.com/nereid-gpu/nereid/internal/render/d3d11/dxvk"
+	"github.com/nereid-gpu/nereid/internal/render/executor"
+	"github.com/nereid-gpu/nereid/renderer"
+)
+
+// Backend is DXVK as an executor.Backend.
+type Backend struct {
+	library func() (*dxvk.Library, error)
+}
+
+// New returns a back end that calls open, at most once, when it first needs the library.
+func New(open func() (*dxvk.Library, error)) Backend { return Backend{sync.OnceValues(open)} }
+
+// Load opens DXVK.
+func (b Backend) Load() error {
+	_, err := b.library()
+	return err
+}
+
+// Probe makes a device, to learn what this GPU offers.
+func (b Backend) Probe() (executor.Caps, error) {
+	library, err := b.library()
+	if err != nil {
+		return executor.Caps{}, err
+	}
+	description, err := library.Describe()
+	if err != nil {
+		return executor.Caps{}, err
+	}
+	flags, err := probeCaps(library)
+	return executor.Caps{API: "Direct3D 11", Library: description, Flags: flags, Software: library.GPU.Software}, err
+}
+
+// ServeCopier copies to and from textures in GPU memory until the device closes conn.
+func (b Backend) ServeCopier(conn *renderer.Conn) error {
+	library, err := b.library()
+	if err != nil {
+		return err
+	}
+	return library.ServeCopier(conn)
+}
+
+// Open returns the Direct3D 11 part of a context.
+func (b Backend) Open(c *executor.Context) executor.API {
+	s := &session{Context: c, library: b.library, host: dxvk.NewMeter(), gpu: dxvk.NewMeter()}
+	s.objects.init()
+	return s
+}
+
+// session is the Direct3D 11 part of one context.
+type session struct {
+	*executor.Context
+	library func() (*dxvk.Library, error)
+
+	objects objects
+	watched watched
+	mutexes keyedMutexes
+	// host and gpu are charged for a resource until the library destroys it,
+	// which a view or a binding can put off past the release of its last id.
+	host, gpu dxvk.Meter
+}
+
+// libraryInUse is nil while the context has no device. It never loads the library.
+func (s *session) libraryInUse() *dxvk.Library {
+	if len(*s.objects.devices.Load()) == 0 {
+		return nil
+	}
+	library, _ := s.library() // a device was made with it
+	return library
+}
+
+// Audit ends the context if its GPU is lost, and trims the shader cache.
+func (s *session) Audit() {
+	if library := s.libraryInUse(); library != nil {
+		library.TrimCache()
+	}
+	s.objects.mu.Lock()
+	defer s.objects.mu.Unlock()
+	for _, d := range *s.objects.devices.Load() {
+		d.checkGPU()
+	}
+}
+
+// Finish waits until the GPU has done every device's work so far.
+func (s *session) Finish() {
+	for _, d := range *s.objects.devices.Load() {
+		if d.opened.Do(d.open); d.err == nil {
+			d.finish()
+		}
+	}
+}
+
+// Close waits for the goroutines of the devices.
+func (s *session) Close() { s.objects.threads.Wait() }

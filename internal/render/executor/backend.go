@@ -1,0 +1,86 @@
+package executor
+
+import (
+	"errors"
+
+	"github.com/nereid-gpu/nereid/internal/neptune/transport"
+	"github.com/nereid-gpu/nereid/internal/render/dispatch"
+	"github.com/nereid-gpu/nereid/renderer"
+)
+
+// Backend is a graphics library that serves one of Neptune's APIs.
+type Backend interface {
+	// Load opens the library. It may be called many times, and gives the same result each time.
+	Load() error
+	// Probe says what the library offers on this host.
+	Probe() (Caps, error)
+	// Open returns the back end's part of a new context. It must not wait for Load, and must not
+	// use the context's Table before it returns.
+	Open(*Context) API
+}
+
+// Copier is a Backend that can also copy to and from GPU memory for the device.
+type Copier interface {
+	ServeCopier(*renderer.Conn) error
+}
+
+// Caps is a back end's share of what the renderer announces.
+type Caps struct {
+	// API and Library are names for people, such as "Direct3D 11" and the library's version and GPU.
+	API, Library string
+	// Flags are bits of the Neptune capset.
+	Flags    uint32
+	Software bool
+}
+
+// Routes lists the calls that are special to the context's APIs.
+type Routes struct {
+	// Hooks are the calls that do not go straight to the library.
+	Hooks dispatch.Hooks
+	// Blocking calls may wait for a call of another ring, and so must not hold that ring up.
+	Blocking []transport.Type
+	// FrameEnds are the calls after which a trace notes the end of a frame.
+	FrameEnds []transport.Type
+}
+
+// API is a back end's part of one context. Its methods may be called from any goroutine.
+type API interface {
+	// Register adds the API's special calls to routes.
+	Register(routes *Routes)
+	// NewWorker returns the API's part of a new channel.
+	NewWorker(*Channel) Worker
+	// Describe and Released hear of the start and the end of each id, as in dispatch.Config.
+	Describe(*dispatch.Object)
+	Released(*dispatch.Object)
+	// Charged gives the host and GPU memory that the API's live resources count for.
+	Charged() (host, gpu uint64)
+	// Allocated gives the GPU driver's memory that the library really holds.
+	Allocated() uint64
+	// Audit looks for faults that no call reports, such as a lost GPU.
+	Audit()
+	// Finish waits until the GPU has done the work so far.
+	Finish()
+	// FrameEnded records or shows the textures that a trace follows.
+	FrameEnded()
+	// Close waits for the API's goroutines. All objects have been released by then.
+	Close()
+}
+
+// Worker is an API's part of one channel. Only that channel's goroutine calls it.
+type Worker interface {
+	// Queue takes as many commands from the start of buf as it can queue with no wait, reply or
+	// error, and returns their size. Draws and the updates between them go this way, so that they
+	// cost one call through this interface for each run. buf may end inside a command.
+	Queue(buf []byte) int
+	// Serve executes one transport command that concerns an API's objects, or returns ErrOtherAPI.
+	// head is the command in private memory. whole is the same, except for a large update: there
+	// head ends before the data, and whole is in shared memory.
+	Serve(h transport.Header, head, whole []byte) error
+	// AdjustQuery may change a QueryInterface before the library sees it.
+	AdjustQuery(*dispatch.Query)
+	// Forget drops the objects that the worker has looked up, which may now be released.
+	Forget()
+}
+
+// ErrOtherAPI is a Worker's answer to a command that is not for its API.
+var ErrOtherAPI = errors.New("the command is for an API that is not served")

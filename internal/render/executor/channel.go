@@ -1,0 +1,348 @@
+package executor
+
+import (
+	"encoding/binary"
+	"errors"
+	"fmt"
+	"runtime"
+
+	"github.com/nereid-gpu/nereid/internal/neptune/transport"
+	"github.com/nereid-gpu/nereid/internal/render/dispatch"
+	"github.com/nereid-gpu/nereid/internal/render/executor/ring"
+	"github.com/nereid-gpu/nereid/renderer"
+)
+
+// chunkSize is how much is copied out of shared memory at a time. It is a few
+// hundred calls, which is enough to hide a cgo crossing and little enough to
+// stay in the first-level cache.
+const chunkSize = 16 << 10
+
+// Channel executes the commands of one ring, or of the context channel. One
+// goroutine at a time uses it.
+type Channel struct {
+	s *Context
+	// ring is nil for the context channel.
+	ring  *ring.Ring
+	calls *dispatch.Stream
+	reply replyWindow
+	// workers has one for each API.
+	workers []Worker
+	// inline is set while the goroutine that handles attaches is the one here.
+	inline bool
+
+	// chunks has one buffer for the channel and one for a stream it executes.
+	chunks [2][]byte
+	depth  int
+	// consumed is the bytes of the ring that are decoded but that head has not
+	// passed, because their calls may still be queued.
+	consumed int
+	// pinned are the blobs that queued calls may name, and pinnedAt is the
+	// count of attaches and detaches that they were resolved at.
+	pinned   []*Blob
+	pinnedAt uint64
+	waits    []transport.Seqno
+	counted  uint64
+	// written is what the last UNMAP copied, for a trace.
+	written []byte
+
+	activity Activity
+}
+
+func (s *Context) newChannel(r *ring.Ring) *Channel {
+	ch := &Channel{s: s, ring: r}
+	for _, api := range s.apis {
+		ch.workers = append(ch.workers, api.NewWorker(ch))
+	}
+	return ch
+}
+
+func (ch *Channel) forget() {
+	for _, w := range ch.workers {
+		w.Forget()
+	}
+}
+
+// queue offers the start of buf to each API's short way, which a trace would not see.
+func (ch *Channel) queue(buf []byte) int {
+	if ch.s.recorder.active() {
+		return 0
+	}
+	for _, w := range ch.workers {
+		if n := w.Queue(buf); n > 0 {
+			return n
+		}
+	}
+	return 0
+}
+
+// Count adds transport commands that a worker has queued to the context's count of calls.
+func (ch *Channel) Count(commands int) { ch.counted += uint64(commands) }
+
+// Wrote tells a trace which bytes the UNMAP in hand has copied.
+func (ch *Channel) Wrote(data []byte) { ch.written = data }
+
+func (ch *Channel) kind() transport.Channel {
+	if ch.ring != nil {
+		return transport.RingChannel
+	}
+	return transport.ContextChannel
+}
+
+// run executes all the commands in span.
+func (ch *Channel) run(span ring.Span) error {
+	if ch.chunks[ch.depth] == nil {
+		ch.chunks[ch.depth] = make([]byte, chunkSize)
+	}
+	for span.Len() > 0 && !ch.s.ended.Load() {
+		ch.s.Watchdog.Enter(&ch.activity)
+		n, err := ch.runChunk(span)
+		if err != nil {
+			return err
+		}
+		ch.FlushAndAdvance()
+		span = span.Skip(n)
+	}
+	return nil
+}
+
+// runChunk executes at least one command from the start of span.
+func (ch *Channel) runChunk(span ring.Span) (int, error) {
+	chunk := ch.chunks[ch.depth]
+	head := chunk[:span.CopyTo(chunk[:transport.UpdateSizeV2])]
+	h, err := transport.ParseHeader(head, span.Len())
+	if err != nil {
+		return 0, err
+	}
+	size, limit := int(h.Size), ch.s.limits.commandSize.Load()
+	if h.Type == transport.TypeUpdate && uint64(size) <= limit+transport.UpdateSizeV2 {
+		// The drivers' hosts bound an update's data, and textures come in powers of two.
+		limit = max(limit, uint64(size))
+	}
+	if uint64(size) > limit {
+		ch.s.limitReached(renderer.LimitCommandSize, uint64(size))
+		return 0, fmt.Errorf("a command of %d bytes is over the limit of %d; raise --command-size", size, limit)
+	}
+	if whole, ok := span.Whole(size); ok && h.Type == transport.TypeUpdate && size > chunkSize/4 {
+		// Nothing is decided by an update's data, so the library can read it
+		// where the guest put it.
+		err := ch.largeUpdate(h, head, whole)
+		ch.pass(size)
+		return size, err
+	}
+	if size > chunkSize {
+		chunk = make([]byte, size)
+		copy(chunk, head)
+	}
+	// A chunk that is no longer than the limit can hold no command that is over it.
+	chunk = chunk[:min(uint64(len(chunk)), limit)]
+	n := min(len(head), len(chunk))
+	n += span.Skip(n).CopyTo(chunk[n:])
+	if next, ok := span.Skip(n).Whole(chunkSize); ok {
+		ch.Stream().Expect(next)
+	}
+	rest, err := ch.execute(chunk[:n])
+	if size > chunkSize {
+		// Queued calls point into the chunk, which nothing else keeps alive.
+		ch.FlushAndAdvance()
+		runtime.KeepAlive(chunk)
+	}
+	return n - len(rest), err
+}
+
+// StartsWhole reports whether b starts with a complete and well-framed command.
+func StartsWhole(b []byte) bool {
+	if len(b) < transport.HeaderSize {
+		return false
+	}
+	size := uint64(binary.LittleEndian.Uint32(b[16:]))
+	return size >= transport.HeaderSize && size%4 == 0 && size <= uint64(len(b))
+}
+
+// execute runs commands in private memory, up to the first that is not whole.
+func (ch *Channel) execute(buf []byte) (rest []byte, err error) {
+	for StartsWhole(buf) {
+		n := ch.queue(buf)
+		switch t := transport.Type(binary.LittleEndian.Uint32(buf)); {
+		case n > 0:
+		case t.IsTransport():
+			n, err = ch.transport(buf)
+		case ch.s.blocksOnPeers(t) && ch.s.Rings.Len() > 1:
+			err = ch.Block(func() (err error) {
+				n, err = ch.call(buf)
+				return err
+			})
+		default:
+			n, err = ch.call(buf)
+		}
+		ch.pass(n)
+		buf = buf[n:]
+		if err != nil {
+			if !errors.Is(err, dispatch.ErrMustWait) {
+				return buf, err
+			}
+			if err := ch.awaitObject(); err != nil {
+				return buf, err
+			}
+		}
+		if ch.reply.written {
+			ch.FlushAndAdvance()
+		}
+	}
+	return buf, nil
+}
+
+// call executes one or more Direct3D calls from the start of buf.
+func (ch *Channel) call(buf []byte) (int, error) {
+	if ch.s.recorder.active() {
+		return ch.recordCalls(buf)
+	}
+	return ch.Stream().Execute(buf, &ch.reply)
+}
+
+// Stream returns what queues and executes the channel's calls.
+func (ch *Channel) Stream() *dispatch.Stream {
+	if ch.calls == nil {
+		ch.calls = ch.s.Table.NewStream()
+	}
+	return ch.calls
+}
+
+func (ch *Channel) pass(n int) {
+	if ch.depth == 0 {
+		ch.consumed += n
+	}
+}
+
+// FlushAndAdvance runs the queued calls, then tells the guest that they are done.
+// It comes before anything that can block.
+func (ch *Channel) FlushAndAdvance() {
+	ch.s.recorder.flush()
+	if ch.calls != nil {
+		ch.calls.Flush()
+		ch.counted += ch.calls.TakeCalls()
+	}
+	ch.unpin()
+	ch.forget()
+	if ch.counted != 0 {
+		ch.s.Status.Calls.Add(ch.counted)
+		ch.counted = 0
+	}
+	// A call that the end of the context cut short has not been executed.
+	if ch.ring != nil && ch.consumed != 0 && !ch.s.ended.Load() {
+		ch.ring.Advance(ch.consumed)
+		if ch.reply.written {
+			ch.ring.Answered()
+		}
+	}
+	ch.consumed, ch.reply.written = 0, false
+	if ch.s.releases.count.Load() != 0 && !ch.inline {
+		ch.releaseDue()
+	}
+}
+
+// Block runs a wait for something other than the library, which is no hang.
+func (ch *Channel) Block(wait func() error) error {
+	ch.FlushAndAdvance()
+	ch.activity.Leave()
+	defer ch.s.Watchdog.Enter(&ch.activity)
+	return wait()
+}
+
+// awaitObject waits for another ring to create the object that a command names.
+func (ch *Channel) awaitObject() error {
+	return ch.Block(func() error {
+		ch.calls.Await(ch.s.done)
+		if ch.s.ended.Load() {
+			return ring.ErrStopped
+		}
+		return nil
+	})
+}
+
+// Blob resolves a resource id. The result is valid until the next FlushAndAdvance.
+func (ch *Channel) Blob(id uint32) (*Blob, error) {
+	var changes uint64
+	if !ch.inline {
+		changes = ch.s.blobs.queued.Load()
+	}
+	if b := ch.pinnedBlob(id, changes); b != nil {
+		return b, nil
+	}
+	if changes != ch.pinnedAt && len(ch.pinned) > 0 {
+		ch.Stream().Sync()
+		ch.unpin()
+	}
+	b, err := ch.s.blobs.get(id, changes, nil)
+	if err != nil {
+		return nil, err
+	}
+	ch.pinned, ch.pinnedAt = append(ch.pinned, b), changes
+	return b, nil
+}
+
+// KnownBlob returns a blob if the channel has it at hand, and otherwise nil. It never waits.
+func (ch *Channel) KnownBlob(id uint32) *Blob { return ch.pinnedBlob(id, ch.s.blobs.queued.Load()) }
+
+// pinnedBlob returns a blob that was resolved at this count of changes, or nil.
+func (ch *Channel) pinnedBlob(id uint32, changes uint64) *Blob {
+	for _, b := range ch.pinned {
+		if b.id == id && changes == ch.pinnedAt {
+			return b
+		}
+	}
+	return nil
+}
+
+// Window resolves a range of a blob. The result is valid until the next FlushAndAdvance.
+func (ch *Channel) Window(id, offset uint32, size uint64) (*Blob, []byte, error) {
+	b, err := ch.Blob(id)
+	if err != nil {
+		return nil, nil, err
+	}
+	mem, err := b.window(offset, size)
+	return b, mem, err
+}
+
+func (ch *Channel) unpin() {
+	for _, b := range ch.pinned {
+		b.Drop()
+	}
+	ch.pinned = ch.pinned[:0]
+}
+
+// rest ends a run of work. After an error head must not move, so this is not
+// FlushAndAdvance.
+func (ch *Channel) rest() {
+	if ch.calls != nil {
+		ch.calls.Flush()
+		ch.calls.Close()
+		ch.calls = nil
+	}
+	ch.unpin()
+	ch.forget()
+	ch.activity.Leave()
+}
+
+// Slot resolves a feedback slot, where the renderer publishes a value that the guest polls.
+func (ch *Channel) Slot(id, offset uint32, size uint64) (*Blob, []byte, error) {
+	if offset%8 != 0 {
+		return nil, nil, fmt.Errorf("a slot at offset %d is not aligned", offset)
+	}
+	return ch.Window(id, offset, size)
+}
+
+// largeUpdate executes an update whose data stays in shared memory.
+func (ch *Channel) largeUpdate(h transport.Header, head, whole []byte) error {
+	err := ch.offer(h, head, whole)
+	for errors.Is(err, dispatch.ErrMustWait) {
+		if err = ch.awaitObject(); err == nil {
+			err = ch.offer(h, head, whole)
+		}
+	}
+	if err != nil {
+		return fmt.Errorf("%v: %w", h.Type, err)
+	}
+	ch.counted++
+	ch.s.recorder.command(head, whole[len(head):])
+	return nil
+}

@@ -1,0 +1,89 @@
+package executor
+
+import (
+	"fmt"
+	"sync"
+	"sync/atomic"
+
+	"github.com/nereid-gpu/nereid/internal/neptune/d3d"
+	"github.com/nereid-gpu/nereid/internal/render/executor/ring"
+	"github.com/nereid-gpu/nereid/renderer"
+)
+
+// exports is the textures that have been staged with the device.
+type exports struct {
+	// staging lets one export at a time wait for its answer.
+	staging sync.Mutex
+	// count is the length of blobIDs.
+	count atomic.Int32
+
+	mu      sync.Mutex
+	answer  chan *renderer.Exported
+	blobIDs map[d3d.ID]uint64
+}
+
+func (e *exports) answered(m *renderer.Exported) {
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	if e.answer != nil {
+		e.answer <- m
+		e.answer = nil
+	}
+}
+
+// stage hands memory to the device and waits until the guest can claim it.
+func (s *Context) stage(blobID uint64, memory renderer.Memory) error {
+	e := &s.exports
+	e.staging.Lock()
+	defer e.staging.Unlock()
+	answer := make(chan *renderer.Exported, 1)
+	e.mu.Lock()
+	e.answer = answer
+	e.mu.Unlock()
+	if err := s.conn.Send(&renderer.Export{Context: s.id, BlobID: blobID, Memory: memory}); err != nil {
+		return err
+	}
+	select {
+	case m := <-answer:
+		if m.Error != "" {
+			return fmt.Errorf("%s: %w", m.Error, d3d.E_OUTOFMEMORY.Err())
+		}
+		return nil
+	case <-s.done:
+		return ring.ErrStopped
+	}
+}
+
+// withdraw drops the export of a released texture, unless the guest has claimed
+// it. Nobody would claim it now, and the device would hold its memory.
+func (s *Context) withdraw(id d3d.ID) {
+	e := &s.exports
+	if e.count.Load() == 0 {
+		return
+	}
+	e.mu.Lock()
+	blobID, ok := e.blobIDs[id]
+	delete(e.blobIDs, id)
+	e.count.Store(int32(len(e.blobIDs)))
+	e.mu.Unlock()
+	if ok {
+		s.send(&renderer.Withdraw{Context: s.id, BlobID: blobID})
+	}
+}
+
+// Export hands the memory of object id to the device, and waits until the guest can claim it as
+// blobID. Releasing the id withdraws an export that nobody has claimed.
+func (s *Context) Export(id d3d.ID, blobID uint64, memory renderer.Memory) error {
+	if err := s.stage(blobID, memory); err != nil {
+		return err
+	}
+	e := &s.exports
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	if e.blobIDs == nil {
+		e.blobIDs = map[d3d.ID]uint64{}
+	}
+	e.blobIDs[id] = blobID
+	e.count.Store(int32(len(e.blobIDs)))
+	return nil
+}
