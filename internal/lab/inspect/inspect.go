@@ -4,10 +4,10 @@ package inspect
 
 import (
 	"bufio"
-	"bytes"
 	"errors"
 	"fmt"
 	"io"
+	"os"
 
 	"github.com/nereid-gpu/nereid/internal/neptune/msg"
 	"github.com/nereid-gpu/nereid/internal/neptune/msg12"
@@ -24,7 +24,7 @@ func Print(out io.Writer, in io.Reader, version wire.Version) error {
 	source := bufio.NewReader(in)
 	var err error
 	if start, _ := source.Peek(len(trace.Magic)); string(start) == trace.Magic {
-		err = p.trace(source)
+		err = p.trace(openTrace(in, source))
 	} else {
 		err = p.stream(source)
 	}
@@ -35,16 +35,25 @@ type printer struct {
 	out     *bufio.Writer
 	catalog wire.Catalog
 	coder   wire.Coder
-	command bytes.Buffer
 	count   int
 }
 
-func (p *printer) trace(in io.Reader) error {
-	reader, err := trace.NewReader(in)
+// openTrace reads a regular file by position, which lets the reader check a long
+// record before it keeps it. source is in, with the first bytes buffered.
+func openTrace(in io.Reader, source *bufio.Reader) (*trace.Reader, error) {
+	if file, ok := in.(*os.File); ok {
+		if at, err := file.Seek(0, io.SeekCurrent); err == nil && at == int64(source.Buffered()) {
+			return trace.OpenFile(file)
+		}
+	}
+	return trace.NewReader(source)
+}
+
+func (p *printer) trace(reader *trace.Reader, err error) error {
 	if err != nil {
 		return err
 	}
-	p.coder.Version = wire.Version(reader.WireVersion)
+	p.coder.Version, reader.Wants = wire.Version(reader.WireVersion), trace.OnlyCommands
 	for {
 		record, err := reader.Next()
 		switch {
@@ -52,9 +61,9 @@ func (p *printer) trace(in io.Reader) error {
 			return nil
 		case err != nil:
 		case record.Kind == trace.Commands:
-			err = p.stream(bytes.NewReader(record.Data))
+			err = p.commands(record)
 		default:
-			_, err = fmt.Fprintf(p.out, "{\"record\":%q,\"bytes\":%d}\n", record.Kind, len(record.Data))
+			_, err = fmt.Fprintf(p.out, "{\"record\":%q,\"bytes\":%d}\n", record.Kind, record.Size)
 		}
 		if err != nil {
 			return err
@@ -62,15 +71,26 @@ func (p *printer) trace(in io.Reader) error {
 	}
 }
 
-func (p *printer) stream(in io.Reader) error {
-	for offset := 0; ; offset += p.command.Len() {
-		err := p.read(in)
-		if err == nil && p.command.Len() == 0 {
+func (p *printer) commands(record trace.Record) error {
+	for rest := record.Data; len(rest) > 0; rest = rest[transport.HeaderOf(rest).Size:] {
+		p.count++
+		if err := p.print(rest); err != nil {
+			return fmt.Errorf("command %d, in the record at byte %d: %w", p.count, record.Offset, err)
+		}
+	}
+	return nil
+}
+
+func (p *printer) stream(in *bufio.Reader) error {
+	var command []byte
+	for offset := 0; ; offset += len(command) {
+		var err error
+		if command, err = p.read(in, command); err == nil && len(command) == 0 {
 			return nil
 		}
 		p.count++
 		if err == nil {
-			err = p.print(p.command.Bytes())
+			err = p.print(command)
 		}
 		if err != nil {
 			return fmt.Errorf("command %d, at byte %d: %w", p.count, offset, err)
@@ -78,22 +98,41 @@ func (p *printer) stream(in io.Reader) error {
 	}
 }
 
-// read takes as much of the next command as there is. Memory grows with the
-// bytes that arrive, not with the size that a header claims.
-func (p *printer) read(in io.Reader) error {
-	p.command.Reset()
-	if _, err := p.command.ReadFrom(io.LimitReader(in, transport.HeaderSize)); err != nil || p.command.Len() == 0 {
-		return err
+// read takes as much of the next command as there is, reusing buffer. It judges
+// the header first, so that a file of another kind is refused without being read.
+func (p *printer) read(in *bufio.Reader, buffer []byte) ([]byte, error) {
+	start, err := in.Peek(transport.HeaderSize)
+	if errors.Is(err, io.EOF) {
+		return start, nil
+	} else if err != nil {
+		return nil, err
 	}
-	header, err := transport.ParseHeader(p.command.Bytes(), 1<<32)
-	if err == nil {
-		_, err = p.command.ReadFrom(io.LimitReader(in, int64(header.Size)-transport.HeaderSize))
+	header, err := transport.ParseHeader(start, 1<<32)
+	switch {
+	case err != nil:
+	case header.Size > trace.DefaultCommandLimit+transport.UpdateSizeV2:
+		err = fmt.Errorf("%v has size %d, which is over the limit of %d", header.Type, header.Size, trace.DefaultCommandLimit)
+	case !header.Type.IsTransport():
+		_, err = p.catalog.Find(p.coder.Version, header.Type)
+	case !header.Type.Known():
+		err = fmt.Errorf("there is no %v", header.Type)
 	}
-	return err
+	if err != nil {
+		return nil, err
+	}
+	if int(header.Size) > cap(buffer) {
+		buffer = make([]byte, header.Size)
+	}
+	n, err := io.ReadFull(in, buffer[:header.Size])
+	if errors.Is(err, io.ErrUnexpectedEOF) {
+		err = nil // print says what is missing
+	}
+	return buffer[:n], err
 }
 
-func (p *printer) print(command []byte) error {
-	header, _, _, err := transport.Next(command)
+// print prints the first command of a stream.
+func (p *printer) print(stream []byte) error {
+	header, command, _, err := transport.Next(stream)
 	if err != nil {
 		return err
 	}

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"encoding/json"
 	"fmt"
+	"io"
 	"strings"
 	"testing"
 
@@ -24,7 +25,8 @@ func TestPrint(t *testing.T) {
 		{"a call and a transport command", draw + release, drawLine + `{"name":"COM_RELEASE","object_id":"0x9",`, ""},
 		{"spare bytes", "064c00ff 00000000 0200000000000000 24000000 00000000 | 03000000 01000000 a5a5a5a5" + draw, drawLine + drawLine, ""},
 		{"half a header", draw + "064c00ff", drawLine, "command 2, at byte 32: command is cut off"},
-		{"a size of gigabytes", "064c00ff 00000000 0200000000000000 fcffffff 00000000", "", "cut off"},
+		{"a size of gigabytes", "064c00ff 00000000 0200000000000000 fcffffff 00000000", "", "over the limit of 268435456"},
+		{"a size of megabytes", "064c00ff 00000000 0200000000000000 00001000 00000000", "", "cut off"},
 		{"a size of zero", "064c00ff 00000000 0200000000000000 00000000 00000000", "", "size 0"},
 		{"a short body", "064c00ff 00000000 0200000000000000 1c000000 00000000 | 03000000" + draw, "", "Draw: StartVertexLocation is cut off"},
 	} {
@@ -69,4 +71,32 @@ func FuzzPrint(f *testing.F) {
 			}
 		}
 	})
+}
+
+// endless is a stream that starts with some bytes and never ends.
+type endless struct {
+	start []byte
+	read  int
+}
+
+func (e *endless) Read(p []byte) (int, error) {
+	clear(p)
+	e.start = e.start[copy(p, e.start):]
+	e.read += len(p)
+	return len(p), nil
+}
+
+func TestAFileOfAnotherKindIsRefusedUnread(t *testing.T) {
+	for name, start := range map[string]string{
+		"an unknown method":            "fefefeff 00000000 0000000000000000 00000008 00000000",
+		"an unknown transport command": "00000700 00000000 0000000000000000 00000008 00000000",
+		"an update of 2 GiB":           "00000300 00000000 0000000000000000 00000080 00000000",
+		"a trace with a long command":  "4e45524549445452 01000000 02000000 | 01000000 00000040",
+		"a trace with a long record":   "4e45524549445452 01000000 02000000 | 02000000 00000080",
+	} {
+		in := &endless{start: vectors.Hex(t, start)}
+		if err := inspect.Print(io.Discard, in, wire.V2); err == nil || in.read > 1<<20 {
+			t.Errorf("%s: after %d bytes the error is %v", name, in.read, err)
+		}
+	}
 }

@@ -21,6 +21,14 @@ const Magic = "NEREIDTR"
 const Version = 1
 
 const (
+	// MaxRecord is the most bytes that one record holds. Direct3D 11 allows no
+	// larger resource.
+	MaxRecord = 1<<31 - 1
+	// DefaultCommandLimit is the default of the device's command-size setting.
+	DefaultCommandLimit = 256 << 20
+)
+
+const (
 	fileHeaderSize   = 16 // magic, format version, wire version
 	recordHeaderSize = 8  // kind, length
 	checksumSize     = 4
@@ -37,6 +45,9 @@ const (
 
 // ErrCutOff is wrapped by the error for a trace that stops before its End.
 var ErrCutOff = errors.New("the trace is cut off")
+
+// ErrFull is wrapped by the error of a Writer that has reached its limit.
+var ErrFull = errors.New("the trace has reached its size limit")
 
 var (
 	le         = binary.LittleEndian
@@ -82,6 +93,9 @@ type Record struct {
 	// Object and Stride are set for a Texture.
 	Object uint64
 	Stride uint32
-	// Data is valid until the reader's next record.
+	// Size is the length of the content, not counting a Texture's Object and Stride.
+	Size int
+	// Data is the content, unless the reader passed over it. It is valid until
+	// the reader's next record.
 	Data []byte
 }

@@ -8,23 +8,36 @@ import (
 	"math"
 )
 
-// Writer writes a trace. After an error every later call fails too.
-type Writer struct{ w *bufio.Writer }
+// Writer writes a trace. After an error of the file every later call fails too.
+type Writer struct {
+	// Limit bounds the size of the trace in bytes. A record that would leave no
+	// room for End fails with ErrFull, and Close can still complete the trace.
+	Limit uint64
+
+	w    *bufio.Writer
+	size uint64
+}
 
 // NewWriter starts the trace of a context that speaks a wire version.
 func NewWriter(to io.Writer, wireVersion int) *Writer {
 	w := bufio.NewWriterSize(to, 256<<10)
 	_, _ = w.Write(le.AppendUint32(le.AppendUint32([]byte(Magic), Version), uint32(wireVersion)))
-	return &Writer{w}
+	return &Writer{Limit: math.MaxUint64, w: w, size: fileHeaderSize}
 }
 
 // record writes a payload given in two pieces. They may be in shared memory, so
 // each byte is read once, and the checksum is of the copy.
 func (w *Writer) record(kind Kind, head, rest []byte) error {
 	length := uint64(len(head) + len(rest))
-	if length > math.MaxUint32 {
-		return fmt.Errorf("a record of %d bytes is too long for a trace", length)
+	if length > MaxRecord {
+		return fmt.Errorf("a record of %d bytes is over the limit of %d", length, MaxRecord)
 	}
+	const framing = recordHeaderSize + checksumSize
+	size := w.size + length + framing
+	if kind != End && size+framing > w.Limit {
+		return fmt.Errorf("%w of %d bytes", ErrFull, w.Limit)
+	}
+	w.size = size
 	var header [recordHeaderSize]byte
 	le.PutUint32(header[:], uint32(kind))
 	le.PutUint32(header[4:], uint32(length))

@@ -59,6 +59,12 @@ const (
 // IsTransport reports whether t is in group 0.
 func (t Type) IsTransport() bool { return t>>24 == 0 }
 
+// Known reports whether t is one of the transport commands.
+func (t Type) Known() bool {
+	_, ok := kinds[t]
+	return ok
+}
+
 // String gives the protocol's name for a transport command, and the number for
 // anything else.
 func (t Type) String() string {
