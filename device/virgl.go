@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"image"
-	"time"
 
 	"github.com/nereid-gpu/nereid/internal/proto/virtiogpu"
 	"github.com/nereid-gpu/nereid/internal/screen/pixel"
@@ -204,7 +203,7 @@ func (d *Device) startBlits(r *request, blits []blit) {
 		switch {
 		case err != nil || len(blits) == 0:
 			end(err)
-		case time.Now().After(deadline):
+		case d.clock.Now().After(deadline):
 			end(errors.New("the copier is too slow; raise --copy-timeout"))
 		default:
 			b := blits[0]
