@@ -60,11 +60,15 @@ type Attach struct {
 	Context  uint32
 	Resource uint32
 	Memory   Memory
+	// Key names the memory in a Hold. It is the same in every context, and is
+	// never reused.
+	Key uint64
 }
 
 func (m *Attach) code(c *coder) messageType {
 	c.u32(&m.Context, &m.Resource)
 	m.Memory.code(c)
+	c.added(&m.Key)
 	return typeAttach
 }
 
@@ -102,12 +106,15 @@ type Exported struct {
 	Context uint32
 	BlobID  uint64
 	Error   string
+	// Key names the staged memory, as in Attach.
+	Key uint64
 }
 
 func (m *Exported) code(c *coder) messageType {
 	c.u32(&m.Context)
 	c.u64(&m.BlobID)
 	c.text(&m.Error)
+	c.added(&m.Key)
 	return typeExported
 }
 
