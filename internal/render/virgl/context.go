@@ -48,9 +48,16 @@ func (p *plugin) destroyContext(id uint32) {
 	for _, r := range c.bound {
 		delete(r.users, id)
 	}
-	library.DestroyContext(id)
 	c.status.Unmap()
 	delete(p.contexts, id)
+	p.fences.ended[id] = struct{}{}
+	p.destroyEnded()
+}
+
+// fail ends a context, and tells the device why.
+func (p *plugin) fail(c *context, kind renderer.FaultKind, reason string) error {
+	p.destroyContext(c.id)
+	return p.conn.Send(&renderer.Fault{Context: c.id, Kind: kind, Reason: reason})
 }
 
 // admits returns the limit that one more resource would break, or nil.

@@ -119,7 +119,7 @@ func (in *inbox) pong(seq uint64) error {
 }
 
 // next returns the next message, or true if polls was ready first.
-func (in *inbox) next(polls <-chan time.Time) (renderer.Message, bool, error) {
+func (in *inbox) next(polls <-chan struct{}) (renderer.Message, bool, error) {
 	if len(in.held) > 0 {
 		m := in.held[0]
 		in.held[0], in.held = nil, in.held[1:]

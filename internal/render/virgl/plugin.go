@@ -13,6 +13,7 @@ import (
 	"runtime"
 	"slices"
 	"strings"
+	"sync/atomic"
 	"time"
 
 	"golang.org/x/sys/unix"
@@ -43,6 +44,11 @@ type plugin struct {
 	contexts  map[uint32]*context
 	resources map[uint32]*resource
 	loans     loans
+
+	// The library's other threads use these too.
+	fences glFences
+	ending atomic.Bool   // an ended context waits for its fences
+	polls  chan struct{} // see wake
 }
 
 // Serve runs the plugin until the device goes.
@@ -51,6 +57,8 @@ func Serve(conn *renderer.Conn, options library.Options) error {
 	p := &plugin{
 		conn: conn, options: options,
 		contexts: map[uint32]*context{}, resources: map[uint32]*resource{},
+		fences: glFences{pending: map[uint32][]glFence{}, ended: map[uint32]struct{}{}},
+		polls:  make(chan struct{}, 1),
 	}
 	var refusal error
 	role, err := conn.Accept(func(renderer.Role) (hello renderer.Hello, _ error) {
@@ -64,12 +72,13 @@ func Serve(conn *renderer.Conn, options library.Options) error {
 		return err
 	}
 	p.inbox = newInbox(conn)
-	polls := pollSignals()
+	go p.forwardPolls(library.PollFD())
 	for {
-		m, poll, err := p.inbox.next(polls)
+		m, poll, err := p.inbox.next(p.polls)
 		switch {
 		case poll:
 			library.Poll()
+			p.destroyEnded()
 		case err == nil:
 			p.inbox.busySince.Store(int64(time.Since(started)))
 			err = p.handle(m)
@@ -87,7 +96,7 @@ func Serve(conn *renderer.Conn, options library.Options) error {
 
 func (p *plugin) announce() (renderer.Hello, error) {
 	hello := renderer.Hello{Name: "virgl", Flags: renderer.OwnsResources}
-	if err := library.Open(p.options, p.retire); err != nil {
+	if err := library.Open(p.options, p.fenceCompleted); err != nil {
 		return hello, err
 	}
 	var served []string
@@ -125,23 +134,28 @@ func openGLRenderer(caps []byte) string {
 	return string(name)
 }
 
-// pollSignals returns a channel that is ready when library.Poll has work. Its
-// goroutine lasts as long as the process.
-func pollSignals() <-chan time.Time {
-	fd, err := unix.FcntlInt(uintptr(library.PollFD()), unix.F_DUPFD_CLOEXEC, 0)
-	if err != nil {
-		return time.Tick(pollInterval)
+// wake has the library's thread poll the library and free ended contexts. Any thread may call it.
+func (p *plugin) wake() {
+	select {
+	case p.polls <- struct{}{}:
+	default:
 	}
-	signals := make(chan time.Time)
-	go func() {
-		events := os.NewFile(uintptr(fd), "poll")
-		for count := make([]byte, 8); ; signals <- (time.Time{}) {
-			if _, err := events.Read(count); err != nil {
-				return
-			}
+}
+
+// forwardPolls calls wake whenever library.Poll has work, for as long as the process lasts.
+func (p *plugin) forwardPolls(pollFD int) {
+	fd, err := unix.FcntlInt(uintptr(pollFD), unix.F_DUPFD_CLOEXEC, 0)
+	if err != nil {
+		for range time.Tick(pollInterval) {
+			p.wake()
 		}
-	}()
-	return signals
+	}
+	events := os.NewFile(uintptr(fd), "poll")
+	for count := make([]byte, 8); ; p.wake() {
+		if _, err := events.Read(count); err != nil {
+			return
+		}
+	}
 }
 
 // handle returns an error only if the plugin cannot go on.
@@ -150,11 +164,7 @@ func (p *plugin) handle(m renderer.Message) error {
 	case *renderer.Submit:
 		return p.submit(m)
 	case *renderer.Fence:
-		// Without a context or such a timeline, nothing is left to wait for.
-		if p.contexts[m.Context] == nil || library.Fence(m.Context, m.Timeline, m.Seq) != nil {
-			p.retire(m.Context, m.Timeline, m.Seq)
-		}
-		return nil
+		return p.fence(m)
 	case *renderer.Transfer:
 		p.transfer(m)
 		return nil
@@ -192,12 +202,6 @@ func (p *plugin) handle(m renderer.Message) error {
 		return p.conn.Send(&renderer.Copied{Seq: m.Seq, Error: text(p.access(m))})
 	}
 	return nil
-}
-
-// retire may be called on any thread.
-func (p *plugin) retire(context, timeline uint32, seq uint64) {
-	// If the device has gone, the reader finds out too.
-	_ = p.conn.Send(&renderer.Retire{Context: context, Timeline: timeline, Seq: seq})
 }
 
 // report logs a failure that the guest has no way to hear of.

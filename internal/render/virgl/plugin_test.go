@@ -117,6 +117,21 @@ func (g *guest) submit(contextID uint32, words ...uint32) error {
 	return try(g, gpu.CmdSubmit3D, contextID, gpu.Submit3D{Size: uint32(len(stream))}, stream...)
 }
 
+func (g *guest) destroyContext(id uint32) {
+	g.t.Helper()
+	g.must(g.Do(g.ctx, gpu.Append(nil, gpu.Header{Type: gpu.CmdCtxDestroy, CtxID: id})))
+}
+
+// drawInto makes a surface of a picture, and sets it as the render target.
+func drawInto(p picture) []uint32 {
+	const surface = 1
+	return []uint32{5<<16 | 8<<8 | 1, surface, p.id, gpu.FormatB8G8R8X8, 0, 0, 3<<16 | 5, 1, 0, surface}
+}
+
+const colorBuffer0, floatOne = 1 << 2, 0x3f800000
+
+var clearMagenta = []uint32{8<<16 | 7, colorBuffer0, floatOne, 0, floatOne, floatOne, 0, 0, 0}
+
 // copyCorner copies 16x8 pixels from (0,0) of one picture to (10,20) of another.
 func copyCorner(to, from picture) []uint32 {
 	return []uint32{13<<16 | 17, to.id, 0, 10, 20, 0, from.id, 0, 0, 0, 0, 16, 8, 1}
@@ -190,8 +205,7 @@ func TestRenderingIntoALentPictureReachesItsOwner(t *testing.T) {
 	p := g.newPicture(false, 50)
 	g.show(p)
 	c := g.newContext(p)
-	const surface, colorBuffer0, one = 1, 1 << 2, 0x3f800000
-	g.must(g.submit(c, 5<<16|8<<8|1, surface, p.id, gpu.FormatB8G8R8X8, 0, 0, 3<<16|5, 1, 0, surface))
+	g.must(g.submit(c, drawInto(p)...))
 
 	// A submit that draws nothing must not bring the old picture back.
 	g.fill(p, 60)
@@ -199,7 +213,7 @@ func TestRenderingIntoALentPictureReachesItsOwner(t *testing.T) {
 	g.show(p)
 	g.expectScreen(pattern(60))
 
-	g.must(g.submit(c, 8<<16|7, colorBuffer0, one, 0, one, one, 0, 0, 0))
+	g.must(g.submit(c, clearMagenta...))
 	g.expectScreen(func(int, int) color.RGBA { return color.RGBA{255, 0, 255, 255} })
 }
 

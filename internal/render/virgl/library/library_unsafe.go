@@ -117,7 +117,7 @@ func CreateContext(id, capset uint32, name string) error {
 	return check(C.nv_context_create_with_flags(C.uint32_t(id), C.uint32_t(capset), C.uint32_t(len(name)), text))
 }
 
-// DestroyContext ends a context. Its fences are never reported.
+// DestroyContext ends a context. An OpenGL context must have no fence pending.
 func DestroyContext(id uint32) { C.nv_context_destroy(C.uint32_t(id)) }
 
 // Attach makes a resource available to a context.
