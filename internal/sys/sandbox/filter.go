@@ -30,8 +30,12 @@ const rendererCalls = `
 // setpgid, its children stay in the process group that the launcher kills.
 const childCalls = `fork vfork execve wait4 waitid signalfd4 close_range`
 
-// landlockSignalABI is the first Landlock that keeps signals inside the sandbox.
-const landlockSignalABI = 6
+// From Linux's headers.
+const (
+	fcntlDupQuery = 1027       // F_DUPFD_QUERY
+	kcmpFile      = 0          // KCMP_FILE
+	dmaBufSync    = 0x40086200 // DMA_BUF_IOCTL_SYNC
+)
 
 const cloneNamespaces = unix.CLONE_NEWNS | unix.CLONE_NEWCGROUP | unix.CLONE_NEWUTS | unix.CLONE_NEWIPC |
 	unix.CLONE_NEWUSER | unix.CLONE_NEWPID | unix.CLONE_NEWNET
@@ -52,6 +56,7 @@ func (f *filter) allowValues(call string, argument uint32, values ...uint32) {
 // allowCommon allows commonCalls, and the calls that could reach another
 // process in the forms that cannot.
 func (f *filter) allowCommon(pid int) {
+	f.refuseTruncationByReaders()
 	f.allowAll(commonCalls)
 	// A filter cannot see clone3's flags. ENOSYS sends glibc back to clone.
 	f.refuse("clone3", unix.ENOSYS)
@@ -62,17 +67,27 @@ func (f *filter) allowCommon(pid int) {
 	f.allowValues("prctl", 0, unix.PR_SET_NAME, unix.PR_GET_NAME, unix.PR_SET_VMA, unix.PR_GET_DUMPABLE, unix.PR_SET_TIMERSLACK)
 	// F_SETOWN is missing: it aims SIGIO at any process.
 	f.allowValues("fcntl", 1, unix.F_DUPFD, unix.F_DUPFD_CLOEXEC, unix.F_GETFD, unix.F_SETFD, unix.F_GETFL, unix.F_SETFL,
-		unix.F_GETLK, unix.F_SETLK, unix.F_SETLKW, unix.F_ADD_SEALS, unix.F_GET_SEALS)
+		unix.F_GETLK, unix.F_SETLK, unix.F_SETLKW, unix.F_OFD_GETLK, unix.F_OFD_SETLK, unix.F_ADD_SEALS, unix.F_GET_SEALS, fcntlDupQuery)
 	// A datagram pair is missing: it can send to any named socket.
 	const typeMask = 0xf
 	f.allow("socketpair", is(0, unix.AF_UNIX), masked(1, typeMask, unix.SOCK_STREAM))
 	f.allow("socketpair", is(0, unix.AF_UNIX), masked(1, typeMask, unix.SOCK_SEQPACKET))
 }
 
+// refuseTruncationByReaders closes the gap in Landlock before ABI 3, which lets O_TRUNC empty a
+// file that is not opened for writing. The access mode 3 asks for neither reading nor writing.
+func (f *filter) refuseTruncationByReaders() {
+	for _, mode := range []uint32{unix.O_RDONLY, unix.O_ACCMODE} {
+		f.refuse("open", unix.EACCES, masked(1, unix.O_TRUNC|unix.O_ACCMODE, unix.O_TRUNC|mode))
+		f.refuse("openat", unix.EACCES, masked(2, unix.O_TRUNC|unix.O_ACCMODE, unix.O_TRUNC|mode))
+	}
+}
+
 func deviceFilter(pid int) filter {
 	var f filter
 	f.allowCommon(pid)
 	f.allow("accept4")
+	f.allowValues("ioctl", 1, dmaBufSync)
 	return f
 }
 
@@ -85,6 +100,8 @@ func rendererFilter(pid int, key execKey, children bool) filter {
 	f.allowCommon(pid)
 	f.allowValues("sched_setaffinity", 0, 0)
 	f.allowValues("sched_setscheduler", 0, 0)
+	// Mesa asks whether two of its own descriptors are one open file.
+	f.allow("kcmp", is(0, uint32(pid)), is(1, uint32(pid)), is(2, kcmpFile))
 	if !children {
 		f.allow("execve", append(is64(3, key[0]), is64(4, key[1])...)...)
 		return f

@@ -11,7 +11,7 @@ import (
 // and the journal.
 func Device() Policy {
 	return Policy{
-		Read:    []string{"/proc/self", "/proc/stat", "/etc/localtime"},
+		Read:    []string{"/proc/self", "/etc/localtime"},
 		Sockets: []string{"/run/systemd/journal/socket"},
 	}
 }
@@ -39,7 +39,8 @@ var driverPathVariables = []string{
 // Prefixes of the variables that configure renderers and GPU drivers.
 var driverVariables = []string{
 	"NEREID_", "LD_LIBRARY_PATH=", "VK_", "DXVK_", "MESA_", "LIBGL_", "EGL_", "GALLIUM_", "LP_", "LVP_", "RADV_", "AMD_",
-	"ACO_", "ANV_", "INTEL_", "NVK_", "DRI_PRIME=", "VIRGL_", "VREND_", "VKR_", "__GL", "__NV", "__EGL", "__VK",
+	"ACO_", "ANV_", "INTEL_", "NVK_", "NOUVEAU_", "AMDGPU_GPU_ID=", "DRI_PRIME=",
+	"VIRGL_", "VREND_", "VKR_", "__GL", "__NV", "__EGL", "__VK",
 	"GODEBUG=", "GOGC=", "GOMAXPROCS=", "GOMEMLIMIT=", "GOTRACEBACK=", "GORACE=",
 }
 
@@ -50,7 +51,7 @@ func Renderer(renderNode string) Policy {
 	p := Policy{
 		Read:    slices.Concat(driverFiles, loaderDirectories()),
 		List:    []string{"/dev/dri"},
-		Devices: slices.Concat([]string{"/dev/null", "/dev/zero"}, glob("/dev/nvidia*")),
+		Devices: slices.Concat([]string{"/dev/null", "/dev/zero", "/dev/udmabuf"}, glob("/dev/nvidia*")),
 	}
 	if renderNode != "" {
 		p.Devices = append(p.Devices, renderNode)

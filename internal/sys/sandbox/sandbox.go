@@ -18,7 +18,8 @@ import (
 type Mode string
 
 const (
-	// Auto enforces all that the kernel can.
+	// Auto runs no renderer if the kernel leaves a gap. The device then confines
+	// itself as far as the kernel can.
 	Auto Mode = "auto"
 	// Require refuses to run if the kernel leaves a gap.
 	Require Mode = "require"
@@ -26,12 +27,16 @@ const (
 	Off Mode = "off"
 )
 
-// landlockTruncateABI is the first Landlock that covers all that seccomp does not.
-const landlockTruncateABI = 3
+// landlockSignalABI is the first Landlock that keeps signals inside the sandbox, provided that
+// signalErratum is mended. Until then go-landlock treats the kernel as the ABI before.
+const (
+	landlockSignalABI = 6
+	signalErratum     = 1 << 1
+)
 
 // Support is what a kernel can enforce.
 type Support struct {
-	// LandlockABI is 0 without Landlock.
+	// LandlockABI is the version that is enforced, and 0 without Landlock.
 	LandlockABI int
 	Seccomp     bool
 }
@@ -42,20 +47,28 @@ func Kernel() Support {
 	if err != nil {
 		abi = 0
 	}
-	return Support{LandlockABI: abi, Seccomp: seccomp.Supported()}
+	mended, err := llsyscall.LandlockGetErrata()
+	if err != nil {
+		mended = 0
+	}
+	return Support{LandlockABI: enforcedABI(abi, mended), Seccomp: seccomp.Supported()}
+}
+
+func enforcedABI(abi, mendedErrata int) int {
+	if mendedErrata&signalErratum == 0 {
+		return min(abi, landlockSignalABI-1)
+	}
+	return abi
 }
 
 // Gaps lists what cannot be enforced, each with its cure.
 func (s Support) Gaps() []string {
 	var gaps []string
-	switch {
-	case s.LandlockABI == 0:
-		gaps = append(gaps, "the kernel has no Landlock, so renderers can reach all of this user's files; use Linux 6.2 or later with landlock in its lsm= list")
-	case s.LandlockABI < landlockTruncateABI:
-		gaps = append(gaps, fmt.Sprintf("Landlock ABI %d cannot keep renderers from truncating the files that they may read; use Linux 6.2 or later", s.LandlockABI))
+	if s.LandlockABI == 0 {
+		gaps = append(gaps, "the kernel has no Landlock, so it cannot keep a renderer from this user's files; use Linux 5.13 or later with landlock in its lsm= list")
 	}
 	if !s.Seccomp {
-		gaps = append(gaps, "the kernel has no seccomp filters, so renderers can use the network and start programs; use a kernel with CONFIG_SECCOMP_FILTER")
+		gaps = append(gaps, "the kernel has no seccomp filters, so it cannot keep a renderer from the network and other programs; use a kernel with CONFIG_SECCOMP_FILTER")
 	}
 	return gaps
 }
@@ -64,6 +77,14 @@ func (s Support) Gaps() []string {
 func (s Support) Check(mode Mode) error {
 	if gaps := s.Gaps(); mode == Require && len(gaps) > 0 {
 		return errors.New("--sandbox=require cannot be met: " + strings.Join(gaps, "; and "))
+	}
+	return nil
+}
+
+// CheckRenderer returns an error unless a renderer can be confined, or mode is Off.
+func (s Support) CheckRenderer(mode Mode) error {
+	if gaps := s.Gaps(); mode != Off && len(gaps) > 0 {
+		return errors.New(strings.Join(gaps, "; and ") + ", or set sandbox = off for a guest that you trust")
 	}
 	return nil
 }
@@ -80,6 +101,9 @@ func Confine(mode Mode, policy Policy) error {
 // program needs no code for it and none of its threads escapes. It returns
 // only on failure, and the caller must then exit.
 func Exec(mode Mode, policy Policy, argv, env []string) error {
+	if err := Kernel().CheckRenderer(mode); err != nil {
+		return err
+	}
 	runtime.LockOSThread()
 	key := newExecKey()
 	calls := rendererFilter(os.Getpid(), key, len(policy.Programs) > 0)
