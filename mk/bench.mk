@@ -18,5 +18,5 @@ gpu-bench: build bin/nereid-baseline ## Measure on this machine's GPU and DXVK, 
 out/flips.test:
 	$(GO) test -c -o $@ ./integration/flips
 
-bin/nereid-baseline: internal/lab/bench/baseline/baseline.c internal/render/d3d11/dxvk/sdl.c
-	$(CC) -O2 -Wall -Wno-missing-braces -rdynamic -isystem "$(DXVK_INCLUDE)" -o $@ $^ -ldl
+bin/nereid-baseline: $(wildcard internal/lab/bench/baseline/*) internal/render/d3d11/dxvk/sdl.c
+	$(CC) -O2 -Wall -Wno-missing-braces -rdynamic -isystem "$(DXVK_INCLUDE)" -o $@ $(filter %.c,$^) -ldl -pthread

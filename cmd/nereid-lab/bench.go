@@ -26,8 +26,9 @@ func (c *benchCmd) Run(ctx context.Context, app *cli) error {
 	var printing error
 	err := bench.Run(ctx, bench.Options{
 		Nereid: app.Nereid, GPU: c.GPU, DXVK: c.DXVK, QEMUBackEnd: c.QEMUBackEnd,
-		Baseline: cmp.Or(c.Baseline, filepath.Join(filepath.Dir(app.Nereid), "nereid-baseline")),
-		Stream:   c.Stream, Repeat: c.Repeat, Rounds: c.Rounds, Time: c.Time,
+		Baseline:     cmp.Or(c.Baseline, filepath.Join(filepath.Dir(app.Nereid), "nereid-baseline")),
+		GuestLibrary: cmp.Or(c.GuestLibrary, filepath.Join(filepath.Dir(app.Nereid), "guest")),
+		Stream:       c.Stream, Repeat: c.Repeat, Rounds: c.Rounds, Time: c.Time,
 	}, c.Rows, func(o bench.Outcome) {
 		if c.JSON {
 			printing = json.NewEncoder(os.Stdout).Encode(o)

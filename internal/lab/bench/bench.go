@@ -26,6 +26,8 @@ type Options struct {
 	// Baseline is the C program that calls DXVK, and QEMUBackEnd is QEMU's own
 	// vhost-user-gpu. A row whose baseline is missing is skipped.
 	Baseline, QEMUBackEnd string
+	// GuestLibrary is a folder in which the guest library has the names of DXVK's.
+	GuestLibrary string
 	// Stream is the file of commands that the decode row reads. If Repeat is not
 	// 0, that row decodes it so many times and does nothing else.
 	Stream string
@@ -101,8 +103,11 @@ func Run(ctx context.Context, o Options, names []string, done func(Outcome)) err
 // launch starts a device with its default settings, sandbox included, and
 // attaches to it.
 func (o *Options) launch(ctx context.Context, options frontend.Options, flags ...string) (*frontend.Machine, error) {
-	flags = append([]string{"--config=none", "--gpu=" + o.GPU, "--dxvk=" + o.DXVK}, flags...)
-	return frontend.Launch(ctx, exec.CommandContext(ctx, o.Nereid, flags...), options)
+	return frontend.Launch(ctx, o.device(ctx, flags...), options)
+}
+
+func (o *Options) device(ctx context.Context, flags ...string) *exec.Cmd {
+	return exec.CommandContext(ctx, o.Nereid, append([]string{"--config=none", "--gpu=" + o.GPU, "--dxvk=" + o.DXVK}, flags...)...)
 }
 
 // alternate calls each side in turn, Rounds times, after a round of warming up

@@ -55,12 +55,26 @@ func mean(s Samples) (m float64) {
 	return m
 }
 
-// race plays a work through Nereid and from C.
+// race plays a work through the Go client and from C.
 func (a *arena) race(ctx context.Context, w work, turns uint32) (ours, theirs frames, err error) {
 	p, err := newPlayer(ctx, a.machine.Driver, w)
 	if err != nil {
 		return nil, nil, err
 	}
+	if w == workBurst {
+		w = workBare
+	}
+	return a.raceWith(ctx, p, w, turns)
+}
+
+// A racer is Nereid's side of a race.
+type racer interface {
+	play(ctx context.Context, duration time.Duration, turns uint32) (Samples, error)
+	close() error
+}
+
+// raceWith plays p, which it closes, and the C program on DXVK in turn.
+func (a *arena) raceWith(ctx context.Context, p racer, w work, turns uint32) (ours, theirs frames, err error) {
 	defer func() { err = errors.Join(err, p.close()) }()
 	n, err := a.startNative(ctx, w)
 	if err != nil {
@@ -109,11 +123,15 @@ func drawsRow(ctx context.Context, a *arena) ([]Result, error) {
 	if err != nil {
 		return nil, err
 	}
+	rate := Result{Work: "Frames of 5,000 draws with new state", Unit: "frames/s", Nereid: ours.rate(1), Baseline: theirs.rate(1), Target: target(RatioAtLeast, 0.9)}
+	return append([]Result{rate}, slowFrames(ours, theirs)...), nil
+}
+
+func slowFrames(ours, theirs frames) []Result {
 	return []Result{
-		{Work: "Frames of 5,000 draws with new state", Unit: "frames/s", Nereid: ours.rate(1), Baseline: theirs.rate(1), Target: target(RatioAtLeast, 0.9)},
 		{Work: "  p99 frame", Unit: "ms", Nereid: ours.overall(0.99), Baseline: theirs.overall(0.99)},
 		{Work: "  worst frame", Unit: "ms", Nereid: ours.overall(1), Baseline: theirs.overall(1)},
-	}, nil
+	}
 }
 
 // A heat is one line of a row that compares rates.

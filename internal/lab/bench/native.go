@@ -89,10 +89,13 @@ type native struct {
 // startNative returns once the program's first frame is finished. Like the
 // renderers, it runs with no shader cache and no log.
 func (a *arena) startNative(ctx context.Context, w work) (*native, error) {
-	cmd := exec.CommandContext(ctx, a.Baseline, string(w), a.dir+"/shaders", a.DXVK)
-	cmd.Env = append(os.Environ(), "DXVK_WSI_DRIVER=SDL3", "DXVK_NO_VR=1", "DXVK_LOG_LEVEL=none", "DXVK_LOG_PATH=none",
+	return a.startProgram(ctx, w, a.DXVK, "DXVK_WSI_DRIVER=SDL3", "DXVK_NO_VR=1", "DXVK_LOG_LEVEL=none", "DXVK_LOG_PATH=none",
 		"DXVK_SHADER_CACHE=0", "MESA_SHADER_CACHE_DISABLE=true", "__GL_SHADER_DISK_CACHE=0", "DXVK_FILTER_DEVICE_NAME="+a.gpu)
-	cmd.Stderr = os.Stderr
+}
+
+func (a *arena) startProgram(ctx context.Context, w work, libraries string, env ...string) (*native, error) {
+	cmd := exec.CommandContext(ctx, a.Baseline, string(w), a.dir+"/shaders", libraries)
+	cmd.Env, cmd.Stderr = append(os.Environ(), env...), os.Stderr
 	orders, inErr := cmd.StdinPipe()
 	answers, outErr := cmd.StdoutPipe()
 	if err := errors.Join(inErr, outErr, cmd.Start()); err != nil {
@@ -108,13 +111,13 @@ func (a *arena) startNative(ctx context.Context, w work) (*native, error) {
 func (n *native) answer() (Samples, error) {
 	line, err := n.answers.ReadString('\n')
 	if err != nil {
-		return nil, fmt.Errorf("the C baseline ended: %w", err)
+		return nil, fmt.Errorf("the C program ended: %w", err)
 	}
 	var times Samples
 	for field := range strings.FieldsSeq(line) {
 		t, err := strconv.ParseFloat(field, 64)
 		if err != nil {
-			return nil, fmt.Errorf("reading the C baseline's times: %w", err)
+			return nil, fmt.Errorf("reading the C program's times: %w", err)
 		}
 		times = append(times, t)
 	}

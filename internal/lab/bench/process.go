@@ -3,17 +3,13 @@ package bench
 import (
 	"context"
 	"errors"
-	"fmt"
-	"os"
-	"path/filepath"
-	"strconv"
-	"strings"
 	"time"
 
+	"github.com/prometheus/procfs"
 	"golang.org/x/sys/unix"
 )
 
-// A process is what /proc/PID/status said of one. Sizes are in megabytes.
+// A process is what /proc said of one. Sizes are in megabytes.
 type process struct {
 	pid, parent int
 	name        string
@@ -23,26 +19,13 @@ type process struct {
 }
 
 func readProcess(pid int) (process, error) {
-	text, err := os.ReadFile(fmt.Sprintf("/proc/%d/status", pid))
-	p := process{pid: pid}
-	for line := range strings.Lines(string(text)) {
-		fields := append(strings.Fields(line), "", "")
-		number, _ := strconv.Atoi(fields[1]) // 0 in the lines that hold none
-		megabytes := float64(number) * 1024 / 1e6
-		switch fields[0] {
-		case "Name:":
-			p.name = fields[1]
-		case "PPid:":
-			p.parent = number
-		case "VmRSS:":
-			p.resident = megabytes
-		case "RssShmem:":
-			p.shared = megabytes
-		case "RssAnon:":
-			p.private = megabytes
-		}
+	proc, err := procfs.NewProc(pid)
+	if err != nil {
+		return process{}, err
 	}
-	return p, err
+	stat, statErr := proc.Stat()
+	status, err := proc.NewStatus()
+	return process{pid, stat.PPID, status.Name, float64(status.VmRSS) / 1e6, float64(status.RssShmem) / 1e6, float64(status.RssAnon) / 1e6}, errors.Join(statErr, err)
 }
 
 // cpuTime returns the time that all of a process's threads have run for.
@@ -56,11 +39,10 @@ func (p process) cpuTime() (time.Duration, error) {
 
 // processes returns the device with its launcher, and the renderers.
 func (a *arena) processes() (device, renderers []process, err error) {
-	paths, err := filepath.Glob("/proc/[0-9]*")
+	all, err := procfs.AllProcs()
 	children := map[int][]process{}
-	for _, path := range paths {
-		pid, _ := strconv.Atoi(filepath.Base(path))
-		if p, err := readProcess(pid); err == nil { // any other has ended
+	for _, proc := range all {
+		if p, err := readProcess(proc.PID); err == nil { // any other has ended
 			children[p.parent] = append(children[p.parent], p)
 		}
 	}

@@ -11,17 +11,18 @@ import (
 
 // Bench holds the flags of "nereid bench".
 type Bench struct {
-	Rows        []string      `arg:"" optional:"" name:"row" help:"Benchmarks to run; all by default."`
-	List        bool          `help:"List the benchmarks."`
-	JSON        bool          `name:"json" help:"Print one JSON object for each benchmark."`
-	Rounds      int           `default:"5" placeholder:"N" help:"Measure each side this many times (${default})."`
-	Time        time.Duration `default:"500ms" placeholder:"DURATION" help:"Length of one measurement (${default})."`
-	Stream      string        `placeholder:"FILE" help:"Raw Neptune commands for the decode benchmark."`
-	Repeat      int           `placeholder:"N" help:"Decode the stream exactly N times and do no more, for an instruction counter."`
-	GPU         string        `name:"gpu" placeholder:"NAME|UUID|NODE" help:"Host GPU to render on."`
-	DXVK        string        `name:"dxvk" placeholder:"DIR" help:"Folder of the DXVK libraries."`
-	Baseline    string        `placeholder:"PROGRAM" help:"The C program that calls DXVK; by default nereid-baseline, beside nereid."`
-	QEMUBackEnd string        `name:"qemu-backend" default:"/usr/lib/qemu/vhost-user-gpu" placeholder:"PROGRAM" help:"QEMU's own back end (${default})."`
+	Rows         []string      `arg:"" optional:"" name:"row" help:"Benchmarks to run; all by default."`
+	List         bool          `help:"List the benchmarks."`
+	JSON         bool          `name:"json" help:"Print one JSON object for each benchmark."`
+	Rounds       int           `default:"5" placeholder:"N" help:"Measure each side this many times (${default})."`
+	Time         time.Duration `default:"500ms" placeholder:"DURATION" help:"Length of one measurement (${default})."`
+	Stream       string        `placeholder:"FILE" help:"Raw Neptune commands for the decode benchmark."`
+	Repeat       int           `placeholder:"N" help:"Decode the stream exactly N times and do no more, for an instruction counter."`
+	GPU          string        `name:"gpu" placeholder:"NAME|UUID|NODE" help:"Host GPU to render on."`
+	DXVK         string        `name:"dxvk" placeholder:"DIR" help:"Folder of the DXVK libraries."`
+	Baseline     string        `placeholder:"PROGRAM" help:"The C program that calls DXVK; by default nereid-baseline, beside nereid."`
+	GuestLibrary string        `placeholder:"DIR" help:"Folder of the guest library; by default guest, beside nereid."`
+	QEMUBackEnd  string        `name:"qemu-backend" default:"/usr/lib/qemu/vhost-user-gpu" placeholder:"PROGRAM" help:"QEMU's own back end (${default})."`
 }
 
 // Decode holds the flags of "nereid decode".
