@@ -1,7 +1,6 @@
 package device
 
 import (
-	"cmp"
 	"fmt"
 	"image"
 	"math"
@@ -74,11 +73,7 @@ func (d *Device) setScanoutBlob(_ *request, m virtiogpu.SetScanoutBlob) error {
 	if res.opaque() {
 		s, err = res.surface()
 	} else {
-		l := layout{width: m.Width, height: m.Height, format: m.Format, stride: m.Strides[0], offset: uint64(m.Offsets[0])}
-		if s, err = res.describe(l); err == nil && res.host != nil {
-			// A guest that got the blob from another program can only guess its format.
-			s.format = cmp.Or(res.host.texture.Format, s.format)
-		}
+		s, err = res.describe(layout{width: m.Width, height: m.Height, format: m.Format, stride: m.Strides[0], offset: uint64(m.Offsets[0])})
 	}
 	if err != nil {
 		return err

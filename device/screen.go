@@ -23,6 +23,7 @@ type screen struct {
 	interval   time.Duration
 	largeModes bool
 	copyPixels func(dst, src pixel.Plane, size image.Point) error // survives a fault
+	viewers    sync.WaitGroup
 
 	mu      sync.Mutex
 	outputs []picture
@@ -63,6 +64,8 @@ type cursorState struct {
 	pos, hot image.Point
 	shape    []byte // never changed in place; nil while hidden
 }
+
+func (d *Device) newScreen() *screen { return newScreen(d.cfg, d.copyPixels) }
 
 func newScreen(cfg Config, copyPixels func(dst, src pixel.Plane, size image.Point) error) *screen {
 	return &screen{

@@ -1,6 +1,7 @@
 package device
 
 import (
+	"cmp"
 	"fmt"
 	"image"
 
@@ -23,15 +24,25 @@ type layout struct {
 	offset                        uint64
 }
 
-// check refuses a layout that is not of an image inside size bytes.
+// check is checkTexture for an image that guest memory backs. Its pixels must
+// have 32 bits, as those of every driver's surfaces do.
 func (l layout) check(size uint64) error {
-	if _, ok := pixel.OrderOf(l.format); !ok {
+	if order, ok := pixel.OrderOf(l.format); !ok || order.Size() != pixel.Size {
 		return invalid(fmt.Sprintf("format %d is not one of the 32-bit formats", l.format))
+	}
+	return l.checkTexture(size)
+}
+
+// checkTexture refuses a layout that is not of an image inside size bytes.
+func (l layout) checkTexture(size uint64) error {
+	order, ok := pixel.OrderOf(l.format)
+	if !ok {
+		return invalid(fmt.Sprintf("format %d is not one that a screen can show", l.format))
 	}
 	if l.width == 0 || l.height == 0 || l.width > maxSide || l.height > maxSide {
 		return invalid(fmt.Sprintf("%dx%d is not within 1x1 and %dx%[3]d", l.width, l.height, maxSide))
 	}
-	row := uint64(l.width) * pixel.Size
+	row := uint64(l.width) * uint64(order.Size())
 	if span := uint64(l.height-1)*uint64(l.stride) + row; uint64(l.stride) < row || l.offset > size || span > size-l.offset {
 		return invalid(fmt.Sprintf("%dx%d pixels with stride %d at offset %d do not fit in %d bytes", l.width, l.height, l.stride, l.offset, size))
 	}
@@ -41,6 +52,15 @@ func (l layout) check(size uint64) error {
 func (l layout) order() pixel.Order {
 	order, _ := pixel.OrderOf(l.format)
 	return order
+}
+
+// eightBit returns the layout's format if each channel is a byte, and else the
+// format to convert it to for a plugin that knows only such formats.
+func (l layout) eightBit() (uint32, pixel.Order) {
+	if order := l.order(); order.EightBit() {
+		return l.format, order
+	}
+	return virtiogpu.FormatB8G8R8A8, pixel.BGRA
 }
 
 // rect refuses a rectangle that is not inside the image. It may be empty.
@@ -64,19 +84,21 @@ type surface struct {
 	layout
 }
 
-// describe returns a blob seen with the guest's layout.
+// describe returns a blob seen with the guest's layout. The format is the
+// exporter's, if it gave one: the Windows driver names BGRA for formats that it
+// has no number for, and a program that was handed the blob can only guess.
 func (res *resource) describe(l layout) (surface, error) {
-	size := res.size
-	if res.host != nil {
-		size = min(size, res.host.Size())
+	if res.host == nil {
+		return surface{res, l}, l.check(res.size)
 	}
-	return surface{res, l}, l.check(size)
+	l.format = cmp.Or(res.host.texture.Format, l.format)
+	return surface{res, l}, l.checkTexture(min(res.size, res.host.Size()))
 }
 
 // surface returns the resource seen with its own layout.
 func (res *resource) surface() (surface, error) {
 	if res.layout.format == 0 {
-		return surface{}, invalid(fmt.Sprintf("resource %d is not known to hold 32-bit pixels", res.id))
+		return surface{}, invalid(fmt.Sprintf("resource %d is not known to hold pixels that a screen can show", res.id))
 	}
 	return surface{res, res.layout}, nil
 }
@@ -110,13 +132,42 @@ func (d *Device) readPixels(dst pixel.Plane, s surface, r image.Rectangle) error
 	}
 	rows := guestRows{s.resource.backing, s.offset + uint64(r.Min.Y)*uint64(s.stride) + uint64(r.Min.X)*pixel.Size, uint64(s.stride)}
 	return d.memory.Access(func(v virtqueue.View) error {
-		if err := rows.move(v, dst, r.Size(), true); err != nil {
-			return err
+		if s.order() == dst.Order {
+			return rows.move(v, dst, r.Size(), true)
 		}
-		if raw := (pixel.Plane{Pix: dst.Pix, Stride: dst.Stride, Order: s.order()}); raw.Order != dst.Order {
-			pixel.Copy(dst, raw, r.Size())
+		var buffer [maxSide * pixel.Size]byte
+		row, size := pixel.Packed(buffer[:], r.Dx(), s.order()), image.Pt(r.Dx(), 1)
+		for y := range r.Dy() {
+			if err := rows.move(v, row, size, true); err != nil {
+				return err
+			}
+			pixel.Copy(dst.At(image.Pt(0, y)), row, size)
+			rows.offset += rows.stride
 		}
 		return nil
+	})
+}
+
+// copyOpaque is callCopier for a stage in any format.
+func (d *Device) copyOpaque(s surface, r image.Rectangle, outer *stage, toTexture bool, done func(error)) {
+	if outer.plane.Order == s.order() {
+		d.callCopier(s, r, outer, toTexture, done)
+		return
+	}
+	inner, err := d.stage(r.Size(), s.order())
+	if err != nil {
+		done(err)
+		return
+	}
+	if toTexture {
+		pixel.Copy(inner.plane, outer.plane, r.Size())
+	}
+	d.callCopier(s, r, inner, toTexture, func(err error) {
+		if err == nil && !toTexture {
+			pixel.Copy(outer.plane, inner.plane, r.Size())
+		}
+		d.unstage(inner, err)
+		done(err)
 	})
 }
 

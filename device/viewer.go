@@ -63,7 +63,7 @@ func (s *screen) setDisplay(display Display) {
 			}
 		}
 		s.modes.wanted, s.modes.overdue = true, false
-		go s.viewer.run()
+		s.viewers.Go(s.viewer.run)
 	}
 	s.mu.Unlock()
 	if display == nil {
@@ -71,6 +71,9 @@ func (s *screen) setDisplay(display Display) {
 	}
 	s.repaint()
 }
+
+// wait returns once no call to a Display is in progress. The caller must not hold Device.mu.
+func (s *screen) wait() { s.viewers.Wait() }
 
 func (v *viewer) poke() {
 	if v == nil {

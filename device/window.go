@@ -87,6 +87,8 @@ func (d *Device) unmap(r *request, res *resource) {
 // The mapper changes the window in queue order, away from the control queue:
 // each change is a round trip through the monitor's main loop.
 type mapper struct {
+	worker sync.WaitGroup
+
 	mu      sync.Mutex
 	window  Window
 	changes []change
@@ -113,9 +115,12 @@ func (m *mapper) add(c change) {
 	m.changes = append(m.changes, c)
 	if !m.busy {
 		m.busy = true
-		go m.work()
+		m.worker.Go(m.work)
 	}
 }
+
+// wait returns once no call to a Window is in progress. The caller must not hold Device.mu.
+func (m *mapper) wait() { m.worker.Wait() }
 
 func (m *mapper) forget() {
 	m.mu.Lock()

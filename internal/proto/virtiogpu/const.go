@@ -149,6 +149,16 @@ const (
 	FormatR8G8B8X8 uint32 = 134
 )
 
+// Further formats of swap chains, which the Windows driver names by their virgl
+// numbers. A name gives the bits from the lowest up.
+const (
+	FormatB5G5R5A1          uint32 = 5
+	FormatB4G4R4A4          uint32 = 6
+	FormatB5G6R5            uint32 = 7
+	FormatR10G10B10A2       uint32 = 8
+	FormatR16G16B16A16Float uint32 = 94
+)
+
 const (
 	// MaxScanouts is the most outputs that a device can have.
 	MaxScanouts = 16

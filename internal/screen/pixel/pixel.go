@@ -1,4 +1,6 @@
-// Package pixel copies rectangles between the 32-bit formats of virtio-gpu.
+// Package pixel copies rectangles between the formats of virtio-gpu and of swap
+// chains. A conversion passes through 8 bits for each channel, which is all that
+// a viewer shows.
 package pixel
 
 import (
@@ -9,11 +11,11 @@ import (
 	"github.com/nereid-gpu/nereid/internal/proto/virtiogpu"
 )
 
-// Size is the number of bytes in a pixel.
+// Size is the number of bytes in a pixel of the viewer, and of a 2D resource.
 const Size = 4
 
-// Order is the order of a pixel's bytes in memory. A format's unused byte counts
-// as its alpha, and is carried along.
+// Order is the order and width of a pixel's channels, from the lowest bit up. A
+// format's unused byte counts as its alpha, and is carried along.
 type Order uint8
 
 // The orders of the virtio-gpu formats.
@@ -22,7 +24,31 @@ const (
 	ARGB
 	RGBA
 	ABGR
+	RGB10A2
+	RGBAHalf // 16-bit floats that hold linear light; all other orders hold sRGB
+	BGR565
+	BGR5A1
+	BGRA4
 )
+
+// Size returns the number of bytes in a pixel.
+func (o Order) Size() int {
+	switch o {
+	case RGBAHalf:
+		return 8
+	case BGR565, BGR5A1, BGRA4:
+		return 2
+	}
+	return Size
+}
+
+// Bytes returns the number of bytes in a packed rectangle.
+func (o Order) Bytes(size image.Point) uint64 {
+	return uint64(size.X) * uint64(size.Y) * uint64(o.Size())
+}
+
+// EightBit reports whether each channel is one byte.
+func (o Order) EightBit() bool { return o <= ABGR }
 
 // OrderOf returns the order of a virtio-gpu format, if it is one.
 func OrderOf(format uint32) (Order, bool) {
@@ -35,6 +61,16 @@ func OrderOf(format uint32) (Order, bool) {
 		return RGBA, true
 	case virtiogpu.FormatA8B8G8R8, virtiogpu.FormatX8B8G8R8:
 		return ABGR, true
+	case virtiogpu.FormatR10G10B10A2:
+		return RGB10A2, true
+	case virtiogpu.FormatR16G16B16A16Float:
+		return RGBAHalf, true
+	case virtiogpu.FormatB5G6R5:
+		return BGR565, true
+	case virtiogpu.FormatB5G5R5A1:
+		return BGR5A1, true
+	case virtiogpu.FormatB4G4R4A4:
+		return BGRA4, true
 	}
 	return 0, false
 }
@@ -47,21 +83,23 @@ type Plane struct {
 }
 
 // Packed returns a plane whose rows of width pixels follow one another in pix.
-func Packed(pix []byte, width int, order Order) Plane { return Plane{pix, width * Size, order} }
+func Packed(pix []byte, width int, order Order) Plane {
+	return Plane{pix, width * order.Size(), order}
+}
 
 // At returns the part of p that starts at the pixel at.
 func (p Plane) At(at image.Point) Plane {
-	p.Pix = p.Pix[at.Y*p.Stride+at.X*Size:]
+	p.Pix = p.Pix[at.Y*p.Stride+at.X*p.Order.Size():]
 	return p
 }
 
 // Row returns the first width pixels of row y.
-func (p Plane) Row(y, width int) []byte { return p.Pix[y*p.Stride:][:width*Size] }
+func (p Plane) Row(y, width int) []byte { return p.Pix[y*p.Stride:][:width*p.Order.Size()] }
 
-// Copy copies a rectangle of the given size, keeping its colours. The planes
-// may overlap only if dst does not start below src.
+// Copy copies a rectangle of the given size, keeping its colours. The planes may
+// overlap only if their pixels have one size and dst does not start below src.
 func Copy(dst, src Plane, size image.Point) {
-	if dst.Stride == size.X*Size && src.Stride == dst.Stride {
+	if dst.Stride == size.X*dst.Order.Size() && src.Stride == size.X*src.Order.Size() {
 		size = image.Pt(size.X*size.Y, 1)
 	}
 	for y := range size.Y {
@@ -69,19 +107,52 @@ func Copy(dst, src Plane, size image.Point) {
 	}
 }
 
-// convert copies pixels from src to dst, which has the same length and may be
-// the same memory.
+// convert copies pixels from src to dst, which has room for just as many.
 func convert(dst, src []byte, to, from Order) {
 	switch {
 	case to == from:
 		copy(dst, src)
 	case to == BGRA:
-		reorder(dst, src, from, -8)
+		decode(dst, src, from)
 	case from == BGRA:
-		reorder(dst, src, to, 8)
+		encode(dst, src, to)
 	default:
+		const run = 256 // pixels
+		var between [run * Size]byte
+		for len(src) > 0 {
+			n := min(run, len(src)/from.Size())
+			decode(between[:n*Size], src, from)
+			encode(dst, between[:n*Size], to)
+			dst, src = dst[n*to.Size():], src[n*from.Size():]
+		}
+	}
+}
+
+// decode converts to BGRA until either slice ends.
+func decode(dst, src []byte, from Order) {
+	switch from {
+	case ARGB, RGBA, ABGR:
 		reorder(dst, src, from, -8)
-		reorder(dst, dst, to, 8)
+	case RGB10A2:
+		decode10(dst, src)
+	case RGBAHalf:
+		decodeHalf(dst, src)
+	default:
+		packings[from].decode(dst, src)
+	}
+}
+
+// encode converts from BGRA until either slice ends.
+func encode(dst, src []byte, to Order) {
+	switch to {
+	case ARGB, RGBA, ABGR:
+		reorder(dst, src, to, 8)
+	case RGB10A2:
+		encode10(dst, src)
+	case RGBAHalf:
+		encodeHalf(dst, src)
+	default:
+		packings[to].encode(dst, src)
 	}
 }
 
