@@ -41,7 +41,11 @@ type Config struct {
 	Outputs int
 	// RefreshRate is in Hz, up to 240. Default 60.
 	RefreshRate int
-	// LargeModes lets the device offer modes whose frame is over 16 MiB.
+	// Resolution is the size of each output until the viewer asks for another.
+	// By default it is the viewer's first size, or 1280 by 800 with no viewer.
+	Resolution image.Point
+	// LargeModes offers modes whose frame is over 16 MiB to the Windows driver
+	// too. Other drivers always get them.
 	LargeModes bool
 	// DMABuf sends frames that are dma-bufs to the viewer as such.
 	DMABuf bool
@@ -64,6 +68,8 @@ func (c *Config) fill() error {
 		return fmt.Errorf("host memory of %d bytes is not a power of two of at least a page; try --hostmem=8G", c.HostMemory)
 	case c.Outputs < 1 || c.Outputs > virtiogpu.MaxScanouts:
 		return fmt.Errorf("a device has 1 to %d outputs, not %d", virtiogpu.MaxScanouts, c.Outputs)
+	case c.Resolution != (image.Point{}) && (min(c.Resolution.X, c.Resolution.Y) < 1 || max(c.Resolution.X, c.Resolution.Y) > maxSide):
+		return fmt.Errorf("a resolution is 1x1 to %dx%[1]d, not %dx%d", maxSide, c.Resolution.X, c.Resolution.Y)
 	case c.RefreshRate < 1 || c.RefreshRate > maxRefreshRate:
 		return fmt.Errorf("the refresh rate must be 1 to %d Hz, not %d", maxRefreshRate, c.RefreshRate)
 	}
@@ -132,7 +138,7 @@ func New(cfg Config) (*Device, error) {
 		running:   map[*link]struct{}{},
 		host:      newHostShare(),
 	}
-	d.screen = newScreen(cfg, d.copyPixels)
+	d.screen = d.newScreen()
 	if err := d.addPlugins(cfg.Plugins); err != nil {
 		return nil, err
 	}
@@ -149,6 +155,8 @@ func (d *Device) Close() error {
 	d.mu.Unlock()
 	d.SetDisplay(nil)
 	d.SetWindow(nil)
+	d.screen.wait()
+	d.mapper.wait()
 	d.links.Wait()
 	return d.memory.Close()
 }
