@@ -30,7 +30,7 @@ const (
 )
 
 // Container checks a DXBC container of the given length: its chunk table, its
-// signatures, and the framing and declarations of its code. DXVK checks the
+// signatures, and the framing, declarations, registers and calls of its code. DXVK checks the
 // checksum.
 //
 //nereid:check ID3D11Device.Create*Shader(ShaderBytecode, BytecodeLength)
@@ -125,24 +125,26 @@ const (
 )
 
 // program checks that instructions fill the code exactly, after its version and
-// length.
+// length, and checks each.
 func program(body words) bool {
 	const lastStage = 5 // compute
 	length := body.at(1)
 	if length < 2 || length > body.count() || body.at(0)>>16 > lastStage {
 		return false
 	}
+	var calls callGraph
 	for code := body[8 : 4*int(length)]; len(code) > 0; {
 		opcode, size := code.at(0)&0x7ff, code.at(0)>>24&0x7f
 		if opcode == opCustomData {
 			size = code.at(1)
 		}
-		if size == 0 || size > code.count() || !declaration(opcode, code[:4*int(size)]) {
+		if size == 0 || size > code.count() || !declaration(opcode, code[:4*int(size)]) ||
+			!operands(opcode, code[:4*int(size)]) || !calls.add(opcode, code[:4*int(size)]) {
 			return false
 		}
 		code = code[4*int(size):]
 	}
-	return true
+	return calls.bounded()
 }
 
 // declaration checks the numbers that DXVK uses as an index or a size.
