@@ -16,14 +16,6 @@ func boxBytes(box *layout.Box) []byte {
 	return unsafe.Slice((*byte)(unsafe.Pointer(box)), unsafe.Sizeof(*box))
 }
 
-// pollQuery fetches a result without asking for a flush. It clears the result
-// first, because DXVK has been known to write one byte of a BOOL.
-func pollQuery(immediate, query com.Object, result []byte) d3d.HRESULT {
-	clear(result)
-	return immediate.Try(d3d.SlotID3D11DeviceContext_GetData, uintptr(query),
-		uintptr(unsafe.Pointer(unsafe.SliceData(result))), uintptr(len(result)), d3d.D3D11_ASYNC_GETDATA_DONOTFLUSH)
-}
-
 // keyedMutexKey names a keyedMutex in private data. A guest that writes under
 // it spoils nothing but its own mutex.
 var keyedMutexKey = d3d.GUID{Data1: 0x6e657265, Data2: 0x6964, Data3: 0x4b4d, Data4: [8]byte{0x9d, 0x31, 0x57, 0xc2, 0x0e, 0x84, 0xa6, 0x1b}}

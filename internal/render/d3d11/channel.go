@@ -1,6 +1,7 @@
 package d3d11
 
 import (
+	"github.com/nereid-gpu/nereid/internal/neptune/msg"
 	"github.com/nereid-gpu/nereid/internal/neptune/transport"
 	"github.com/nereid-gpu/nereid/internal/render/executor"
 )
@@ -10,6 +11,9 @@ type channel struct {
 	*executor.Channel
 	s       *session
 	context knownContext
+	copies  recentCopies
+	// ended has the queries whose End is queued but has not been made.
+	ended []*query
 }
 
 // NewWorker returns the Direct3D 11 part of a channel.
@@ -18,8 +22,34 @@ func (s *session) NewWorker(ch *executor.Channel) executor.Worker { return &chan
 // Forget drops the device context that was looked up last.
 func (ch *channel) Forget() { ch.context.id = 0 }
 
-// Queue queues a run of draw calls, and of the UNMAPs and UPDATEs of buffers that come between them.
-func (ch *channel) Queue(buf []byte) (n int) {
+// Queue queues a run of draw calls, and of the UNMAPs, UPDATEs and Ends that come between them.
+func (ch *channel) Queue(buf []byte) int {
+	n := ch.queueRun(buf)
+	if len(ch.ended) > 0 {
+		ch.awaitEnded()
+	}
+	if executor.StartsWhole(buf[n:]) && mayReplaceBuffers(transport.HeaderOf(buf[n:]).Type) {
+		ch.copies = recentCopies{}
+	}
+	return n
+}
+
+// mayReplaceBuffers picks out the commands during which any dynamic buffer may be discarded, by a
+// command list or by another ring, or its id be given to another.
+func mayReplaceBuffers(t transport.Type) bool {
+	if t.IsTransport() {
+		return t != transport.TypeUnmap && t != transport.TypeUpdate && t != transport.TypeMap && t != transport.TypeSetReplyStream
+	}
+	return t == opExecuteCommandList || t == opFinishCommandList || t == opSetEventOnCompletion || t == opAcquireSync
+}
+
+var (
+	opEnd                = new(msg.ID3D11DeviceContext_End).Op()
+	opExecuteCommandList = new(msg.ID3D11DeviceContext_ExecuteCommandList).Op()
+	opFinishCommandList  = new(msg.ID3D11DeviceContext_FinishCommandList).Op()
+)
+
+func (ch *channel) queueRun(buf []byte) (n int) {
 	calls := ch.Stream()
 	for {
 		n += calls.QueueDirect(buf[n:])
@@ -29,10 +59,11 @@ func (ch *channel) Queue(buf []byte) (n int) {
 		h := transport.HeaderOf(buf[n:])
 		cmd := buf[n:][:h.Size]
 		switch {
-		case h.WantsReply():
+		case h.Flags != 0:
 			return n
 		case h.Type == transport.TypeUnmap && ch.queueUnmap(transport.UnmapOf(cmd)):
 		case h.Type == transport.TypeUpdate && ch.queueUpdate(h, cmd):
+		case h.Type == opEnd && ch.queueEnd(h, cmd[transport.HeaderSize:]):
 		default:
 			return n
 		}

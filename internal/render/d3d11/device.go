@@ -55,7 +55,7 @@ type gpuDevice struct {
 func newDevice(s *session, object com.Object) *gpuDevice {
 	object.AddRef()
 	d := &gpuDevice{s: s, object: object, closed: make(chan struct{})}
-	d.queries.ended = make(chan struct{}, 1)
+	d.queries.ended, d.queries.due = make(chan struct{}, 1), make(chan struct{}, 1)
 	return d
 }
 
@@ -107,8 +107,8 @@ func (d *gpuDevice) signal(m milestone) {
 		return
 	}
 	d.publishTextures()
-	d.queries.unflushed.Store(false)
 	m.point = d.timeline.Signal()
+	d.queries.flushed(m.point)
 	d.mu.Lock()
 	d.milestones = append(d.milestones, m)
 	d.mu.Unlock()
@@ -185,9 +185,14 @@ func (d *gpuDevice) reach(m milestone) {
 	// A program that has waited for a fence expects its queries to be ready.
 	// But a ring may hold the lock through a long call, and the fence must not
 	// wait for that.
-	if d.queries.count.Load() != 0 && d.lock.TryLock() {
-		d.publishQueries(true)
+	d.queries.finished.Store(m.point)
+	switch {
+	case d.queries.count.Load() == 0:
+	case d.lock.TryLock():
+		d.publishFinished()
 		d.lock.Unlock()
+	default:
+		nudge(d.queries.due)
 	}
 	if m.fence != nil {
 		m.fence.complete(m.value, d.s.Events)

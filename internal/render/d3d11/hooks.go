@@ -34,6 +34,8 @@ func (s *session) Register(routes *executor.Routes) {
 	dispatch.Handle(h, s.createTexture3D)
 	dispatch.Handle(h, s.createTexture3D1)
 
+	dispatch.Handle(h, s.resolve)
+
 	dispatch.Handle(h, s.endQuery)
 	dispatch.Handle(h, s.getData)
 	dispatch.Handle(h, s.finishCommandList)

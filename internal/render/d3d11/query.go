@@ -1,11 +1,8 @@
 package d3d11
 
 import (
+	"encoding/binary"
 	"fmt"
-	"slices"
-	"sync"
-	"sync/atomic"
-	"time"
 
 	"github.com/nereid-gpu/nereid/internal/neptune/com"
 	"github.com/nereid-gpu/nereid/internal/neptune/d3d"
@@ -13,13 +10,6 @@ import (
 	"github.com/nereid-gpu/nereid/internal/neptune/transport"
 	"github.com/nereid-gpu/nereid/internal/render/dispatch"
 	"github.com/nereid-gpu/nereid/internal/render/executor"
-)
-
-// When the guest flushes, the GPU wakes the renderer to publish results. The
-// timer is for work that the library submits by itself.
-const (
-	minPoll = time.Millisecond
-	maxPoll = 50 * time.Millisecond
 )
 
 // query is a query with a feedback slot.
@@ -39,18 +29,8 @@ type query struct {
 	// version counts Ends, and stamp is the version whose result is awaited.
 	version, stamp uint32
 	pending        bool
-}
-
-// queries is the queries of one device whose results are awaited.
-type queries struct {
-	count atomic.Int32
-	// unflushed says that one has ended since the device's last milestone.
-	unflushed atomic.Bool
-	ended     chan struct{}
-
-	mu      sync.Mutex
-	pending []*query
-	result  [transport.MaxQueryResult]byte
+	// point is the first on the device's timeline that comes after the End, or 0 while none does.
+	point uint64
 }
 
 func (q *query) unregister() {
@@ -71,73 +51,15 @@ func (q *query) end(count, await bool) {
 	if !await {
 		return
 	}
-	q.stamp = q.version
-	qs.unflushed.Store(true)
+	q.stamp, q.point = q.version, 0
+	if !qs.unflushed.Load() {
+		qs.unflushed.Store(true)
+	}
 	if !q.pending {
 		q.pending = true
 		qs.pending = append(qs.pending, q)
 		if qs.count.Add(1) == 1 {
 			nudge(qs.ended)
-		}
-	}
-}
-
-// publishQueries writes the results that are ready to their slots, and reports
-// whether there was one. The caller holds the immediate context. Results come
-// roughly in order, so unless all is set it stops after a few that are not.
-func (d *gpuDevice) publishQueries(all bool) (published bool) {
-	const patience = 8
-	qs := &d.queries
-	qs.mu.Lock()
-	defer qs.mu.Unlock()
-	misses := 0
-	qs.pending = slices.DeleteFunc(qs.pending, func(q *query) bool {
-		if q.slot != nil {
-			if misses >= patience && !all {
-				return false
-			}
-			// An error means that the query was begun again, and its next End
-			// will bring it back.
-			hr := pollQuery(d.immediate, q.object, qs.result[:q.size])
-			if hr == d3d.S_FALSE {
-				misses++
-				return false
-			}
-			if hr == d3d.S_OK {
-				d.s.RecordFinished()
-				copy(q.slot[transport.QueryResultOffset:], qs.result[:q.wanted])
-				transport.Word64(q.slot, 0).Store(transport.QueryState(q.stamp, true))
-				published = true
-			}
-		}
-		q.pending = false
-		return true
-	})
-	qs.count.Store(int32(len(qs.pending)))
-	return published
-}
-
-func (d *gpuDevice) pollQueries() {
-	timer := time.NewTimer(maxPoll)
-	timer.Stop()
-	defer timer.Stop()
-	period := minPoll
-	for {
-		select {
-		case <-d.closed:
-			return
-		case <-d.queries.ended:
-			period = minPoll
-		case <-timer.C:
-			d.lock.Lock()
-			published := d.publishQueries(false)
-			d.lock.Unlock()
-			if period = min(period+period/16, maxPoll); published {
-				period = minPoll
-			}
-		}
-		if d.queries.count.Load() != 0 {
-			timer.Reset(period)
 		}
 	}
 }
@@ -183,6 +105,38 @@ func (ch *channel) unregisterQuery(h transport.Header, _ transport.UnregisterQue
 		}
 	})
 	return ch.Result(h, d3d.S_OK)
+}
+
+// queueEnd is the short way for the End of a query that has a slot, on an immediate context. For
+// any other it does nothing and reports false.
+func (ch *channel) queueEnd(h transport.Header, body []byte) bool {
+	if len(body) != 8 || ch.lookUpContext(h.ObjectID) != nil || ch.context.deferred {
+		return false
+	}
+	calls := ch.Stream()
+	o, ptr, err := calls.Lookup(d3d.ID(binary.LittleEndian.Uint64(body)), d3d.ID3D11Asynchronous)
+	if err != nil || o.Info.Device != ch.context.device {
+		return false
+	}
+	var q *query
+	ch.s.objects.with(ptr, func(st *state) { q = st.query })
+	if q == nil || q.event {
+		return false
+	}
+	calls.SetOp(uint32(h.Type))
+	calls.Queue(ch.context.lock, uintptr(ch.context.object), d3d.SlotID3D11DeviceContext_End, uint64(ptr))
+	ch.ended = append(ch.ended, q)
+	return true
+}
+
+// awaitEnded makes the queued Ends first, since until then the library would give old results.
+func (ch *channel) awaitEnded() {
+	ch.Stream().Sync()
+	for _, q := range ch.ended {
+		q.end(true, true)
+	}
+	clear(ch.ended)
+	ch.ended = ch.ended[:0]
 }
 
 // endQuery awaits the result of a query that ends on a deferred context only

@@ -42,6 +42,7 @@ type Channel struct {
 	pinnedAt uint64
 	waits    []transport.Seqno
 	counted  uint64
+	spans    uint64
 	// written is what the last UNMAP copied, for a trace.
 	written []byte
 
@@ -88,8 +89,13 @@ func (ch *Channel) kind() transport.Channel {
 	return transport.ContextChannel
 }
 
+// Span numbers, from 1, the run of commands in hand. The guest had published all of them before the
+// first was executed.
+func (ch *Channel) Span() uint64 { return ch.spans }
+
 // run executes all the commands in span.
 func (ch *Channel) run(span ring.Span) error {
+	ch.spans++
 	if ch.chunks[ch.depth] == nil {
 		ch.chunks[ch.depth] = make([]byte, chunkSize)
 	}

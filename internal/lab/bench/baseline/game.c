@@ -112,7 +112,7 @@ static UINT append(const void *data, UINT size, UINT step) {
 	return offset;
 }
 
-// Seven is prime to the number of appends that a buffer holds, so old contents draw other cells.
+// The cells change with the frame, so that stale contents light the wrong ones.
 static UINT appended_cell(UINT i) { return i * 7 + frame % 7; }
 
 static uint32_t append_in(UINT cell) { return cell < APPENDS * 7 && cell % 7 == frame % 7 ? colour_of(0) : 0; }

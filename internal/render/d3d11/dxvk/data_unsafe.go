@@ -48,7 +48,7 @@ func mapSwizzled(context, texture com.Object, extent layout.Extent, subresource 
 		return layout.Memory{}, hr
 	}
 	m := extent.Tight(make([]byte, extent.Size()))
-	if how == d3d.D3D11_MAP_READ || how == d3d.D3D11_MAP_READ_WRITE {
+	if how == d3d.D3D11_MAP_READ || how == d3d.D3D11_MAP_READ_WRITE || how == d3d.D3D11_MAP_WRITE {
 		var device com.Object
 		texture.Call(d3d.SlotID3D11DeviceChild_GetDevice, uintptr(unsafe.Pointer(&device)))
 		defer device.Release()
@@ -71,7 +71,7 @@ func Write(context, resource com.Object, desc *layout.Resource, subresource uint
 		return hr
 	}
 	extent, _ := desc.Subresource(subresource)
-	extent.Copy(m, extent.Tight(data))
+	CopyRows(extent, m, extent.Tight(data))
 	Unmap(context, resource, subresource)
 	if swizzled(desc) {
 		// WriteToSubresource would do, but in DXVK 3.1 it steps through slices by the row pitch.

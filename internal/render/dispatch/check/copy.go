@@ -51,9 +51,30 @@ func Resolve(dst *Info, dstIndex uint32, src *Info, srcIndex uint32, format d3d.
 	to, from := resourceOf(dst), resourceOf(src)
 	toExtent, toOK := to.Subresource(dstIndex)
 	fromExtent, fromOK := from.Subresource(srcIndex)
-	group := family(from.Format)
+	group := family(to.Format)
 	return valid(toOK && fromOK && toExtent.Width <= fromExtent.Width && toExtent.Height <= fromExtent.Height &&
 		to.Usage != d3d.D3D11_USAGE_STAGING && from.Usage != d3d.D3D11_USAGE_STAGING &&
-		texels(from.Format) && isDepth(to) == isDepth(from) && family(to.Format) == group &&
+		texels(from.Format) && isDepth(to) == isDepth(from) && (family(from.Format) == group || Converts(to.Format, from.Format)) &&
 		(format == d3d.DXGI_FORMAT_UNKNOWN || family(layout.Format(format)) == group))
+}
+
+// presentable gives, for each family that a swap chain can have, its member that holds plain values.
+var presentable = map[layout.Format]layout.Format{
+	d3d.DXGI_FORMAT_R16G16B16A16_TYPELESS: d3d.DXGI_FORMAT_R16G16B16A16_FLOAT,
+	d3d.DXGI_FORMAT_R10G10B10A2_TYPELESS:  d3d.DXGI_FORMAT_R10G10B10A2_UNORM,
+	d3d.DXGI_FORMAT_R8G8B8A8_TYPELESS:     d3d.DXGI_FORMAT_R8G8B8A8_UNORM,
+	d3d.DXGI_FORMAT_B8G8R8A8_TYPELESS:     d3d.DXGI_FORMAT_B8G8R8A8_UNORM,
+	d3d.DXGI_FORMAT_B8G8R8X8_TYPELESS:     d3d.DXGI_FORMAT_B8G8R8X8_UNORM,
+	d3d.DXGI_FORMAT_B5G6R5_UNORM:          d3d.DXGI_FORMAT_B5G6R5_UNORM,
+	d3d.DXGI_FORMAT_B5G5R5A1_UNORM:        d3d.DXGI_FORMAT_B5G5R5A1_UNORM,
+	d3d.DXGI_FORMAT_B4G4R4A4_UNORM:        d3d.DXGI_FORMAT_B4G4R4A4_UNORM,
+}
+
+// Presented returns the format in which a swap chain's picture of format f is read, or 0.
+func Presented(f layout.Format) layout.Format { return presentable[family(f)] }
+
+// Converts picks out the resolve from one swap chain format to another. Direct3D has none, but
+// Triton turns DXGI's Blt into one. The library must not see it as it is.
+func Converts(to, from layout.Format) bool {
+	return family(to) != family(from) && Presented(to) != 0 && Presented(from) != 0
 }

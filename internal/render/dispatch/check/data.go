@@ -67,6 +67,20 @@ func Update(r *layout.Resource, subresource uint32, box *layout.Box, rowPitch, d
 	return u, nil
 }
 
+// LumaUpdate picks out the update of a planar texture whose data covers the luma of its box and not
+// the chroma. Triton sends that for a box that is less than the texture's height.
+func LumaUpdate(r *layout.Resource, subresource uint32, box *layout.Box, rowPitch uint32, size uint64) (layout.Box, bool) {
+	whole, ok := r.Subresource(subresource)
+	if !ok || box == nil || r.Kind != layout.Texture2D || !whole.Block.Planar() {
+		return layout.Box{}, false
+	}
+	both, ok := whole.Crop(*box)
+	luma := both
+	luma.Block = layout.Block{Width: 1, Height: 1, Bytes: whole.Block.Bytes}
+	cropped := layout.Box{Left: box.Left, Top: box.Top, Right: box.Left + both.Width, Bottom: box.Top + both.Height, Back: 1}
+	return cropped, ok && luma.Span(rowPitch, 0) <= size && size < both.Span(rowPitch, 0)
+}
+
 // isTilePool reports a buffer that in DXVK has no memory of its own.
 func isTilePool(r *layout.Resource) bool { return r.MiscFlags&d3d.D3D11_RESOURCE_MISC_TILE_POOL != 0 }
 

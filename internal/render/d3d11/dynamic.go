@@ -1,0 +1,90 @@
+package d3d11
+
+import (
+	"github.com/nereid-gpu/nereid/internal/neptune/com"
+	"github.com/nereid-gpu/nereid/internal/neptune/d3d"
+	"github.com/nereid-gpu/nereid/internal/neptune/layout"
+	"github.com/nereid-gpu/nereid/internal/neptune/transport"
+	"github.com/nereid-gpu/nereid/internal/render/d3d11/dxvk"
+	"github.com/nereid-gpu/nereid/internal/sys/bulk"
+	"github.com/nereid-gpu/nereid/internal/sys/prefetch"
+)
+
+// Direct3D does not tell a driver which bytes of a mapped buffer were written, so each UNMAP of a
+// dynamic buffer names all of it. But a copy that is taken after a span of commands was published
+// already holds what was appended for each UNMAP in that span. The later ones are skipped.
+
+// smallBuffer is the size up to which a copy costs no more than remembering it.
+const smallBuffer = 1 << 10
+
+// bufferCopy identifies a copy from a guest's slot into a dynamic buffer.
+type bufferCopy struct {
+	span, context, buffer uint64
+	blob, offset          uint32
+	size                  int
+}
+
+// recentCopies has the last copy into each of a few buffers.
+type recentCopies [8]bufferCopy
+
+func (r *recentCopies) of(buffer uint64) *bufferCopy { return &r[buffer%uint64(len(r))] }
+
+// forget is for a buffer that is written in some other way.
+func (r *recentCopies) forget(buffer uint64) {
+	if last := r.of(buffer); last.buffer == buffer {
+		*last = bufferCopy{}
+	}
+}
+
+// isDynamicWrite picks out the maps that never wait for the GPU.
+func isDynamicWrite(desc *layout.Resource, subresource uint32, how d3d.D3D11_MAP) bool {
+	return desc.Kind == layout.Buffer && desc.Usage == d3d.D3D11_USAGE_DYNAMIC && subresource == 0 &&
+		desc.CPUAccessFlags&d3d.D3D11_CPU_ACCESS_WRITE != 0 && (how == d3d.D3D11_MAP_WRITE_DISCARD || how == d3d.D3D11_MAP_WRITE_NO_OVERWRITE)
+}
+
+// queueUnmap is the short way for the UNMAP of a dynamic buffer, which may come between any two
+// draws. For any other, and for nil, it does nothing and reports false.
+func (ch *channel) queueUnmap(c *transport.Unmap) bool {
+	if c == nil || c.ContextID == 0 || c.ContextID != ch.context.id && ch.lookUpContext(c.ContextID) != nil {
+		return false
+	}
+	context, how := &ch.context, d3d.D3D11_MAP(c.Access.MapType())
+	b, o := ch.KnownBlob(c.BlobID), ch.Stream().Find(d3d.ID(c.ResourceID), d3d.ID3D11Buffer)
+	if b == nil || o == nil || o.Info.Device != context.device || !isDynamicWrite(&o.Info.Resource, c.Subresource, how) {
+		return false
+	}
+	room, _ := b.From(c.BlobOffset)
+	size := min(c.ByteSize, uint64(o.Info.Resource.Width))
+	if size == 0 || size > uint64(len(room)) {
+		return false
+	}
+	if o.Info.Resource.Width > smallBuffer {
+		ch.writeDynamic(target{&o.Info.Resource, com.Object(o.Ptr()), context.object, context.lock, context.deferred}, c, how, room[:size])
+		return true
+	}
+	prefetch.ForWrite(room) // it is in the cache of the guest's core
+	ch.Stream().SetOp(uint32(transport.TypeUnmap))
+	ch.Stream().QueueWrite(context.lock, uintptr(context.object), o.Ptr(), 0, uint32(how), room[:size])
+	return true
+}
+
+// writeDynamic carries out an UNMAP that isDynamicWrite, and that nobody waits for.
+func (ch *channel) writeDynamic(t target, c *transport.Unmap, how d3d.D3D11_MAP, data []byte) {
+	// While a trace is written, Queue does not see the commands that make a copy stale.
+	this, last := bufferCopy{ch.Span(), c.ContextID, c.ResourceID, c.BlobID, c.BlobOffset, len(data)}, ch.copies.of(c.ResourceID)
+	if how == d3d.D3D11_MAP_WRITE_NO_OVERWRITE && this == *last && !ch.s.Recording() {
+		return
+	}
+	*last = this
+	if !bulk.Pays(len(data)) {
+		ch.Stream().SetOp(uint32(transport.TypeUnmap))
+		ch.Stream().QueueWrite(t.lock, uintptr(t.context), uintptr(t.resource), 0, uint32(how), data)
+		return
+	}
+	ch.enterLibrary(transport.TypeUnmap, t)
+	defer t.lock.Unlock()
+	if m, hr := dxvk.Map(t.context, t.resource, t.desc, 0, how, 0); !hr.Failed() {
+		bulk.Copy(m.Data, data)
+		dxvk.Unmap(t.context, t.resource, 0)
+	}
+}

@@ -1,0 +1,73 @@
+package d3d11
+
+import (
+	"github.com/nereid-gpu/nereid/internal/neptune/d3d"
+	"github.com/nereid-gpu/nereid/internal/neptune/layout"
+	"github.com/nereid-gpu/nereid/internal/neptune/transport"
+	"github.com/nereid-gpu/nereid/internal/render/d3d11/dxvk"
+	"github.com/nereid-gpu/nereid/internal/render/dispatch/check"
+)
+
+// update is UpdateSubresource. head is a private copy of the start of whole.
+func (ch *channel) update(h transport.Header, head, whole []byte) error {
+	u, offset, err := transport.DecodeUpdate(head, h.Size)
+	if err != nil {
+		return err
+	}
+	data := whole[offset:][:u.ByteSize]
+	t, err := ch.target(h.ObjectID, u.ContextID)
+	if err != nil {
+		return ch.Refuse(h, err)
+	}
+	ch.copies.forget(h.ObjectID)
+	ch.Stream().SetOp(uint32(h.Type))
+	var box *layout.Box
+	if u.HasBox != 0 {
+		box = (*layout.Box)(&u.Box)
+	}
+	if luma, ok := check.LumaUpdate(t.desc, u.Subresource, box, u.RowPitch, uint64(len(data))); ok {
+		ch.enterLibrary(h.Type, t)
+		err := dxvk.UpdateLuma(t.context, t.resource, t.desc, u.Subresource, luma, layout.Memory{Data: data, RowPitch: u.RowPitch})
+		if t.lock.Unlock(); err != nil {
+			return ch.Refuse(h, err)
+		}
+		return ch.Result(h, d3d.S_OK)
+	}
+	checked, err := check.Update(t.desc, u.Subresource, box, u.RowPitch, u.DepthPitch, uint64(len(data)))
+	if err != nil {
+		return ch.Refuse(h, err)
+	}
+	if !checked.Box.Empty() {
+		var boxAddress uint64
+		if !checked.Whole {
+			boxAddress = ch.Stream().Stash(boxBytes(&checked.Box))
+		}
+		ch.Stream().Queue(t.lock, uintptr(t.context), d3d.SlotID3D11DeviceContext1_UpdateSubresource1, uint64(t.resource),
+			uint64(u.Subresource), boxAddress, addressOf(data), uint64(u.RowPitch), uint64(u.DepthPitch), uint64(checked.Flags))
+	}
+	return ch.Result(h, d3d.S_OK)
+}
+
+// queueUpdate is the short way for an update of a whole buffer. For any other it does nothing and
+// reports false.
+func (ch *channel) queueUpdate(h transport.Header, cmd []byte) bool {
+	u, offset, err := transport.DecodeUpdate(cmd, h.Size)
+	if err != nil {
+		return false
+	}
+	t, err := ch.target(h.ObjectID, u.ContextID)
+	if err != nil || !isWholeBufferUpdate(t.desc, &u) {
+		return false
+	}
+	ch.copies.forget(h.ObjectID)
+	calls := ch.Stream()
+	calls.SetOp(uint32(h.Type))
+	calls.Queue(t.lock, uintptr(t.context), d3d.SlotID3D11DeviceContext_UpdateSubresource, uint64(t.resource), 0, 0, addressOf(cmd[offset:]), 0, 0)
+	return true
+}
+
+// isWholeBufferUpdate picks out the update of constants that comes between any
+// two draws, and that has no box or pitch to check.
+func isWholeBufferUpdate(desc *layout.Resource, u *transport.Update) bool {
+	return desc.Kind == layout.Buffer && desc.MiscFlags == 0 && u.Subresource|u.HasBox == 0 && u.ByteSize >= desc.Width
+}
