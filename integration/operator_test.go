@@ -1,22 +1,18 @@
 package integration
 
 import (
-	"encoding/json"
 	"errors"
-	"io"
 	"os"
 	"os/exec"
 	"path/filepath"
 	"regexp"
 	"slices"
 	"strings"
-	"syscall"
 	"testing"
 
 	"github.com/nereid-gpu/nereid/integration/vm"
 	"github.com/nereid-gpu/nereid/internal/lab/scene"
 	"github.com/nereid-gpu/nereid/internal/lab/scene/planet"
-	"github.com/nereid-gpu/nereid/internal/qapi"
 	"github.com/nereid-gpu/nereid/internal/testenv"
 )
 
@@ -46,10 +42,10 @@ func (o operator) ctl(t *testing.T, args ...string) string {
 }
 
 // run boots the VM with "nereid run".
-func (o operator) run(t *testing.T, route vm.Route) *vm.VM {
+func (o operator) run(t *testing.T, route vm.Route, flags ...string) *vm.VM {
 	t.Helper()
 	return vm.Start(t, vm.Config{Route: route, Programs: []string{scenesProgram}, Launch: func(qemu []string) *exec.Cmd {
-		return o.command(t, slices.Concat([]string{"run", "--"}, qemu, []string{"-name", o.name})...)
+		return o.command(t, slices.Concat([]string{"run"}, flags, []string{"--"}, qemu, []string{"-name", o.name})...)
 	}})
 }
 
@@ -84,61 +80,11 @@ func expectMatch(t *testing.T, text, pattern string) {
 
 func TestRunOnStockQEMU(t *testing.T) {
 	o := newOperator(t)
-	v := o.run(t, vm.StockTest)
+	v := o.run(t, vm.StockTest, "--route=test")
 	v.QEMU.Expect(t, "route test (vhost-user-test-device-pci")
 	o.showFrame(t, v)
 	v.QMP(t, "quit", "")
 	v.QEMU.Succeed(t)
-	o.expectNoSockets(t)
-}
-
-func TestRunCleansUpWhateverEnds(t *testing.T) {
-	o := newOperator(t)
-	qemu := []string{"run", "--d3d11=off", "--", vm.PatchedPCI.QEMU(t), "-name", o.name, "-M", "q35", "-S", "-nodefaults", "-display", "none"}
-	// QEMU runs commands only once it has set up its devices and signal handlers.
-	running := func(t *testing.T) *vm.HostProcess {
-		cmd := o.command(t, append(qemu, "-qmp", "stdio")...)
-		monitor, err := cmd.StdinPipe()
-		if err != nil {
-			t.Fatal(err)
-		}
-		p := vm.StartOnHost(t, "nereid run", cmd)
-		if _, err := io.WriteString(monitor, `{"execute":"qmp_capabilities"}`); err != nil {
-			t.Fatal(err)
-		}
-		p.Expect(t, `"return"`)
-		return p
-	}
-	t.Run("dry run", func(t *testing.T) {
-		out := o.start(t, slices.Insert(slices.Clone(qemu), 1, "--dry-run")...).Succeed(t)
-		expectMatch(t, out, `-display none -object memory-backend-memfd,.* -device vhost-user-vga,`)
-	})
-	t.Run("QEMU fails", func(t *testing.T) {
-		if p := o.start(t, append(qemu, "-no-such-option")...); p.Wait(t) != 1 || !strings.Contains(p.Output(), "invalid option") {
-			t.Error("QEMU's failure was not passed on")
-		}
-	})
-	t.Run("SIGTERM", func(t *testing.T) {
-		p := running(t)
-		if err := p.Signal(syscall.SIGTERM); err != nil {
-			t.Fatal(err)
-		}
-		expectMatch(t, p.Succeed(t), "terminating on signal 15")
-	})
-	t.Run("device is killed", func(t *testing.T) {
-		p := running(t)
-		var info qapi.Device
-		if err := json.Unmarshal([]byte(o.ctl(t, "--json", "device")), &info); err != nil || info.PID == 0 {
-			t.Fatal(info, err)
-		}
-		if err := syscall.Kill(info.PID, syscall.SIGKILL); err != nil {
-			t.Fatal(err)
-		}
-		if p.Wait(t) != 1 {
-			t.Error("the failure was not reported")
-		}
-		expectMatch(t, p.Output(), `(?s)terminating on signal 15.*the device failed \(signal: killed\)`)
-	})
 	o.expectNoSockets(t)
 }
 

@@ -7,6 +7,7 @@ import (
 
 	"github.com/nereid-gpu/nereid/internal/operator/qemu"
 	"github.com/nereid-gpu/nereid/internal/operator/settings"
+	"github.com/nereid-gpu/nereid/internal/operator/supervise"
 )
 
 func init() {
@@ -20,11 +21,13 @@ type attachCmd struct {
 }
 
 func (c *attachCmd) Run(ctx context.Context) error {
+	ctx, stop := supervise.UntilSignal(ctx)
+	defer stop()
 	machine, err := qemu.Inspect(ctx, c.Monitor)
 	if err != nil {
 		return err
 	}
-	child, err := newChild(c.Device, machine.Name)
+	child, err := newChild(c.Device, machine.Name, nil)
 	if err != nil {
 		return err
 	}

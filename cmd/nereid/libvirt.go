@@ -6,7 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"os"
-	"os/exec"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -16,6 +15,7 @@ import (
 	"github.com/nereid-gpu/nereid/internal/operator/exit"
 	"github.com/nereid-gpu/nereid/internal/operator/libvirt"
 	"github.com/nereid-gpu/nereid/internal/operator/qemu"
+	"github.com/nereid-gpu/nereid/internal/text/qemuargs"
 	"github.com/nereid-gpu/nereid/internal/text/safetext"
 )
 
@@ -91,18 +91,18 @@ func (c *libvirtEnableCmd) Run(ctx context.Context) error {
 	if err != nil {
 		return exit.UsageError(err)
 	}
-	emulator, err := findInstalled(c.Emulator)
+	emulator, err := qemu.FindInstalled(c.Emulator)
 	if err != nil {
 		return fmt.Errorf("%w; install the package nereid-qemu, or run 'make qemu install'", err)
 	}
-	abilities, err := qemu.Probe(ctx, qemu.Command{emulator})
+	abilities, err := qemu.Probe(ctx, qemuargs.Command{emulator})
 	if err != nil {
 		return err
 	}
 	if _, err := abilities.Choose(qemu.Patched); err != nil {
 		return fmt.Errorf("%s lacks Nereid's patches; %s", emulator, qemu.PatchCure)
 	}
-	selector, err := findInstalled(libvirt.SelectorProgram)
+	selector, err := qemu.FindInstalled(libvirt.SelectorProgram)
 	if err != nil {
 		return fmt.Errorf("%w; libvirt needs Nereid installed, from its package or by 'make install'", err)
 	}
@@ -119,20 +119,6 @@ func (c *libvirtEnableCmd) Run(ctx context.Context) error {
 		return err
 	}
 	return c.Flags.apply(ctx, change)
-}
-
-// findInstalled returns a program's absolute path. One beside nereid comes before one on PATH.
-func findInstalled(name string) (string, error) {
-	if self, err := os.Executable(); err == nil && !strings.Contains(name, "/") {
-		if path, err := exec.LookPath(filepath.Join(filepath.Dir(self), name)); err == nil {
-			return path, nil
-		}
-	}
-	path, err := exec.LookPath(name)
-	if err != nil {
-		return "", fmt.Errorf("the program %s was not found", name)
-	}
-	return filepath.Abs(path)
 }
 
 type libvirtDisableCmd struct {

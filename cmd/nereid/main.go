@@ -25,9 +25,10 @@ import (
 
 const description = `A virtio-gpu device for QEMU that gives guests Direct3D 11.
 
-	nereid run -- qemu-system-x86_64 ...   start a VM with the device
-	nereid --socket-path=PATH              serve the device alone
-	nereid doctor                          check this host`
+	nereid run -- nereid-qemu ...   start a VM with the device
+	nereid run -- quickemu ...      start a front end whose VM gets the device
+	nereid --socket-path=PATH       serve the device alone
+	nereid doctor                   check this host`
 
 type cli struct {
 	Version kong.VersionFlag `help:"Print the version and exit."`
@@ -50,7 +51,11 @@ func register(name, help string, cmd subcommand, tags ...string) {
 
 func main() {
 	launcher.Main()
-	os.Exit(execute(os.Args[1:]))
+	args, err := commandLine()
+	if err != nil {
+		os.Exit(exit.Report(err))
+	}
+	os.Exit(execute(args))
 }
 
 func execute(args []string) int {

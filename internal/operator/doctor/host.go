@@ -19,6 +19,7 @@ import (
 	"github.com/nereid-gpu/nereid/internal/daemon/machine"
 	"github.com/nereid-gpu/nereid/internal/operator/qemu"
 	"github.com/nereid-gpu/nereid/internal/sys/sandbox"
+	"github.com/nereid-gpu/nereid/internal/text/qemuargs"
 )
 
 func checkQEMU(ctx context.Context, cfg Config) []Result {
@@ -32,7 +33,7 @@ func checkQEMU(ctx context.Context, cfg Config) []Result {
 	if program == "" {
 		return []Result{{check, Fail, "no QEMU is on PATH", qemu.PatchCure + ", or name yours with --qemu"}}
 	}
-	abilities, err := qemu.Probe(ctx, qemu.Command{program})
+	abilities, err := qemu.Probe(ctx, qemuargs.Command{program})
 	if err != nil {
 		return []Result{{check, Fail, err.Error(), qemu.PatchCure + ", or name another with --qemu"}}
 	}

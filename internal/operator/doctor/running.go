@@ -10,9 +10,9 @@ import (
 	"github.com/nereid-gpu/nereid/internal/daemon/machine"
 	"github.com/nereid-gpu/nereid/internal/daemon/server"
 	"github.com/nereid-gpu/nereid/internal/operator/console"
-	"github.com/nereid-gpu/nereid/internal/operator/qemu"
 	"github.com/nereid-gpu/nereid/internal/qapi"
 	"github.com/nereid-gpu/nereid/internal/sys/listen"
+	"github.com/nereid-gpu/nereid/internal/text/qemuargs"
 )
 
 // checkRunning looks at the VM's own device, which also lives under the host's
@@ -32,7 +32,7 @@ func checkRunning(ctx context.Context, cfg Config) []Result {
 	if err != nil {
 		return []Result{{check, Warn, fmt.Sprintf("%q has no running device to look at", cfg.VM), "start the VM and check again; 'nereid ctl list' shows the names"}}
 	}
-	journal := "read its log, under libvirt with: journalctl " + qemu.Command{"NEREID_VM=" + cfg.VM}.String()
+	journal := "read its log, under libvirt with: journalctl " + qemuargs.Command{"NEREID_VM=" + cfg.VM}.String()
 	info, capsets, err := Describe(ctx, running.Socket)
 	if err != nil {
 		return []Result{{check, Fail, err.Error(), journal}}

@@ -17,7 +17,7 @@ import (
 
 	"github.com/nereid-gpu/nereid/internal/daemon/machine"
 	"github.com/nereid-gpu/nereid/internal/operator/libvirt"
-	"github.com/nereid-gpu/nereid/internal/operator/qemu"
+	"github.com/nereid-gpu/nereid/internal/text/qemuargs"
 )
 
 // libvirtDir holds the system's domains. Only root can read them.
@@ -81,7 +81,7 @@ func libvirtOwner(dir, vm string, session bool) Owner {
 	if e := domain.FindElement("/domain/devices/video/model/acceleration"); e != nil {
 		owner.RenderNode = e.SelectAttrValue("rendernode", "")
 	}
-	enable := qemu.Command{"sudo", "nereid", "libvirt", "enable", vm}
+	enable := qemuargs.Command{"sudo", "nereid", "libvirt", "enable", vm}
 	if session {
 		enable = append(enable[1:], "--connect=qemu:///session")
 	}

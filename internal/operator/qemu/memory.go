@@ -2,13 +2,13 @@ package qemu
 
 import (
 	"cmp"
-	"errors"
 	"fmt"
 	"os"
 	"slices"
 	"strings"
 
 	"github.com/nereid-gpu/nereid/internal/text/bytesize"
+	"github.com/nereid-gpu/nereid/internal/text/qemuargs"
 )
 
 const (
@@ -20,83 +20,86 @@ const (
 // memoryDevices add to the RAM in which a guest may put what the device must read.
 var memoryDevices = []string{"pc-dimm", "nvdimm", "virtio-mem", "virtio-mem-pci", "hv-balloon"}
 
-// shareMemory returns the command with all of the guest's RAM in shared files,
-// since the device reads the guest's queues and pictures from it.
-func (c Command) shareMemory() (Command, error) {
-	c = slices.Clone(c)
-	machine := c.machine()
-	var backends []string
-	if id := machine["memory-backend"]; id != "" {
-		backends = append(backends, strings.TrimPrefix(id, "/objects/"))
+// shareMemory puts all of the guest's RAM in shared files, since the device
+// reads the guest's queues and pictures from it.
+func (l *Line) shareMemory() error {
+	backends := map[string]bool{}
+	use := func(id string) {
+		if id != "" {
+			backends[strings.TrimPrefix(id, "/objects/")] = true
+		}
 	}
-	for _, value := range c.values("numa") {
-		node := parseProperties(value, "type")
-		if node["mem"] != "" {
-			return nil, errors.New("-numa node,mem= cannot be shared with the device; give each node a memdev=")
-		}
-		if node["memdev"] != "" {
-			backends = append(backends, node["memdev"])
-		}
+	use(l.merged("machine")["memory-backend"])
+	for _, node := range l.all("numa") {
+		use(node.props["memdev"])
 	}
 	if len(backends) == 0 {
-		backend, err := c.newBackend(machine)
+		backend, err := l.newBackend()
 		if err != nil {
-			return nil, err
+			return err
 		}
-		for _, i := range slices.Backward(c.find("mem-path")) {
-			c = slices.Delete(c, i, i+2)
+		for _, it := range l.all("mem-path") {
+			it.drop()
 		}
-		c = append(c, "-object", backend, "-machine", "memory-backend="+memoryID)
+		l.items = append(l.items, newOption("object", backend), newOption("machine", "memory-backend="+memoryID))
 	}
-	for _, device := range c.devices() {
-		if slices.Contains(memoryDevices, device["driver"]) {
-			backends = append(backends, device["memdev"])
+	for _, device := range l.all("device") {
+		if slices.Contains(memoryDevices, device.props["driver"]) {
+			use(device.props["memdev"])
 		}
 	}
-	return c, c.shareBackends(backends)
+	for _, object := range l.all("object") {
+		if !backends[object.props["id"]] {
+			continue
+		}
+		if err := shareBackend(object); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
-func (c Command) newBackend(machine properties) (string, error) {
-	text := cmp.Or(c.merged("size", "m")["size"], machine["memory.size"])
-	if text == "" && c.has("readconfig") {
-		return "", errors.New("the size of the guest's RAM is hidden in -readconfig; give it with -m")
-	}
-	text = cmp.Or(text, "128")
-	// A bare number means MiB here.
-	if strings.Trim(text, "0123456789.") == "" && text != machine["memory.size"] {
+func (l *Line) newBackend() (string, error) {
+	text := l.merged("m")["size"]
+	// A bare number means MiB in -m, and bytes in -machine.
+	if text != "" && strings.Trim(text, "0123456789.") == "" {
 		text += "M"
 	}
-	size, err := bytesize.Parse(text)
+	size, err := bytesize.Parse(cmp.Or(text, l.merged("machine")["memory.size"], "128M"))
 	if err != nil {
 		return "", fmt.Errorf("-m: %w", err)
 	}
 	size = (size + ramAlignment - 1) &^ (ramAlignment - 1)
 	common := fmt.Sprintf("id=%s,size=%s,share=on", memoryID, size)
-	paths := c.values("mem-path")
-	if len(paths) == 0 {
+	path := l.last("mem-path")
+	if path == "" {
 		return "memory-backend-memfd," + common, nil
 	}
-	path := paths[len(paths)-1]
-	if info, err := os.Stat(path); err != nil || !info.IsDir() {
+	if !isFolder(path) {
 		return "", fmt.Errorf("-mem-path %s is not a folder, and sharing a file would overwrite it; use -object memory-backend-file,share=on", path)
 	}
-	return "memory-backend-file," + common + ",mem-path=" + escape(path), nil
+	return "memory-backend-file," + common + ",mem-path=" + qemuargs.Escape(path), nil
 }
 
-// shareBackends edits the user's own memory objects in place.
-func (c Command) shareBackends(ids []string) error {
-	for _, i := range c.find("object") {
-		object := parseProperties(c[i+1], "qom-type")
-		kind := object["qom-type"]
-		_, chosen := object["share"]
-		switch {
-		case !slices.Contains(ids, object["id"]):
-		case kind == "memory-backend-ram" && (!chosen || object.on("share", false)):
-			// A memfd is the same memory with a descriptor, and is shared by default.
-			c[i+1] = strings.Replace(c[i+1], kind, "memory-backend-memfd", 1)
-		case kind == "memory-backend-ram", !object.on("share", kind != "memory-backend-file"):
-			return fmt.Errorf("the device cannot reach the guest's RAM in %s %q; give it share=on", kind, object["id"])
-		}
+// shareBackend edits one of the user's own memory objects.
+func shareBackend(object *item) error {
+	kind := object.props["qom-type"]
+	if kind == "memory-backend-ram" {
+		// A memfd is the same memory with a descriptor, and is shared by default.
+		object.set("qom-type", "memory-backend-memfd")
 	}
+	if object.props.On("share", kind != "memory-backend-file") {
+		return nil
+	}
+	// In a folder QEMU makes a temporary file, which holds nothing that could be lost.
+	if kind == "memory-backend-file" && !isFolder(object.props["mem-path"]) {
+		return fmt.Errorf("the device cannot reach the guest's RAM in %s %q; give it share=on if the guest may change that file", kind, object.props["id"])
+	}
+	object.set("share", "on")
 	return nil
+}
+
+func isFolder(path string) bool {
+	info, err := os.Stat(path)
+	return err == nil && info.IsDir()
 }

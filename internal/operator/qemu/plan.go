@@ -1,66 +1,50 @@
+// Package qemu attaches the device to QEMU: to a command line before it runs,
+// or through QMP to a machine that is running.
 package qemu
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
+	"os"
 	"regexp"
 	"slices"
+	"strconv"
 	"strings"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/nereid-gpu/nereid/internal/text/qemuargs"
 )
 
 // Wish is what the user wants of the device.
 type Wish struct {
 	Route Route
-	// Socket is the path on which the device listens.
-	Socket  string
+	// KeepVideo adds the device beside the line's video devices, and replaces none.
+	KeepVideo bool
+	// Socket is the path on which the device listens. If it is empty, QEMU
+	// inherits a connected socket as the descriptor FD.
+	Socket string
+	FD     int
+	// Outputs is the least number of monitors.
 	Outputs int
 }
 
 // Plan is a command line with the device in it.
 type Plan struct {
-	Command Command
+	Command qemuargs.Command
 	Route   Route
 	// Device is QEMU's name for the device that was added.
 	Device string
+	// Outputs is the number of monitors that QEMU expects of the device.
+	Outputs int
+	// OpenGL and Vulkan say that the replaced video device gave the guest these.
+	OpenGL, Vulkan bool
 	// Notes say what the guest gets, and then what the user should know besides.
 	Notes []string
-}
 
-// NewPlan adds shared memory and the best device to the user's command line.
-func NewPlan(c Command, a Abilities, w Wish) (Plan, error) {
-	if c.has("daemonize") {
-		return Plan{}, errors.New("with -daemonize QEMU would outlive its device; leave it out and put 'nereid run' in the background")
-	}
-	// It would take the first added word for its value.
-	if slices.Contains(c.find("m", "mem-path", "machine", "M", "object", "numa", "device", "vga", "name"), len(c)-1) {
-		return Plan{}, fmt.Errorf("%s needs a value", c[len(c)-1])
-	}
-	route, err := a.Choose(w.Route)
-	if err != nil {
-		return Plan{}, err
-	}
-	// Without PCI the test device would give neither Direct3D nor a screen.
-	if w.Route == Auto && route == Test && c.usesMMIO() && slices.Contains(a.Devices, gpuDevice) {
-		route = Stock
-	}
-	if c, err = c.shareMemory(); err != nil {
-		return Plan{}, err
-	}
-	p := Plan{Route: route, Device: c.deviceFor(route, a), Notes: c.notes(route)}
-	if !slices.Contains(a.Devices, p.Device) {
-		return Plan{}, fmt.Errorf("this machine type needs the device %s, which this QEMU lacks", p.Device)
-	}
-	device := fmt.Sprintf("%s,id=%s,chardev=%s", p.Device, deviceID, chardevID)
-	if route == Test {
-		device += fmt.Sprintf(",virtio-id=%d,num_vqs=%d,vq_size=%d,config_size=%d", gpuVirtioID, gpuQueues, gpuQueueSize, gpuConfigSize)
-	} else if w.Outputs > 1 {
-		device += fmt.Sprintf(",max_outputs=%d", w.Outputs)
-	}
-	if c.usesMMIO() {
-		c = append(c, "-global", "virtio-mmio.force-legacy=false") // A GPU has no legacy interface.
-	}
-	p.Command = slices.Concat(c, Command{"-chardev", fmt.Sprintf("socket,id=%s,path=%s", chardevID, escape(w.Socket)), "-device", device})
-	return p, nil
+	// copies holds the text that QEMU must read in the place of a file, by the index of the file's name in Command.
+	copies map[int]string
 }
 
 // The test device must be told what a GPU looks like (virtio 1.3, section 5.7).
@@ -71,62 +55,161 @@ const (
 	gpuConfigSize = 16
 )
 
-// usesMMIO says whether the machine has virtio-mmio in the place of PCI.
-func (c Command) usesMMIO() bool {
-	machine := c.machine()
-	return machine["type"] == "microvm" && !machine.on("pcie", false)
+// maxOutputs is the most scanouts that a virtio GPU can have.
+const maxOutputs = 16
+
+// NoSoftReset is the property with which a PCI device keeps its state while the
+// guest is suspended. Linux otherwise resets the device, and does not restore the screen.
+const NoSoftReset = "x-pcie-pm-no-soft-reset"
+
+// NewPlan adds shared memory and the best device to the line, which it uses up.
+// No other device changes its address.
+func NewPlan(l *Line, a Abilities, w Wish) (Plan, error) {
+	if l.LoadsState() {
+		return Plan{}, errors.New("a VM that was saved or is migrating must keep the devices that it had; start it without Nereid, shut it down, and try again")
+	}
+	route, err := a.Choose(w.Route)
+	if err != nil {
+		return Plan{}, err
+	}
+	if err := l.shareMemory(); err != nil {
+		return Plan{}, err
+	}
+	p := Plan{Route: route, Outputs: max(w.Outputs, 1), Notes: []string{route.Describe()}}
+	if l.usesMMIO() {
+		p.Notes[0] = "no Direct3D, since virtio-mmio has no shared memory; use the machine q35"
+		l.items = append(l.items, newOption("global", "virtio-mmio.force-legacy=false")) // A GPU has no legacy interface.
+	}
+	chardev := "fd=" + strconv.Itoa(w.FD)
+	if w.Socket != "" {
+		chardev = "path=" + qemuargs.Escape(w.Socket)
+	}
+	l.items = append(l.items, newOption("chardev", "socket,id="+chardevID+","+chardev))
+
+	device := p.place(l, a, w)
+	if !slices.Contains(a.Devices, p.Device) {
+		return Plan{}, fmt.Errorf("this machine type needs the device %s, which this QEMU lacks", p.Device)
+	}
+	p.configure(device, a)
+	if l.isPC(a) && oldProcessor.MatchString(l.last("cpu")) {
+		p.Notes = append(p.Notes, "the guest's processor model lacks SSE4.2 and POPCNT, which Windows 11 and many games need; add -cpu host")
+	}
+	p.Command, p.copies = l.build()
+	return p, nil
 }
 
-// deviceFor prefers the VGA form, which also shows firmware and installers, but
-// a machine can have only one VGA device.
-func (c Command) deviceFor(route Route, a Abilities) string {
-	name := gpuDevice
-	if route == Test {
-		name = testDevice
-	}
-	switch {
-	case c.usesMMIO():
-		return strings.TrimSuffix(name, "-pci")
-	case route != Test && c.machine()["type"] != "microvm" && slices.Contains(a.Devices, vgaDevice) && !c.hasVGA():
-		return vgaDevice
-	}
-	return name
-}
+// oldProcessor matches a value of -cpu, or the lack of one, that gives the guest only the first x86-64 instructions.
+var oldProcessor = regexp.MustCompile(`^((qemu|kvm)64)?$`)
 
-// vga returns the VGA device that -vga adds, or "".
-func (c Command) vga() string {
-	if values := c.values("vga"); len(values) > 0 && values[len(values)-1] != "none" {
-		return values[len(values)-1]
+// place chooses the device's kind, and returns an option for it at the right place in the line.
+func (p *Plan) place(l *Line, a Abilities, w Wish) (device *item) {
+	isPC := l.isPC(a)
+	kept := l.screens(isPC)
+	// Stock QEMU refuses to show this device on a display without OpenGL.
+	unshown := p.Route == Stock && l.viewerLacksGL()
+	if unshown {
+		p.Notes = append(p.Notes, "stock QEMU shows this device only on a display with OpenGL; give -display the property gl=on")
 	}
-	return ""
-}
-
-func (c Command) hasVGA() bool {
-	return c.vga() != "" || slices.ContainsFunc(c.devices(), func(device properties) bool {
-		driver := strings.ToLower(device["driver"])
-		return (strings.Contains(driver, "vga") && driver != "secondary-vga") || device.on("x-vga", false)
-	})
-}
-
-var videoDriver = regexp.MustCompile(`(?i)vga|^(virtio-gpu|vhost-user-gpu|qxl|bochs-display|ramfb)`)
-
-// notes says what the guest gets, and what stands in the way.
-func (c Command) notes(route Route) []string {
-	notes := []string{route.Describe()}
-	if c.usesMMIO() {
-		notes[0] = "no Direct3D, since virtio-mmio has no shared memory; use the machine q35"
-	}
-	var others []string
-	if vga := c.vga(); vga != "" {
-		others = append(others, "-vga "+vga)
-	}
-	for _, device := range c.devices() {
-		if videoDriver.MatchString(device["driver"]) {
-			others = append(others, "-device "+device["driver"])
+	// Only on a PC is it known which slots the machine's own cards take.
+	if len(kept) > 0 && !w.KeepVideo && p.Route != Test && !unshown && (kept[0].device != nil || isPC && kept[0].driver != "") {
+		device, kept = p.replace(l, kept[0], a), kept[1:]
+	} else {
+		device = l.addLast()
+		if len(kept) > 0 && p.Route != Test {
+			p.Notes = append(p.Notes, "a viewer shows "+kept[0].label+" first; switch the viewer's display to see Nereid's screen")
 		}
 	}
-	if route != Test && others != nil {
-		notes = append(notes, "a viewer shows the VM's other video device first; remove "+strings.Join(others, " and ")+", or switch the viewer's display")
+
+	p.Device = gpuDevice
+	if p.Route == Test {
+		p.Device = testDevice
 	}
-	return notes
+	switch {
+	case l.usesMMIO():
+		p.Device = strings.TrimSuffix(p.Device, "-pci")
+	case p.Route != Test && isPC && slices.Contains(a.Devices, vgaDevice) && !l.keepsVGA(kept):
+		p.Device = vgaDevice // This form also shows firmware and installers.
+	}
+	return device
+}
+
+// replace returns an option for the device that has the screen's place and size.
+func (p *Plan) replace(l *Line, old screen, a Abilities) *item {
+	size := l.size(old)
+	if outputs, err := strconv.Atoi(size["max_outputs"]); err == nil {
+		p.Outputs = max(p.Outputs, min(outputs, maxOutputs))
+	}
+	p.OpenGL = strings.Contains(old.driver, "-gl")
+	p.Vulkan = old.device != nil && old.device.props.On("venus", false)
+	p.Notes = append(p.Notes, "Nereid takes the place of "+old.label+"; --video=keep keeps that")
+
+	device := l.takePlace(old, a)
+	if device == nil {
+		device = l.addLast()
+	}
+	for _, key := range []string{"xres", "yres"} {
+		if size[key] != "" {
+			device.set(key, size[key])
+		}
+	}
+	return device
+}
+
+func (p *Plan) configure(device *item, a Abilities) {
+	device.set("driver", p.Device)
+	device.set("id", cmp.Or(device.props["id"], deviceID))
+	device.set("chardev", chardevID)
+	if p.Route == Test {
+		device.set("virtio-id", strconv.Itoa(gpuVirtioID))
+		device.set("num_vqs", strconv.Itoa(gpuQueues))
+		device.set("vq_size", strconv.Itoa(gpuQueueSize))
+		device.set("config_size", strconv.Itoa(gpuConfigSize))
+		return
+	}
+	if p.Outputs > 1 {
+		device.set("max_outputs", strconv.Itoa(p.Outputs))
+	}
+	if (p.Device == gpuDevice || p.Device == vgaDevice) && slices.Contains(a.GPUProperties, NoSoftReset) {
+		device.set(NoSoftReset, "on")
+	}
+}
+
+// CopiedFiles returns the -readconfig files of which QEMU gets an edited copy.
+func (p *Plan) CopiedFiles() []string {
+	var names []string
+	for i := range p.copies {
+		names = append(names, p.Command[i])
+	}
+	slices.Sort(names)
+	return names
+}
+
+// OpenCopies puts the edited -readconfig files in memory and names them in
+// Command. They last as long as this process, even if it becomes QEMU.
+func (p *Plan) OpenCopies() error {
+	for i, text := range p.copies {
+		fd, err := unix.MemfdCreate("readconfig", 0)
+		if err != nil {
+			return fmt.Errorf("copying %s: %w", p.Command[i], err)
+		}
+		path := fmt.Sprintf("/proc/%d/fd/%d", os.Getpid(), fd)
+		if err := os.WriteFile(path, []byte(text), 0); err != nil {
+			return fmt.Errorf("copying %s: %w", p.Command[i], err)
+		}
+		p.Command[i] = path
+	}
+	return nil
+}
+
+// usesMMIO says whether the machine has virtio-mmio in the place of PCI.
+func (l *Line) usesMMIO() bool {
+	machine := l.merged("machine")
+	return machine["type"] == "microvm" && !machine.On("pcie", false)
+}
+
+var pcMachine = regexp.MustCompile(`^$|^pc($|-)|^ubuntu|q35`)
+
+// isPC says whether the machine is an x86 one of the i440FX or Q35 kind.
+func (l *Line) isPC(a Abilities) bool {
+	return a.X86 && pcMachine.MatchString(l.merged("machine")["type"])
 }

@@ -11,12 +11,15 @@ import (
 	"strconv"
 	"strings"
 	"time"
+
+	"github.com/nereid-gpu/nereid/internal/text/qemuargs"
 )
 
 // Route is a way to attach the device.
 type Route string
 
-// The routes, best first.
+// The routes. Auto never chooses Test, because QEMU can crash if the VM is paused
+// while that device maps a blob.
 const (
 	Auto    Route = "auto"
 	Patched Route = "patched"
@@ -36,7 +39,7 @@ const (
 	// PatchedProgram is the name under which the patched QEMU is installed.
 	PatchedProgram = "nereid-qemu"
 	// PatchCure tells how to get the route that does everything.
-	PatchCure = "use " + PatchedProgram + " (from its package, or 'make qemu')"
+	PatchCure = "use " + PatchedProgram + ", which docs/install.md says how to get"
 )
 
 // Abilities is what one QEMU program can do.
@@ -45,6 +48,15 @@ type Abilities struct {
 	Devices      []string
 	// GPUProperties are the properties of vhost-user-gpu-pci.
 	GPUProperties []string
+	// X86 says that it emulates PCs, and UserNetwork that it has -netdev user.
+	X86, UserNetwork bool
+}
+
+// Assumed is what a usual build of the patched QEMU can do.
+var Assumed = Abilities{
+	Major: 11, Minor: 1, X86: true, UserNetwork: true,
+	Devices:       []string{gpuDevice, vgaDevice, "vhost-user-gpu", testDevice, "e1000", "e1000e"},
+	GPUProperties: []string{"hostmem", NoSoftReset},
 }
 
 var (
@@ -53,11 +65,11 @@ var (
 	propertyLine = regexp.MustCompile(`(?m)^\s+([\w-]+)=`)
 )
 
-// Probe asks the command's QEMU what it can do.
-func Probe(ctx context.Context, c Command) (Abilities, error) {
+// Probe runs the command's QEMU, with the wrappers in front of it, to ask what it can do.
+func Probe(ctx context.Context, c qemuargs.Command) (Abilities, error) {
 	ctx, cancel := context.WithTimeout(ctx, probeTimeout)
 	defer cancel()
-	program := c.program()
+	program := c.Program()
 	ask := func(args ...string) (string, error) {
 		cmd := exec.CommandContext(ctx, program[0], append(slices.Clone(program[1:]), args...)...)
 		cmd.WaitDelay = time.Second
@@ -82,10 +94,18 @@ func Probe(ctx context.Context, c Command) (Abilities, error) {
 	if out, err = ask("-device", "help"); err != nil {
 		return a, err
 	}
-	if a.Devices = captures(deviceLine, out); slices.Contains(a.Devices, gpuDevice) {
-		out, err = ask("-device", gpuDevice+",help")
-		a.GPUProperties = captures(propertyLine, out)
+	a.Devices = captures(deviceLine, out)
+	a.X86 = slices.Contains(a.Devices, "base-x86_64-cpu") || slices.Contains(a.Devices, "base-i386-cpu")
+	if !slices.Contains(a.Devices, gpuDevice) {
+		return a, nil
 	}
+	if out, err = ask("-device", gpuDevice+",help"); err != nil {
+		return a, err
+	}
+	a.GPUProperties = captures(propertyLine, out)
+	// Some targets have no default machine, and list their network back ends only with one.
+	out, err = ask("-machine", "none", "-netdev", "help")
+	a.UserNetwork = slices.Contains(strings.Fields(out), "user")
 	return a, err
 }
 
@@ -114,22 +134,22 @@ func (a Abilities) Choose(want Route) (Route, error) {
 	var open []Route
 	if slices.Contains(a.GPUProperties, "hostmem") {
 		open = append(open, Patched)
+	} else if slices.Contains(a.Devices, gpuDevice) {
+		open = append(open, Stock)
+	}
+	if want == Auto && open != nil {
+		return open[0], nil
 	}
 	if slices.Contains(a.Devices, testDevice) && hasSharedMemory(a.Major, a.Minor) {
 		open = append(open, Test)
 	}
-	if slices.Contains(a.Devices, gpuDevice) && !slices.Contains(open, Patched) {
-		open = append(open, Stock)
-	}
 	switch {
-	case len(open) == 0:
-		return "", fmt.Errorf("this QEMU %d.%d has no vhost-user GPU device; install its modules (qemu-system-gui or qemu-system-modules-opengl), or %s", a.Major, a.Minor, PatchCure)
-	case want == Auto:
-		return open[0], nil
-	case !slices.Contains(open, want):
-		return "", fmt.Errorf("this QEMU %d.%d has no route %q, only %q; choose one of those, or %s", a.Major, a.Minor, want, open, PatchCure)
+	case slices.Contains(open, want):
+		return want, nil
+	case want == Auto || open == nil:
+		return "", fmt.Errorf("this QEMU %d.%d has no vhost-user GPU device; install QEMU's modules for displays with OpenGL, or %s", a.Major, a.Minor, PatchCure)
 	}
-	return want, nil
+	return "", fmt.Errorf("this QEMU %d.%d has no route %q, only %q; choose one of those, or %s", a.Major, a.Minor, want, open, PatchCure)
 }
 
 // Describe says what a route gives the user.
@@ -138,8 +158,8 @@ func (r Route) Describe() string {
 	case Patched:
 		return "Direct3D, shown in QEMU's display"
 	case Test:
-		return "Direct3D, but QEMU does not show this device's screen; 'nereid ctl screendump' does. For both, " + PatchCure
+		return "Direct3D, but only 'nereid ctl screendump' shows its screen, and pausing the VM can crash this QEMU. To avoid both, " + PatchCure
 	default:
-		return "2D and virgl only, since this device lacks blobs. For Direct3D, " + PatchCure
+		return "2D and OpenGL only, since this QEMU passes on no blobs. For Direct3D, " + PatchCure
 	}
 }

@@ -9,16 +9,19 @@ import (
 	"net"
 	"os"
 	"os/exec"
+	"os/signal"
+	"strconv"
 	"syscall"
 	"time"
+
+	"golang.org/x/sys/unix"
 )
 
-const (
-	// stopTimeout is how long a process gets between SIGTERM and SIGKILL.
-	stopTimeout = 30 * time.Second
-	// exitGrace lets a QEMU that has closed the device's socket finish exiting by itself.
-	exitGrace = 2 * time.Second
-)
+// stopTimeout is how long the device gets between SIGTERM and SIGKILL. QEMU never gets SIGKILL.
+var stopTimeout = 30 * time.Second
+
+// exitGrace is how long QEMU usually takes to exit. Only after that is the user told what it waits for or lacks.
+const exitGrace = 2 * time.Second
 
 // Process is a child that is being waited for.
 type Process struct {
@@ -54,15 +57,25 @@ func (p *Process) Stop() error {
 	return p.err
 }
 
-// StartDevice runs a command line that serves a device, and waits until it is
-// ready. It briefly makes a socket at notifyPath, in a private folder.
-func StartDevice(ctx context.Context, argv []string, notifyPath string) (*Process, error) {
-	_ = os.Remove(notifyPath) // Listening reports a leftover that is in the way.
-	notify, err := net.ListenPacket("unixgram", notifyPath)
+// Device says how to start a device.
+type Device struct {
+	Argv []string
+	// NotifyPath is in a private folder. A socket is there until the device is ready.
+	NotifyPath string
+	Stderr     *os.File
+	// Socket, if it is set, becomes the device's descriptor 3.
+	Socket *os.File
+}
+
+// Start starts the device and waits until it is ready. The device gets none of
+// the descriptors that this process has inherited, which are meant for QEMU.
+func (d Device) Start(ctx context.Context) (*Process, error) {
+	_ = os.Remove(d.NotifyPath) // Listening reports a leftover that is in the way.
+	notify, err := net.ListenPacket("unixgram", d.NotifyPath)
 	if err != nil {
 		return nil, err
 	}
-	defer func() { _, _ = notify.Close(), os.Remove(notifyPath) }()
+	defer func() { _, _ = notify.Close(), os.Remove(d.NotifyPath) }()
 	ready := make(chan struct{})
 	go func() {
 		if _, _, err := notify.ReadFrom(make([]byte, 64)); err == nil {
@@ -70,12 +83,20 @@ func StartDevice(ctx context.Context, argv []string, notifyPath string) (*Proces
 		}
 	}()
 
-	cmd := exec.Command(argv[0], argv[1:]...)
-	cmd.Stderr = os.Stderr
-	cmd.Env = append(os.Environ(), "NOTIFY_SOCKET="+notifyPath)
-	// Ctrl-C must reach QEMU first: it misbehaves when its back end vanishes.
-	cmd.SysProcAttr = &syscall.SysProcAttr{Setpgid: true}
+	cmd := exec.Command(d.Argv[0], d.Argv[1:]...)
+	cmd.Stderr = d.Stderr
+	if d.Socket != nil {
+		cmd.ExtraFiles = []*os.File{d.Socket}
+	}
+	cmd.Env = append(os.Environ(), "NOTIFY_SOCKET="+d.NotifyPath)
+	// The terminal's signals must reach only QEMU, and the device ends when QEMU has.
+	cmd.SysProcAttr = &syscall.SysProcAttr{Setsid: true}
+	restore, err := withholdInherited()
+	if err != nil {
+		return nil, err
+	}
 	device, err := start(cmd)
+	restore()
 	if err != nil {
 		return nil, err
 	}
@@ -89,36 +110,78 @@ func StartDevice(ctx context.Context, argv []string, notifyPath string) (*Proces
 	}
 }
 
-// RunQEMU runs QEMU until it, the device or ctx ends, and then ends the others.
-// It returns QEMU's exit status as a shell would give it.
-func RunQEMU(ctx context.Context, argv []string, device *Process) (status int, err error) {
+// withholdInherited keeps the descriptors that this process has inherited from
+// the programs that it starts, until restore is called.
+func withholdInherited() (restore func(), err error) {
+	entries, err := os.ReadDir("/proc/self/fd")
+	if err != nil {
+		return nil, err
+	}
+	var inherited []uintptr
+	for _, entry := range entries {
+		fd, _ := strconv.Atoi(entry.Name()) // Every name there is a number.
+		if flags, err := unix.FcntlInt(uintptr(fd), unix.F_GETFD, 0); fd > syscall.Stderr && err == nil && flags&unix.FD_CLOEXEC == 0 {
+			unix.CloseOnExec(fd)
+			inherited = append(inherited, uintptr(fd))
+		}
+	}
+	return func() {
+		for _, fd := range inherited {
+			_, _ = unix.FcntlInt(fd, unix.F_SETFD, 0) // It cannot fail on an open descriptor.
+		}
+	}, nil
+}
+
+// RunQEMU runs QEMU to its end, and returns its exit status as a shell would give it.
+//
+// When ctx ends, QEMU gets SIGTERM and then as long as it needs, since it may
+// still be writing its disks. When the device ends first, the VM runs on, and
+// say tells the user.
+func RunQEMU(ctx context.Context, argv []string, device *Process, say func(string)) (status int, err error) {
 	cmd := exec.Command(argv[0], argv[1:]...)
 	cmd.Stdin, cmd.Stdout, cmd.Stderr = os.Stdin, os.Stdout, os.Stderr
 	qemu, err := start(cmd)
 	if err != nil {
-		return 0, errors.Join(err, device.Stop())
+		return 0, err
 	}
-	select {
-	case <-qemu.done:
-	case <-ctx.Done():
-	case <-device.done:
-		if device.err == nil {
-			select {
-			case <-qemu.done:
-			case <-time.After(exitGrace):
+	var abandoned, slow <-chan time.Time
+	for stop, deviceDone := ctx.Done(), device.done; ; {
+		select {
+		case <-qemu.done:
+			return shellStatus(qemu.err)
+		case <-stop:
+			_ = cmd.Process.Signal(syscall.SIGTERM) // It may have ended already.
+			stop, slow = nil, time.After(exitGrace)
+		case <-slow:
+			say(fmt.Sprintf("waiting for QEMU (pid %d) to finish", cmd.Process.Pid))
+		case <-deviceDone:
+			deviceDone, abandoned = nil, time.After(exitGrace)
+		case <-abandoned:
+			if ctx.Err() == nil {
+				say(fmt.Sprintf("the device has ended (%s), and the guest runs on without its GPU; shut it down and start it again to get one", device.cmd.ProcessState))
 			}
 		}
 	}
-	qemuErr := qemu.Stop()
-	if err := device.Stop(); err != nil {
-		return 0, fmt.Errorf("the device failed (%w), and QEMU cannot go on without it", err)
-	}
-	exit, ok := errors.AsType[*exec.ExitError](qemuErr)
+}
+
+func shellStatus(waitErr error) (int, error) {
+	exit, ok := errors.AsType[*exec.ExitError](waitErr)
 	if !ok {
-		return 0, qemuErr
+		return 0, waitErr
 	}
 	if wait, ok := exit.Sys().(syscall.WaitStatus); ok && wait.Signaled() {
 		return 128 + int(wait.Signal()), nil
 	}
 	return exit.ExitCode(), nil
+}
+
+// UntilSignal returns a context that ends on SIGINT, SIGTERM or SIGHUP. Until stop
+// is called, further signals do nothing, so they cannot leave the children
+// behind. SIGHUP stays ignored if it was, as under nohup.
+func UntilSignal(parent context.Context) (ctx context.Context, stop func()) {
+	signals := []os.Signal{syscall.SIGINT, syscall.SIGTERM}
+	if !signal.Ignored(syscall.SIGHUP) {
+		signals = append(signals, syscall.SIGHUP)
+	}
+	return signal.NotifyContext(parent, signals...)
 }

@@ -4,6 +4,7 @@ import (
 	"encoding/json"
 	"maps"
 	"slices"
+	"strconv"
 	"strings"
 )
 
@@ -17,8 +18,7 @@ func IsJSON(text string) bool { return strings.HasPrefix(text, "{") }
 // comma stands for itself, or its JSON form. implied is the key of the first value.
 func ParseProperties(text, implied string) Properties {
 	props := Properties{}
-	var members map[string]json.RawMessage
-	if IsJSON(text) && json.Unmarshal([]byte(text), &members) == nil {
+	if members, ok := jsonMembers(text); ok {
 		for key, raw := range members {
 			value := string(raw)
 			_ = json.Unmarshal(raw, &value) // Numbers and booleans stay as they are spelled.
@@ -65,19 +65,62 @@ func (p Properties) On(key string, otherwise bool) bool {
 	return slices.Contains([]string{"on", "yes", "true", "y"}, value)
 }
 
-// Format returns the properties in the "first,key=value" syntax. The value of
-// the key implied comes first, and the others follow in the order of their keys.
-func (p Properties) Format(implied string) string {
-	var parts []string
-	if first, ok := p[implied]; ok {
-		parts = append(parts, Escape(first))
+// Set returns an option's value with one property changed or added, and all the
+// others as they were. In the JSON form, "on" and "off" become booleans, and
+// digits become a number.
+func Set(text, implied, key, value string) string {
+	if members, ok := jsonMembers(text); ok {
+		switch _, err := strconv.ParseUint(value, 10, 32); {
+		case value == "on", value == "off":
+			members[key] = strconv.AppendBool(nil, value == "on")
+		case err == nil && json.Valid([]byte(value)):
+			members[key] = json.RawMessage(value)
+		default:
+			members[key], _ = json.Marshal(value) // Every string can be encoded.
+		}
+		return jsonText(members)
 	}
-	for _, key := range slices.Sorted(maps.Keys(p)) {
-		if key != implied {
-			parts = append(parts, key+"="+Escape(p[key]))
+	rest := Filter(text, implied, func(k string) bool { return k != key })
+	if key == implied {
+		return join(Escape(value), rest)
+	}
+	return join(rest, key+"="+Escape(value))
+}
+
+// Filter returns an option's value with only the properties for which keep is true.
+func Filter(text, implied string, keep func(key string) bool) string {
+	if members, ok := jsonMembers(text); ok {
+		maps.DeleteFunc(members, func(key string, _ json.RawMessage) bool { return !keep(key) })
+		return jsonText(members)
+	}
+	var kept []string
+	for i, part := range Split(text) {
+		key, _, found := strings.Cut(part, "=")
+		if i == 0 && !found {
+			key = implied
+		}
+		if part != "" && keep(key) {
+			kept = append(kept, part)
 		}
 	}
-	return strings.Join(parts, ",")
+	return strings.Join(kept, ",")
+}
+
+func join(first, second string) string {
+	if first == "" || second == "" {
+		return first + second
+	}
+	return first + "," + second
+}
+
+func jsonMembers(text string) (members map[string]json.RawMessage, ok bool) {
+	ok = IsJSON(text) && json.Unmarshal([]byte(text), &members) == nil
+	return members, ok
+}
+
+func jsonText(members map[string]json.RawMessage) string {
+	text, _ := json.Marshal(members) // Each member is valid JSON already.
+	return string(text)
 }
 
 // Escape makes text safe as the value of a property.

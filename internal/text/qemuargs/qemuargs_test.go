@@ -53,6 +53,21 @@ func TestParseProperties(t *testing.T) {
 	}
 }
 
+func TestSetKeepsTheOtherProperties(t *testing.T) {
+	for _, c := range []struct{ text, key, value, want string }{
+		{"a,n=1,n=2,p=x,,y", "first", "b", "b,n=1,n=2,p=x,,y"},
+		{"id=i,first=a", "first", "b", "b,id=i"},
+		{"a,share=off,id=i", "share", "on", "a,id=i,share=on"},
+		{"", "path", "x,y", "path=x,,y"},
+		{`{"nodes":[0,2]}`, "share", "on", `{"nodes":[0,2],"share":true}`},
+		{`{"addr":8}`, "xres", "800", `{"addr":8,"xres":800}`},
+	} {
+		if got := Set(c.text, "first", c.key, c.value); got != c.want {
+			t.Errorf("%s with %s=%s is %s, want %s", c.text, c.key, c.value, got, c.want)
+		}
+	}
+}
+
 func TestParseConfig(t *testing.T) {
 	got, err := ParseConfig("# note\n[memory]\nsize = \"1G\"\n\n[device \"gpu\"]\r\n  driver = \"VGA\" # x\r\n  romfile = \"\"")
 	want := []Section{{"memory", Properties{"size": "1G"}}, {"device", Properties{"id": "gpu", "driver": "VGA", "romfile": ""}}}
@@ -76,7 +91,9 @@ func FuzzOptionsKeepEveryWord(f *testing.F) {
 			if parts := Split(o.Value()); strings.Join(parts, ",") != o.Value() {
 				t.Errorf("%q was split into %q", o.Value(), parts)
 			}
-			ParseProperties(o.Value(), "first")
+			if got := ParseProperties(Set(o.Value(), "first", "key", "v"), "first")["key"]; got != "v" {
+				t.Errorf("a property set in %q is read back as %q", o.Value(), got)
+			}
 		}
 	})
 }
