@@ -132,6 +132,9 @@ func (c *Call) run() error {
 		return nil
 	}
 	t.cfg.LastCall.Store(uint32(c.method.Op))
+	if proceed, err := c.observe(); !proceed {
+		return err
+	}
 	if hook := t.cfg.Hooks.byOp[c.method.Op]; hook != nil {
 		hook(c)
 	} else {

@@ -76,7 +76,7 @@ func (s *Stream) queueDirect(b []byte) (n int) {
 // interface that it is known to have, and makes room in the batch.
 func (s *Stream) retarget(id d3d.ID) bool {
 	o := s.buckets.find(id)
-	if o == nil || !o.Type.Is(d3d.ID3D11DeviceContext) {
+	if o == nil || !o.Type.Is(d3d.ID3D11DeviceContext) || s.Watches(o.lock) {
 		return false
 	}
 	if o.lock != s.lock || s.used >= batchWords {

@@ -4,6 +4,7 @@ import (
 	"runtime"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"weak"
 
 	"github.com/nereid-gpu/nereid/internal/neptune/d3d"
@@ -68,6 +69,7 @@ func firstVersion(i d3d.Interface) d3d.Interface {
 // Lock serializes the use of one device context, which the library does not.
 type Lock struct {
 	sync.Mutex
+	watch atomic.Uint64 // see Watch
 	// A pointer keeps the allocator from packing a lock with other small
 	// objects, which would delay its collection.
 	_ *byte

@@ -82,6 +82,9 @@ func (s *Stream) derive(o *Object, want d3d.Interface) *view {
 // failed, or when done is closed. After a second the id counts as failed.
 func (s *Stream) Await(done <-chan struct{}) {
 	s.Flush()
+	if s.runPostponed() {
+		return
+	}
 	timeout := time.NewTimer(creationWait)
 	defer timeout.Stop()
 	for {

@@ -23,8 +23,8 @@ type kind uint64
 
 func kindOf(o *Object, i d3d.Interface) kind {
 	device := kind(o.Info.Device)
-	if o.Info.IsTilePool() {
-		device++ // No device has this address, so the draw path leaves the pool to judge.
+	if o.Info.IsTilePool() || o.Info.IsShared() {
+		device++ // No device has this address, so the draw path leaves the call to the general path.
 	}
 	return device<<8 | kind(i.Rank())
 }

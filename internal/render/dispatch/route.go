@@ -46,7 +46,8 @@ func CallNames() map[uint32]string {
 
 // Hooks are the methods that a table's owner serves itself. The zero value has none.
 type Hooks struct {
-	byOp map[transport.Type]func(*Call)
+	byOp   map[transport.Type]func(*Call)
+	before func(*Call) error
 }
 
 // Handle makes serve the handler of M's method. It runs once the call has been

@@ -58,6 +58,7 @@ type Stream struct {
 	epoch   atomic.Uint64
 	entered bool
 	awaited d3d.ID
+	watch   watchState
 
 	lib  *library
 	call Call
