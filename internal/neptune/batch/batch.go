@@ -32,6 +32,19 @@ const (
 	Ahead
 )
 
+// Convention is a calling convention, which a record carries as a bit of its Shape.
+type Convention = Shape
+
+const (
+	// Native is the host's own convention, which DXVK's methods have.
+	Native Convention = 0
+	// Microsoft is ms_abi, which vkd3d's methods have on x86-64. It goes with
+	// Short or Long. That convention places arguments by position, so a float has
+	// the low half of a word of its own, in its place among the others. Other
+	// processors have only one convention, and there the bit is ignored.
+	Microsoft Convention = 1 << 7
+)
+
 const (
 	// ShortArgs is the number of arguments that fit in registers.
 	ShortArgs = 5

@@ -34,13 +34,34 @@ static w map_and_write(void *context, unsigned map_slot, const w *a)
 	return 0;
 }
 
+#ifdef __x86_64__
+typedef w (__attribute__((ms_abi)) *microsoft_fn)(void *, ...);
+
+// The first three arguments go in registers. A double that is passed to a variadic
+// function is put in both the integer and the floating-point register of its place,
+// so the method finds it whichever type it declares.
+static __attribute__((noinline)) w call_microsoft(void *fn, void *object, const w *a)
+{
+	double d[3];
+
+	memcpy(d, a, sizeof d);
+	return ((microsoft_fn)fn)(object, d[0], d[1], d[2], a[3], a[4], a[5], a[6], a[7], a[8], a[9], a[10], a[11],
+				  a[12]);
+}
+#endif
+
 static __attribute__((noinline)) w call_rare(unsigned shape, void *object, unsigned slot, const w *a)
 {
 	void *fn = method(object, slot);
 	float f[2] = {0};
 	w bits;
 
-	switch (shape) {
+#ifdef __x86_64__
+	if (shape & NEREID_MICROSOFT)
+		return call_microsoft(fn, object, a);
+#endif
+	switch (shape & ~NEREID_MICROSOFT) {
+	case NEREID_SHORT:
 	case NEREID_LONG:
 		return ((long_fn)fn)(object, a[0], a[1], a[2], a[3], a[4], a[5], a[6], a[7], a[8], a[9], a[10],
 				     a[11], a[12]);
