@@ -21,9 +21,16 @@ const (
 	StatusTick = 1 << 8
 )
 
-// WorkaroundsNone is the workaround word of a host whose library needs no
-// shader patches: only the bit that says the word is filled in.
-const WorkaroundsNone = 1 << 31
+// Bits of the workaround word, with which a host asks Triton to patch shaders.
+const (
+	// WorkaroundTypedVertexInputs makes Triton bind a copy of each vertex shader
+	// whose inputs have the integer types of the input layout. Windows gives it no
+	// types, so it otherwise declares them all float, and Vulkan leaves an integer
+	// attribute that is read as a float undefined.
+	WorkaroundTypedVertexInputs = 1 << 1
+	// WorkaroundsValid says that the word is filled in.
+	WorkaroundsValid = 1 << 31
+)
 
 // MaxRingBuffer is the largest circular buffer that a ring may have.
 const MaxRingBuffer = 16 << 20

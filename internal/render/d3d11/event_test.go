@@ -60,7 +60,8 @@ func (a *app) eventsInUse() int {
 	return a.s.Events.InUse()
 }
 
-func TestTrap17FenceBeforeItsArmIsHeld(t *testing.T) {
+// A fence that retired for lack of its arm would show an unfinished frame.
+func TestFenceBeforeItsArmIsHeld(t *testing.T) {
 	a := start(t)
 	f := a.fence()
 	early := a.submitFence(32)
@@ -82,7 +83,8 @@ func TestTrap17FenceBeforeItsArmIsHeld(t *testing.T) {
 	a.retired(orphan)
 }
 
-func TestTrap18ReusedTokenDoesNotFireAtOnce(t *testing.T) {
+// A signal that was left over would retire the next frame's fence.
+func TestReusedTokenDoesNotFireAtOnce(t *testing.T) {
 	a := start(t)
 	f := a.fence()
 	link.Send(a.ring, 0, transport.EventRegister{Token: 5})
@@ -97,7 +99,8 @@ func TestTrap18ReusedTokenDoesNotFireAtOnce(t *testing.T) {
 	}
 }
 
-func TestTrap19EventsInAnyOrderNeitherLeakNorCrash(t *testing.T) {
+// The drivers register, arm and release a token in several orders.
+func TestEventsInAnyOrderNeitherLeakNorCrash(t *testing.T) {
 	a := start(t)
 	f := a.fence()
 	a.arm(5, 32)
@@ -127,7 +130,8 @@ func TestTrap19EventsInAnyOrderNeitherLeakNorCrash(t *testing.T) {
 	}
 }
 
-func TestTrap20SlowFenceDelaysNoOtherTimeline(t *testing.T) {
+// Windows takes a retirement to cover the earlier frames of its timeline, and waits on each timeline apart.
+func TestSlowFenceDelaysNoOtherTimeline(t *testing.T) {
 	a := start(t)
 	f := a.fence()
 	var frames []retirement
@@ -155,7 +159,8 @@ func rendererGoroutines() int {
 	return strings.Count(all, "render/executor.(*") + strings.Count(all, "render/d3d11.(*gpuDevice)")
 }
 
-func TestTrap21DestroyMidWaitRetiresFencesAndEndsThreads(t *testing.T) {
+// A killed program sends nothing more, so its waits must end with its context.
+func TestDestroyMidWaitRetiresFencesAndEndsThreads(t *testing.T) {
 	a := start(t)
 	f := a.fence()
 	f.finish(t, 1)
@@ -179,7 +184,8 @@ func TestTrap21DestroyMidWaitRetiresFencesAndEndsThreads(t *testing.T) {
 	eventually(t, "the renderer's goroutines end", func() bool { return rendererGoroutines() == 0 })
 }
 
-func TestTrap28ThousandsOfFencesLeakNothing(t *testing.T) {
+// Whatever a fence leaves behind slows every later frame.
+func TestThousandsOfFencesLeakNothing(t *testing.T) {
 	a := start(t)
 	f := a.fence()
 	f.finish(t, 1)

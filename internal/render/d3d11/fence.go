@@ -168,11 +168,13 @@ func (s *session) setEventOnCompletion(c *dispatch.Call, a *msg.ID3D11Fence_SetE
 	}
 	reached := make(chan struct{})
 	if a.Ret = f.await(fenceWait{value: a.Value, reached: reached}, s.Events); a.Ret == d3d.S_OK {
-		select {
-		case <-reached:
-		case <-s.Done():
-			a.Ret = d3d.DXGI_ERROR_DEVICE_REMOVED
-		}
+		s.Park(func() {
+			select {
+			case <-reached:
+			case <-s.Done():
+				a.Ret = d3d.DXGI_ERROR_DEVICE_REMOVED
+			}
+		})
 	}
 }
 

@@ -20,6 +20,9 @@ var (
 func (s *session) Register(routes *executor.Routes) {
 	routes.Blocking = append(routes.Blocking, opSetEventOnCompletion, opAcquireSync)
 	routes.FrameEnds = append(routes.FrameEnds, opSignal, opFlush1, opEnqueueSetEvent)
+	family := dispatch.Direct3D11()
+	family.Describe, family.Released, family.PassesFor = s.Describe, s.Released, passesForPredicate
+	routes.Families = append(routes.Families, family)
 	h := &routes.Hooks
 	dxvk.Mend(h)
 	dispatch.Handle(h, func(c *dispatch.Call, a *msg.CreateDXGIFactory) { a.Ret = s.createFactory(c, a.Riid, a.Factory) })
@@ -55,6 +58,14 @@ func (s *session) Register(routes *executor.Routes) {
 	dispatch.Handle(h, func(c *dispatch.Call, a *msg.ID3D11Texture2D_GetDesc) { s.restoreMiscFlags(c, &a.Desc.MiscFlags) })
 	dispatch.Handle(h, func(c *dispatch.Call, a *msg.ID3D11Texture2D1_GetDesc1) { s.restoreMiscFlags(c, &a.Desc.MiscFlags) })
 
+	s.registerPredicates(h)
+
+	// No wait has a deadline, so the event of a call that failed would hold up every later one on
+	// its timeline. It stands for no work.
+	dispatch.OnFailure(h, func(a *msg.ID3D11Fence_SetEventOnCompletion) { s.fireNow(a.HEvent) })
+	dispatch.OnFailure(h, func(a *msg.ID3D11DeviceContext3_Flush1) { s.fireNow(a.HEvent) })
+	dispatch.OnFailure(h, func(a *msg.IDXGIDevice2_EnqueueSetEvent) { s.fireNow(a.HEvent) })
+
 	// A context never outlives its GPU, so this registration's event never fires.
 	dispatch.Handle(h, func(_ *dispatch.Call, a *msg.ID3D11Device4_RegisterDeviceRemovedEvent) {
 		a.Ret = s.notifyOnce(0, a.PdwCookie)
@@ -78,10 +89,11 @@ func (s *session) Register(routes *executor.Routes) {
 
 // notifyOnce serves a registration for changes of adapter, budget or display, of
 // which a context sees none. An armed event fires at once, which only makes the
-// program look again. Left to its deadline, it would fire all the same, after
-// holding up every later frame on its timeline.
+// program look again. Unfired, it would hold up every later frame on its timeline.
 func (s *session) notifyOnce(token d3d.Handle, cookie *uint32) d3d.HRESULT {
-	s.Events.Fire(s.Events.Claim(uint64(token)))
+	s.fireNow(token)
 	*cookie = 1
 	return d3d.S_OK
 }
+
+func (s *session) fireNow(token d3d.Handle) { s.Events.Fire(s.Events.Claim(uint64(token))) }

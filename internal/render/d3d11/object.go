@@ -1,6 +1,7 @@
 package d3d11
 
 import (
+	"math"
 	"slices"
 	"sync"
 	"sync/atomic"
@@ -105,6 +106,9 @@ func (s *session) Released(o *dispatch.Object) {
 		return
 	}
 	s.watched.forget(o.ID)
+	if o.Type.Is(d3d.ID3D11Fence) {
+		s.endWaitsOfLastID(o)
+	}
 	t := &s.objects
 	t.mu.Lock()
 	defer t.mu.Unlock()
@@ -126,5 +130,29 @@ func (s *session) Released(o *dispatch.Object) {
 		devices := slices.DeleteFunc(slices.Clone(*t.devices.Load()), func(other *gpuDevice) bool { return other == d })
 		t.devices.Store(&devices)
 		d.close()
+	}
+}
+
+// endWaitsOfLastID ends the waits for a fence that is losing its last id, once the GPU has done
+// the work so far. Nothing can signal it later, and each would hold up its timeline for good.
+func (s *session) endWaitsOfLastID(o *dispatch.Object) {
+	var f *fence
+	s.objects.with(o.Ptr(), func(st *state) {
+		if st.ids == 1 {
+			f = st.fence
+		}
+	})
+	if f == nil {
+		return
+	}
+	f.unregister(o.ID, true)
+	f.mu.Lock()
+	awaited := len(f.waits) > 0
+	f.mu.Unlock()
+	if !awaited {
+		return
+	}
+	if d, err := s.deviceOf(o); err == nil {
+		d.signal(milestone{fence: f, value: math.MaxUint64})
 	}
 }

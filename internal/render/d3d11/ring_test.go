@@ -35,7 +35,8 @@ func (a *app) bareRing(id uint64, heartbeat time.Duration) (mem []byte) {
 
 func status(mem []byte) uint32 { return transport.Word32(mem, transport.RingStatusOffset).Load() }
 
-func TestTrap04HeartbeatFromCreationAndDuringALongCall(t *testing.T) {
+// The guest's watchdog gives up on a ring that shows no sign of life.
+func TestHeartbeatFromCreationAndDuringALongCall(t *testing.T) {
 	a := boot(t, testOptions(t, 2)).launch(multiRing)
 	slow := a.bareRing(100, time.Hour)
 	eventually(t, "the first tick of a slow heartbeat", func() bool { return status(slow)&transport.StatusAlive != 0 })
@@ -72,7 +73,8 @@ func createBlob(t *testing.T, d *frontend.Driver, context, id uint32) (virtiogpu
 	return info, d.Window()[offset:]
 }
 
-func TestTrap05NewRingBlobIsZeroUnderAReusedID(t *testing.T) {
+// A ring cannot be created on memory that an earlier resource left dirty.
+func TestNewRingBlobIsZeroUnderAReusedID(t *testing.T) {
 	a := boot(t, testOptions(t, 2)).connect(client.Options{})
 	id := a.driver.NewResourceID()
 	for ringID := uint64(100); ringID < 103; ringID++ {
@@ -90,7 +92,8 @@ func TestTrap05NewRingBlobIsZeroUnderAReusedID(t *testing.T) {
 	}
 }
 
-func TestTrap06RingNamesABlobCreatedJustBefore(t *testing.T) {
+// A ring and the attach of a blob travel on different threads.
+func TestRingNamesABlobCreatedJustBefore(t *testing.T) {
 	a := boot(t, testOptions(t, 2)).connect(client.Options{})
 	blob, err := a.link.GPU().CreateShared(4096)
 	must(t, err)
@@ -103,7 +106,8 @@ func TestTrap06RingNamesABlobCreatedJustBefore(t *testing.T) {
 	must(t, blob.Close())
 }
 
-func TestTrap07FailedCreateLeavesTheContextAlive(t *testing.T) {
+// Drivers do not wait for creation, so they go on using an object that was never made.
+func TestFailedCreateLeavesTheContextAlive(t *testing.T) {
 	inBothVersions(t, func(t *testing.T, a *app) {
 		var texture, view d3d.ID
 		a.CreateTexture2D(new(textureDesc(d3d.DXGI_FORMAT_UNKNOWN, 0, 0, d3d.D3D11_USAGE_DEFAULT)), nil, &texture)
@@ -119,7 +123,8 @@ func TestTrap07FailedCreateLeavesTheContextAlive(t *testing.T) {
 	})
 }
 
-func TestTrap08ReleaseWaitsForUsesOnOtherRings(t *testing.T) {
+// A release that overtook a use on another ring would be a use after free.
+func TestReleaseWaitsForUsesOnOtherRings(t *testing.T) {
 	a := start(t)
 	want := pattern(64, 3)
 	source, slot := a.buffer(d3d.D3D11_USAGE_STAGING, 64, want), a.slot(64, 0)
@@ -145,7 +150,8 @@ func TestTrap08ReleaseWaitsForUsesOnOtherRings(t *testing.T) {
 	eventually(t, "the release takes effect", func() bool { return a.s.Status.Objects.Load() == objects-1 })
 }
 
-func TestTrap27SharedMemoryIsCached(t *testing.T) {
+// Write-combined mappings are not coherent, and atomics on them fault on ARM.
+func TestSharedMemoryIsCached(t *testing.T) {
 	a := boot(t, testOptions(t, 2)).connect(client.Options{})
 	const cached = 1
 	if info, _ := createBlob(t, a.driver, a.s.ID(), a.driver.NewResourceID()); info.MapInfo != cached {

@@ -21,9 +21,12 @@ type Call struct {
 	Target *Object
 	This   uintptr
 
-	coder   wire.Coder
-	method  *wire.Method
-	route   route
+	coder  wire.Coder
+	method *wire.Method
+	route  route
+	family *family
+	// earlier is the handler that Forward runs in place of the library, if any.
+	earlier func(*Call)
 	message wire.Message
 	inputs  []input  // one for each of the coder's Inputs
 	results []uint64 // one reference, or 0, for each of its Outputs
@@ -50,9 +53,8 @@ func (c *Call) execute(h transport.Header, body []byte, reply Reply) error {
 }
 
 func (c *Call) serve(h transport.Header, body []byte, reply Reply) error {
-	var known bool
-	if c.route, known = routes()[c.method.Op]; !known {
-		c.route = unserved
+	if c.route, c.family = c.Stream.table.routeOf(c.method.Op); c.route.direct != nil {
+		c.Stream.use(c.family)
 	}
 	var window []byte
 	if h.WantsReply() {
@@ -76,6 +78,7 @@ func (c *Call) serve(h transport.Header, body []byte, reply Reply) error {
 		}
 		// Most likely the object's creation failed, unknown to the guest.
 		c.Stream.table.logDrop(c.method.Name, err)
+		c.reportFailure()
 		return c.fileResults(false)
 	}
 	if err := c.run(); err != nil {
@@ -97,13 +100,21 @@ func (c *Call) resolve(target d3d.ID) (err error) {
 			return err
 		}
 	}
+	found := c.coder.Inputs[:0]
 	for _, in := range c.coder.Inputs {
-		o, ptr, err := c.Stream.Lookup(*in.Slot, in.Type)
-		if err != nil {
+		switch o, ptr, err := c.Stream.Lookup(*in.Slot, in.Type); {
+		case err == nil:
+			found, c.inputs = append(found, in), append(c.inputs, input{o, ptr})
+		case c.route.binds && errors.Is(err, ErrBadObject):
+			// A program that had been told that the creation failed would bind NULL.
+			// Dropping the call would leave the previous objects bound in all its slots.
+			c.Stream.table.logDrop(c.method.Name, fmt.Errorf("NULL is bound in place of a %w", err))
+			*in.Slot = 0
+		default:
 			return err
 		}
-		c.inputs = append(c.inputs, input{o, ptr})
 	}
+	c.coder.Inputs = found
 	// A result whose id is live would be refused later, but by then the
 	// call has had its effects. The stream's own view may be out of date.
 	c.Stream.refresh()
@@ -129,6 +140,10 @@ func (c *Call) run() error {
 	c.Stream.Sync()
 	if verdict != d3d.S_OK {
 		c.coder.SetStatus(verdict)
+		c.reportFailure()
+		return nil
+	}
+	if c.route.predicated && c.lock().SkipPredicated.Load() {
 		return nil
 	}
 	t.cfg.LastCall.Store(uint32(c.method.Op))
@@ -142,8 +157,23 @@ func (c *Call) run() error {
 	}
 	if c.err != nil || c.coder.Status().Failed() {
 		c.dropResults()
+		c.reportFailure()
 	}
 	return c.err
+}
+
+func (c *Call) reportFailure() {
+	if f := c.Stream.table.cfg.Hooks.failed[c.method.Op]; f != nil {
+		f(c.message)
+	}
+}
+
+// lock gives the lock of a target whose interface needs one.
+func (c *Call) lock() *Lock {
+	if c.Target.lock == nil { // filed under an ancestor
+		return c.Stream.table.lockOf(c.Target.identity.unknown)
+	}
+	return c.Target.lock
 }
 
 // judge returns S_OK if the call may be made, and otherwise its answer.
@@ -181,15 +211,16 @@ func takesTilePool(m wire.Message) bool {
 // is one, and stores its results. A method that the library must not see gets
 // its fixed answer instead.
 func (c *Call) Forward() {
+	if c.earlier != nil {
+		c.earlier(c)
+		return
+	}
 	if c.route.forward == nil {
 		c.coder.SetStatus(c.route.status)
 		return
 	}
-	if usesContext(c.method.Interface()) {
-		lock := c.Target.lock
-		if lock == nil { // filed under an ancestor
-			lock = c.Stream.table.lockOf(c.Target.identity.unknown)
-		}
+	if c.family.NeedsLock(c.method.Interface()) {
+		lock := c.lock()
 		lock.Lock()
 		defer lock.Unlock()
 	}
@@ -216,7 +247,7 @@ func (c *Call) Forward() {
 
 // invoke is how generated code calls the target.
 func (c *Call) invoke(shape batch.Shape, slot int, args ...uint64) uint64 {
-	header := batch.Header(uint32(c.method.Op), shape, slot, batch.Slack)
+	header := batch.Header(uint32(c.method.Op), shape|c.family.Convention, slot, batch.Slack)
 	return c.Stream.lib.call(c.Stream.table.cfg.LastCall, header, uint64(c.This), args...)
 }
 
@@ -231,45 +262,6 @@ func (c *Call) setMaskedData(slot int, key *d3d.GUID, object d3d.ID) d3d.HRESULT
 		size, data = 8, address(&maskedPointer)
 	}
 	return d3d.HRESULT(c.invoke(batch.Short, slot, address(key), size, data))
-}
-
-func (c *Call) dropResults() {
-	for i, ptr := range c.results {
-		c.Stream.lib.release(ptr)
-		c.results[i] = 0
-	}
-}
-
-// fileResults binds the minted ids, or records that they failed.
-func (c *Call) fileResults(reuse bool) error {
-	for i := range c.coder.Outputs {
-		out := &c.coder.Outputs[i]
-		r := result{minted: out.Minted, ptr: c.results[i], of: out.Type, reuse: reuse}
-		c.results[i] = 0
-		var err error
-		switch out.Ref, err = c.Stream.file(r); {
-		case errors.Is(err, ErrTooManyObjects):
-			c.refuseResults(c.coder.Outputs[:i])
-		case err != nil:
-			c.dropResults()
-			return err
-		}
-	}
-	return nil
-}
-
-// refuseResults fails a call of which only some objects could be filed. A guest
-// releases nothing after a failure, so those are taken back.
-func (c *Call) refuseResults(filed []wire.Output) {
-	if c.coder.SetStatus(d3d.E_OUTOFMEMORY); !c.coder.Status().Failed() {
-		return // it has no status, so the guest keeps what it is given
-	}
-	c.dropResults()
-	for i := range filed {
-		c.Stream.Release(filed[i].Ref.ID)
-		c.Stream.table.fail(filed[i].Minted)
-		filed[i].Ref = wire.Ref{}
-	}
 }
 
 func (c *Call) input(id d3d.ID) input {
@@ -291,27 +283,6 @@ func (c *Call) info(id d3d.ID) *check.Info {
 	}
 	return nil
 }
-
-// result returns where the reference for an output parameter is kept, or nil.
-func (c *Call) result(slot *d3d.ID) *uint64 {
-	if i := slices.IndexFunc(c.coder.Outputs, func(o wire.Output) bool { return o.Slot == slot }); i >= 0 && slot != nil {
-		return &c.results[i]
-	}
-	return nil
-}
-
-// Return makes ptr the result of an output parameter, in place of any other,
-// and takes over the reference. If the parameter is NULL, ptr is released.
-func (c *Call) Return(slot *d3d.ID, ptr uintptr) {
-	unwanted := uint64(ptr)
-	if r := c.result(slot); r != nil {
-		*r, unwanted = unwanted, *r
-	}
-	c.Stream.lib.release(unwanted)
-}
-
-// Result returns the object that an output parameter holds so far, or 0.
-func (c *Call) Result(slot *d3d.ID) uintptr { return uintptr(wire.At(c.result(slot))) }
 
 // Fail makes the command a fatal error.
 func (c *Call) Fail(err error) { c.err = err }

@@ -21,11 +21,11 @@ type directRoutes [256]*[256]directFunc
 
 var noDirectFuncs [256]directFunc
 
-func newDirectRoutes(hooks *Hooks) (d directRoutes) {
+func newDirectRoutes(routes Routes, hooks *Hooks) (d directRoutes) {
 	for i := range d {
 		d[i] = &noDirectFuncs
 	}
-	for op, r := range routes() {
+	for op, r := range routes {
 		if r.direct == nil || hooks.byOp[op] != nil {
 			continue
 		}
@@ -72,11 +72,19 @@ func (s *Stream) queueDirect(b []byte) (n int) {
 	return n
 }
 
-// retarget sends draw calls to the context id, as the latest version of its
+// use makes the draw path serve a family's recorders, and no other's.
+func (s *Stream) use(f *family) {
+	if f != s.family {
+		s.Sync()
+		s.family, s.direct, s.targetID = f, f.direct, 0
+	}
+}
+
+// retarget sends draw calls to the recorder id, as the latest version of its
 // interface that it is known to have, and makes room in the batch.
 func (s *Stream) retarget(id d3d.ID) bool {
 	o := s.buckets.find(id)
-	if o == nil || !o.Type.Is(d3d.ID3D11DeviceContext) || s.Watches(o.lock) {
+	if o == nil || o.family != s.family || !o.Type.Is(s.family.Recorder) || s.Watches(o.lock) {
 		return false
 	}
 	if o.lock != s.lock || s.used >= batchWords {

@@ -7,6 +7,7 @@ import (
 	"sync/atomic"
 	"weak"
 
+	"github.com/nereid-gpu/nereid/internal/neptune/batch"
 	"github.com/nereid-gpu/nereid/internal/neptune/d3d"
 )
 
@@ -70,20 +71,18 @@ func firstVersion(i d3d.Interface) d3d.Interface {
 type Lock struct {
 	sync.Mutex
 	watch atomic.Uint64 // see Watch
+	// SkipPredicated says that the context's predicate is met, so that its draws,
+	// dispatches, clears and copies are not made.
+	SkipPredicated atomic.Bool
 	// A pointer keeps the allocator from packing a lock with other small
 	// objects, which would delay its collection.
 	_ *byte
 }
 
-// usesContext reports whether an interface's methods act on a device context.
-func usesContext(i d3d.Interface) bool {
-	return i.Is(d3d.ID3D11DeviceContext) || i.Is(d3d.ID3D11VideoContext) || i == d3d.ID3DUserDefinedAnnotation
-}
-
 // ContextLock returns the lock of the device context of which ptr is any
-// interface. Never call a stream's Sync or Flush while holding it.
+// interface, in the native convention. Never call a stream's Sync or Flush while holding it.
 func (t *Table) ContextLock(ptr uintptr) *Lock {
-	return t.lockOf(t.newLibrary().identify(uint64(ptr)))
+	return t.lockOf(t.newLibrary().identify(batch.Native, uint64(ptr)))
 }
 
 // lockOf returns one lock for an IUnknown pointer for as long as anybody keeps

@@ -2,13 +2,9 @@ package dispatch
 
 import (
 	"fmt"
-	"time"
 
 	"github.com/nereid-gpu/nereid/internal/neptune/d3d"
 )
-
-// creationWait is how long a ring waits for another to create an id.
-const creationWait = time.Second
 
 // Lookup returns the object of an id and its pointer as the wanted interface.
 // Both are valid until Flush. If the id is filed under an ancestor of that
@@ -34,6 +30,9 @@ func (s *Stream) Lookup(id d3d.ID, want d3d.Interface) (*Object, uintptr, error)
 			return o, uintptr(v.ptr), nil
 		}
 	}
+	if passes := o.family.PassesFor; passes != nil && passes(o, want) {
+		return o, o.Ptr(), nil
+	}
 	return nil, 0, fmt.Errorf("%w: id %#x is an %v, not an %v", ErrBadObject, id, o.Type, want)
 }
 
@@ -55,7 +54,7 @@ func (t *Table) confirm(id d3d.ID) (*Object, error) {
 		return o, nil
 	case t.failed.has(id):
 		return nil, fmt.Errorf("%w: id %#x was never created", ErrBadObject, id)
-	case id != 0 && len(t.streams) > 1:
+	case id != 0 && (len(t.streams) > 1 || t.cfg.MoreStreams):
 		return nil, ErrMustWait
 	}
 	return nil, fmt.Errorf("%w: id %#x is unknown", ErrBadObject, id)
@@ -66,7 +65,7 @@ func (s *Stream) derive(o *Object, want d3d.Interface) *view {
 	if v := o.own.find(kindOf(o, want), kind(want.Descendants())); v != nil {
 		return v
 	}
-	ptr, _ := s.lib.query(o.own.ptr, want.IID())
+	ptr, _ := s.lib.query(o.family.Convention, o.own.ptr, want.IID())
 	if ptr == 0 {
 		return nil
 	}
@@ -78,30 +77,13 @@ func (s *Stream) derive(o *Object, want d3d.Interface) *view {
 	return v
 }
 
-// Await follows ErrMustWait. It returns when the id has been created or has
-// failed, or when done is closed. After a second the id counts as failed.
-func (s *Stream) Await(done <-chan struct{}) {
-	s.Flush()
-	if s.runPostponed() {
-		return
-	}
-	timeout := time.NewTimer(creationWait)
-	defer timeout.Stop()
-	for {
-		changed := s.table.watch(s.awaited)
-		if changed == nil {
-			return
-		}
-		select {
-		case <-changed:
-		case <-done:
-			return
-		case <-timeout.C:
-			s.table.fail(s.awaited)
-			return
-		}
-	}
-}
+// Awaited follows ErrMustWait. It returns nil once the id has been created or has
+// failed. Until then it returns a channel that is closed when it is worth asking
+// again. Any goroutine may call it while the stream's own is waiting.
+func (s *Stream) Awaited() <-chan struct{} { return s.table.watch(s.awaited) }
+
+// GiveUp makes the awaited id count as failed, unless it has been created.
+func (s *Stream) GiveUp() { s.table.fail(s.awaited) }
 
 // watch returns a channel to wait on, or nil if id is settled.
 func (t *Table) watch(id d3d.ID) <-chan struct{} {

@@ -50,9 +50,10 @@ type Object struct {
 	// Type is the interface that the id is filed under.
 	Type d3d.Interface
 	// Tag is for whoever configured the table.
-	Tag  uint32
-	Info check.Info
-	lock *Lock
+	Tag    uint32
+	Info   check.Info
+	lock   *Lock
+	family *family
 
 	// The table's mutex guards these.
 	registrations int

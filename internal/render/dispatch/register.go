@@ -18,6 +18,7 @@ type result struct {
 	minted d3d.ID
 	ptr    uint64
 	of     d3d.Interface
+	family *family
 	// source is the object that was queried for it, if any.
 	source *Object
 	// reuse allows answering with an id that the object already has.
@@ -27,7 +28,7 @@ type result struct {
 // Register files ptr under id and takes over the caller's reference, whatever
 // the outcome. A ptr of 0 records that the id's creation failed.
 func (s *Stream) Register(id d3d.ID, ptr uintptr, of d3d.Interface) error {
-	_, err := s.file(result{minted: id, ptr: uint64(ptr), of: of})
+	_, err := s.file(result{minted: id, ptr: uint64(ptr), of: of, family: s.table.familyOf(of)})
 	return err
 }
 
@@ -35,7 +36,7 @@ func (s *Stream) Register(id d3d.ID, ptr uintptr, of d3d.Interface) error {
 func (s *Stream) file(r result) (wire.Ref, error) {
 	t := s.table
 	if r.minted == 0 || r.ptr == 0 {
-		s.lib.release(r.ptr)
+		s.lib.release(r.family.Convention, r.ptr)
 		if !r.reuse {
 			t.fail(r.minted)
 		}
@@ -45,22 +46,20 @@ func (s *Stream) file(r result) (wire.Ref, error) {
 	if r.source != nil {
 		unknown = r.source.identity.unknown
 	} else {
-		unknown = s.lib.identify(r.ptr)
+		unknown = s.lib.identify(r.family.Convention, r.ptr)
 	}
 	if r.reuse {
 		if ref, ok := t.registerAgain(unknown, r.of); ok {
-			s.lib.release(r.ptr)
+			s.lib.release(r.family.Convention, r.ptr)
 			return ref, nil
 		}
 	}
-	o := &Object{ID: r.minted, Type: r.of, registrations: 1}
+	o := &Object{ID: r.minted, Type: r.of, family: r.family, registrations: 1}
 	o.own.ptr, o.own.info = r.ptr, &o.Info
-	if usesContext(r.of) {
+	if r.family.NeedsLock(r.of) {
 		o.lock = t.lockOf(unknown)
 	}
-	if t.cfg.Describe != nil {
-		t.cfg.Describe(o)
-	}
+	t.describe(o)
 	o.own.kind = kindOf(o, r.of)
 	ref, wanted, err := t.insert(o, unknown)
 	if err != nil {
@@ -153,10 +152,11 @@ func (s *Stream) QueryInterface(q Query) (wire.Ref, d3d.HRESULT, error) {
 	if errors.Is(err, ErrMustWait) {
 		return wire.Ref{}, d3d.E_FAIL, err
 	}
-	r := result{minted: q.Minted, of: cmp.Or(q.As, d3d.InterfaceOf(q.IID)), source: o, reuse: q.Reuse}
+	r := result{minted: q.Minted, of: cmp.Or(q.As, d3d.InterfaceOf(q.IID)), family: s.family, source: o, reuse: q.Reuse}
 	hr := d3d.E_NOINTERFACE
 	if err == nil {
-		r.ptr, hr = s.lib.query(o.own.ptr, q.IID)
+		r.family = o.family
+		r.ptr, hr = s.lib.query(o.family.Convention, o.own.ptr, q.IID)
 	}
 	ref, err := s.file(r)
 	if errors.Is(err, ErrTooManyObjects) {

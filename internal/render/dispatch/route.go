@@ -1,6 +1,7 @@
 package dispatch
 
 import (
+	"cmp"
 	"maps"
 	"sync"
 
@@ -19,21 +20,33 @@ type route struct {
 	forward func(*Call)
 	status  d3d.HRESULT
 	direct  directFunc
+
+	// binds is set for a method that sets pipeline state, in which NULL is a
+	// valid value for every object.
+	binds bool
+	// predicated is set for a method that a predicate can skip.
+	predicated bool
 }
 
-// unserved is the route of Direct3D 12's methods.
-var unserved = route{status: d3d.E_FAIL}
+// Routes is the generated code for the methods of one API.
+type Routes map[transport.Type]route
 
 var (
 	catalog = sync.OnceValue(func() wire.Catalog { return wire.NewCatalog(msg.Methods, msg12.Methods) })
-	routes  = sync.OnceValue(func() map[transport.Type]route {
-		all := map[transport.Type]route{}
-		for _, family := range routeFamilies {
-			maps.Copy(all, family())
+	// generated has the routes of all APIs.
+	generated = sync.OnceValue(func() Routes {
+		all := Routes{}
+		for _, file := range routeFamilies {
+			maps.Copy(all, file())
 		}
 		return all
 	})
 )
+
+// unserved is the route of a method whose API the table does not serve.
+func unserved(op transport.Type) route {
+	return route{status: cmp.Or(generated()[op].status, d3d.E_FAIL)}
+}
 
 // CallNames returns the name of each method and function by its cmd_type.
 func CallNames() map[uint32]string {
@@ -48,16 +61,36 @@ func CallNames() map[uint32]string {
 type Hooks struct {
 	byOp   map[transport.Type]func(*Call)
 	before func(*Call) error
+	failed map[transport.Type]func(wire.Message)
 }
 
 // Handle makes serve the handler of M's method. It runs once the call has been
 // decoded and checked and earlier calls have been made, with the outputs zero
 // and no lock held. It may change the message, except for the objects in it.
 // Then it calls Forward, or sets the results itself.
+//
+// If the method has a handler already, serve runs first, and its Forward runs
+// the earlier handler.
 func Handle[M wire.Message](h *Hooks, serve func(c *Call, m M)) {
 	if h.byOp == nil {
 		h.byOp = map[transport.Type]func(*Call){}
 	}
 	var m M
-	h.byOp[m.Op()] = func(c *Call) { serve(c, c.message.(M)) }
+	earlier := h.byOp[m.Op()]
+	h.byOp[m.Op()] = func(c *Call) {
+		outer := c.earlier
+		c.earlier = earlier
+		serve(c, c.message.(M))
+		c.earlier = outer
+	}
+}
+
+// OnFailure makes f hear of each call of M's method that is dropped, is refused
+// by a check, or returns a failure.
+func OnFailure[M wire.Message](h *Hooks, f func(m M)) {
+	if h.failed == nil {
+		h.failed = map[transport.Type]func(wire.Message){}
+	}
+	var m M
+	h.failed[m.Op()] = func(m wire.Message) { f(m.(M)) }
 }

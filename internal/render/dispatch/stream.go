@@ -34,7 +34,8 @@ type Reply interface {
 // Stream executes one channel's commands. It is for one goroutine at a time.
 type Stream struct {
 	table   *Table
-	direct  directRoutes // a copy of the table's
+	family  *family      // the one whose calls are queued
+	direct  directRoutes // a copy of the family's
 	buckets buckets      // a copy of the table's, while entered
 
 	// The context that draw calls go to. A targetID of 0 means none.
@@ -64,10 +65,9 @@ type Stream struct {
 	call Call
 }
 
-// NewStream returns a stream, which must be closed. Unknown ids are waited for
-// only while a table has more than one.
+// NewStream returns a stream, which must be closed.
 func (t *Table) NewStream() *Stream {
-	s := &Stream{table: t, direct: t.direct, lib: t.newLibrary()}
+	s := &Stream{table: t, family: t.families[0], direct: t.families[0].direct, lib: t.newLibrary()}
 	s.call = Call{Stream: s, coder: wire.Coder{Version: t.cfg.Version, Host: true}}
 	t.mu.Lock()
 	defer t.mu.Unlock()
@@ -137,6 +137,11 @@ func (s *Stream) run() {
 	s.lock.Lock()
 	defer s.lock.Unlock()
 	words := s.batch[:aheadWords+s.used]
+	if s.lock.SkipPredicated.Load() {
+		s.used, s.ahead = 0, nil
+		s.runUnpredicated(words[aheadWords:])
+		return
+	}
 	if len(s.ahead) == 0 {
 		words = words[aheadWords:]
 	} else {
@@ -145,6 +150,18 @@ func (s *Stream) run() {
 	s.used, s.ahead = 0, nil
 	s.table.cfg.Run(words, s.table.cfg.LastCall)
 	runtime.KeepAlive(s)
+}
+
+// runUnpredicated makes the calls that a predicate does not skip. Records point
+// into themselves, so they are run where they are.
+func (s *Stream) runUnpredicated(words []uint64) {
+	for len(words) > 0 {
+		op, _, _, length := batch.Parse(words[0])
+		if !s.family.Routes[transport.Type(op)].predicated {
+			s.table.cfg.Run(words[:length], s.table.cfg.LastCall)
+		}
+		words = words[length:]
+	}
 }
 
 // Flush makes the queued calls and lets go of the objects that were looked up.

@@ -8,6 +8,9 @@
 // call.go, which is the only one that reports errors.
 //
 // The package has no C in it: Config.Run makes the calls.
+//
+// Table.mu and Table.locksMu are taken last, and the library is never called
+// under them. A stream holds one context's Lock at a time.
 package dispatch
 
 import (
@@ -23,7 +26,7 @@ import (
 
 var (
 	// ErrMustWait means that a command names an id which another ring may be
-	// about to create. Flush, let head pass what is done, Await, and try again.
+	// about to create. Flush, let head pass what is done, wait on Awaited, and try again.
 	ErrMustWait = errors.New("the object may yet be created by another ring")
 	// ErrBadObject is wrapped by the errors for unknown, failed and mistyped ids.
 	ErrBadObject = errors.New("bad object")
@@ -41,22 +44,26 @@ type Config struct {
 	Hooks      *Hooks
 	Log        *slog.Logger
 
+	// Families are the APIs that are served. With none, the table serves Direct3D11.
+	Families []Family
+	// MoreStreams says that another stream may be opened at any time. An unknown id
+	// then gives ErrMustWait even while the table has only one.
+	MoreStreams bool
+
 	// The callbacks are optional. They may call the library but not the table.
 
-	// Describe fills in a new object's Info and Tag before it is filed.
-	Describe func(*Object)
-	// Released is called when an id's last registration ends, and for an object
-	// that was described but could not be filed. The object is still alive.
-	Released func(*Object)
+	// Describe and Released are as in Family, for the objects of all families.
+	// Each runs before the family's own.
+	Describe, Released func(*Object)
 	// OverLimit is called when an object is refused because of MaxObjects.
 	OverLimit func(wanted int)
 }
 
 // Table holds the objects of one Neptune context.
 type Table struct {
-	cfg     Config
-	direct  directRoutes
-	buckets atomic.Pointer[buckets]
+	cfg      Config
+	families []*family
+	buckets  atomic.Pointer[buckets]
 	// retiring is set while retired may have entries.
 	retiring atomic.Bool
 	drops    atomic.Uint64
@@ -86,8 +93,14 @@ func NewTable(cfg Config) *Table {
 		cfg.Log = slog.New(slog.DiscardHandler)
 	}
 	t := &Table{
-		cfg: cfg, direct: newDirectRoutes(cfg.Hooks), maxObjects: cfg.MaxObjects,
+		cfg: cfg, maxObjects: cfg.MaxObjects,
 		identities: map[uint64]*identity{}, locks: map[uint64]weak.Pointer[Lock]{},
+	}
+	if len(cfg.Families) == 0 {
+		cfg.Families = []Family{Direct3D11()}
+	}
+	for _, f := range cfg.Families {
+		t.families = append(t.families, newFamily(f, cfg.Hooks))
 	}
 	t.buckets.Store(newBuckets(minBucketBits, goldenRatio))
 	return t
@@ -123,10 +136,22 @@ func (t *Table) Close() {
 	}
 }
 
-func (t *Table) released(o *Object) {
-	if t.cfg.Released != nil {
-		t.cfg.Released(o)
+func (t *Table) describe(o *Object) { notify(o, t.cfg.Describe, o.family.Describe) }
+func (t *Table) released(o *Object) { notify(o, t.cfg.Released, o.family.Released) }
+
+func notify(o *Object, callbacks ...func(*Object)) {
+	for _, f := range callbacks {
+		if f != nil {
+			f(o)
+		}
 	}
+}
+
+// Streams returns the number of open streams.
+func (t *Table) Streams() int {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	return len(t.streams)
 }
 
 // logDrop tells of a call that was not made. A guest may cause one each draw,

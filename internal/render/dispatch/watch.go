@@ -22,13 +22,8 @@ func Observe(h *Hooks, before func(*Call) error) { h.before = before }
 
 // After runs then once M's method has been served, by the hook that it has so far or by the library.
 func After[M wire.Message](h *Hooks, then func(c *Call, m M)) {
-	var m M
-	first := h.byOp[m.Op()]
-	if first == nil {
-		first = (*Call).Forward
-	}
 	Handle(h, func(c *Call, m M) {
-		first(c)
+		c.Forward()
 		then(c, m)
 	})
 }
@@ -74,20 +69,17 @@ type watchState struct {
 // serials numbers the spans and watches of the whole process, from 1.
 var serials atomic.Uint64
 
-// Postpone returns ErrMustWait, and has the following Await call wait. The command is then tried again.
+// Postpone returns ErrMustWait, and has the channel call wait. The command is then tried again.
 func (s *Stream) Postpone(wait func()) error {
 	s.watch.postponed = wait
 	return ErrMustWait
 }
 
-// runPostponed reports whether there was a postponed wait.
-func (s *Stream) runPostponed() bool {
+// TakePostponed follows ErrMustWait. It returns the wait of Postpone, or nil if an id is awaited.
+func (s *Stream) TakePostponed() func() {
 	wait := s.watch.postponed
-	if wait != nil {
-		s.watch.postponed = nil
-		wait()
-	}
-	return wait != nil
+	s.watch.postponed = nil
+	return wait
 }
 
 // BeginSpan says that the following commands may have been published later than those so far.

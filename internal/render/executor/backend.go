@@ -33,11 +33,14 @@ type Caps struct {
 	Software bool
 }
 
-// Routes lists the calls that are special to the context's APIs.
+// Routes says how the calls of the context's APIs are served.
 type Routes struct {
+	// Families has the methods and the kinds of object of each API.
+	Families []dispatch.Family
 	// Hooks are the calls that do not go straight to the library.
 	Hooks dispatch.Hooks
 	// Blocking calls may wait for a call of another ring, and so must not hold that ring up.
+	// Their hooks wait inside Context.Park.
 	Blocking []transport.Type
 	// FrameEnds are the calls after which a trace notes the end of a frame.
 	FrameEnds []transport.Type
@@ -45,13 +48,10 @@ type Routes struct {
 
 // API is a back end's part of one context. Its methods may be called from any goroutine.
 type API interface {
-	// Register adds the API's special calls to routes.
+	// Register adds the API's family and its special calls to routes.
 	Register(routes *Routes)
 	// NewWorker returns the API's part of a new channel.
 	NewWorker(*Channel) Worker
-	// Describe and Released hear of the start and the end of each id, as in dispatch.Config.
-	Describe(*dispatch.Object)
-	Released(*dispatch.Object)
 	// Charged gives the host and GPU memory that the API's live resources count for.
 	Charged() (host, gpu uint64)
 	// Allocated gives the GPU driver's memory that the library really holds.

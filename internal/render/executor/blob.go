@@ -106,7 +106,7 @@ func (t *blobs) set(id uint32, b *Blob) {
 // get returns a reference to a blob once the given number of changes has been
 // handled. If the id is unknown then, it waits for it until expired fires or,
 // if that is nil, not at all.
-func (t *blobs) get(id uint32, changes uint64, expired <-chan time.Time) (*Blob, error) {
+func (t *blobs) get(id uint32, changes uint64, expired <-chan struct{}) (*Blob, error) {
 	for {
 		t.mu.Lock()
 		if t.handled >= changes {
@@ -153,5 +153,7 @@ func (t *blobs) has(b *Blob) bool {
 
 // AwaitBlob returns a reference to a blob, for whose attach it waits up to patience.
 func (s *Context) AwaitBlob(id uint32, patience time.Duration) (*Blob, error) {
-	return s.blobs.get(id, s.blobs.queued.Load(), time.After(patience))
+	expired, timer := s.clock.After(patience)
+	defer timer.Stop()
+	return s.blobs.get(id, s.blobs.queued.Load(), expired)
 }

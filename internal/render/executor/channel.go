@@ -45,6 +45,8 @@ type Channel struct {
 	spans    uint64
 	// written is what the last UNMAP copied, for a trace.
 	written []byte
+	// recorded is the bytes of the coming calls that are in the trace already.
+	recorded int
 
 	activity Activity
 }
@@ -99,16 +101,37 @@ func (ch *Channel) run(span ring.Span) error {
 	if ch.chunks[ch.depth] == nil {
 		ch.chunks[ch.depth] = make([]byte, chunkSize)
 	}
-	for span.Len() > 0 && !ch.s.ended.Load() {
-		ch.s.Watchdog.Enter(&ch.activity)
-		n, err := ch.runChunk(span)
-		if err != nil {
+	for span.Len() > 0 {
+		n, err := ch.step(span)
+		if err != nil || n == 0 {
 			return err
 		}
-		ch.FlushAndAdvance()
 		span = span.Skip(n)
 	}
 	return nil
+}
+
+// step executes and completes one chunk of span, or nothing if the context has ended.
+func (ch *Channel) step(span ring.Span) (int, error) {
+	g := &ch.s.gate
+	if ch.depth > 0 {
+		// Head cannot stop inside an executed stream. Being inside the gate twice
+		// keeps the channel there while it waits, too.
+		g.inside.Add(1)
+	} else if !g.tryEnter() {
+		ch.activity.Leave()
+		g.enter()
+	}
+	defer g.leave()
+	if ch.s.ended.Load() {
+		return 0, nil
+	}
+	ch.s.Watchdog.Enter(&ch.activity)
+	n, err := ch.runChunk(span)
+	if err == nil {
+		ch.FlushAndAdvance()
+	}
+	return n, err
 }
 
 // runChunk executes at least one command from the start of span.
@@ -172,11 +195,8 @@ func (ch *Channel) execute(buf []byte) (rest []byte, err error) {
 		case n > 0:
 		case t.IsTransport():
 			n, err = ch.transport(buf)
-		case ch.s.blocksOnPeers(t) && ch.s.Rings.Len() > 1:
-			err = ch.Block(func() (err error) {
-				n, err = ch.call(buf)
-				return err
-			})
+		case ch.s.blocksOnPeers(t):
+			n, err = ch.blockingCall(buf)
 		default:
 			n, err = ch.call(buf)
 		}
@@ -241,28 +261,9 @@ func (ch *Channel) FlushAndAdvance() {
 		}
 	}
 	ch.consumed, ch.reply.written = 0, false
-	if ch.s.releases.count.Load() != 0 && !ch.inline {
+	if !ch.inline {
 		ch.releaseDue()
 	}
-}
-
-// Block runs a wait for something other than the library, which is no hang.
-func (ch *Channel) Block(wait func() error) error {
-	ch.FlushAndAdvance()
-	ch.activity.Leave()
-	defer ch.s.Watchdog.Enter(&ch.activity)
-	return wait()
-}
-
-// awaitObject waits for another ring to create the object that a command names.
-func (ch *Channel) awaitObject() error {
-	return ch.Block(func() error {
-		ch.calls.Await(ch.s.done)
-		if ch.s.ended.Load() {
-			return ring.ErrStopped
-		}
-		return nil
-	})
 }
 
 // Blob resolves a resource id. The result is valid until the next FlushAndAdvance.

@@ -130,7 +130,7 @@ func (ch *Channel) ringCreate(_ transport.Header, c transport.RingCreate) error 
 }
 
 func (ch *Channel) ringDestroy(_ transport.Header, c transport.RingDestroy) error {
-	return ch.s.Rings.Destroy(c.RingID)
+	return ch.s.destroyRing(c.RingID)
 }
 
 func (ch *Channel) ringNotify(_ transport.Header, c transport.RingNotify) error {

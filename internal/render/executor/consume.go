@@ -10,8 +10,22 @@ import (
 	"github.com/nereid-gpu/nereid/renderer"
 )
 
+// maxDraining bounds the rings that have been destroyed and are still executing
+// what was published on them. They count against no limit, but each has a thread.
+const maxDraining = 1024
+
+// ringMark is the mark that the device sets in a ring if the renderer dies.
+type ringMark struct {
+	renderer.Mark
+	blob *Blob
+}
+
 func (s *Context) createRing(ch *Channel, c transport.RingCreate) error {
-	if n, limit := uint64(s.Rings.Len()+1), s.limits.rings.Load(); n > limit {
+	live := s.Rings.Live()
+	if s.Rings.Len()-live >= maxDraining {
+		return fmt.Errorf("%d destroyed rings have yet to finish their commands", maxDraining)
+	}
+	if n, limit := uint64(live+1), s.limits.rings.Load(); n > limit {
 		s.limitReached(renderer.LimitRings, n)
 		return fmt.Errorf("%d rings are over the limit of %d; raise --context-rings", n, limit)
 	}
@@ -29,21 +43,33 @@ func (s *Context) createRing(ch *Channel, c transport.RingCreate) error {
 	}
 	// A ring that spins holds a P, and without spare ones the goroutines that
 	// serve the socket and the GPU would wait for the scheduler to preempt it.
-	if need := s.Rings.Len() + 3; runtime.GOMAXPROCS(0) < need {
+	if need := live + 4; runtime.GOMAXPROCS(0) < need {
 		runtime.GOMAXPROCS(need + need/2)
 	}
 	b.Hold()
+	s.control.marks[c.RingID] = ringMark{mark, b}
 	// Other rings wait for the ids that this one creates once it has a stream.
 	consumer := s.newChannel(r)
 	consumer.calls = s.Table.NewStream()
 	s.workers.Go(func() {
 		defer b.Drop()
 		s.consume(consumer)
-		if !s.ended.Load() && s.blobs.has(b) {
-			mark.Bits = 0
-			s.send(&mark)
-		}
 	})
+	return nil
+}
+
+// destroyRing takes the ring's mark away at once, because the device counts marks
+// as rings and the guest waits for this one no more.
+func (s *Context) destroyRing(id uint64) error {
+	if err := s.Rings.Destroy(id); err != nil {
+		return err
+	}
+	mark := s.control.marks[id]
+	delete(s.control.marks, id)
+	if s.blobs.has(mark.blob) {
+		mark.Bits = 0
+		s.send(&mark.Mark)
+	}
 	return nil
 }
 
@@ -67,9 +93,10 @@ func (s *Context) consume(ch *Channel) {
 	}
 	s.Fail(renderer.FaultGuest, fmt.Errorf("%s: %w", name, err))
 	s.Rings.Remove(r)
-	if !s.ended.Load() {
+	if s.gate.enter(); !s.ended.Load() {
 		ch.releaseDue()
 	}
+	s.gate.leave()
 	ch.rest()
 	ch.reply.set(nil, nil)
 }

@@ -13,6 +13,7 @@ import (
 	"github.com/nereid-gpu/nereid/internal/neptune/wire"
 	"github.com/nereid-gpu/nereid/internal/render/dispatch"
 	"github.com/nereid-gpu/nereid/internal/render/executor/ring"
+	"github.com/nereid-gpu/nereid/internal/sys/awake"
 	"github.com/nereid-gpu/nereid/internal/sys/unixfd"
 	"github.com/nereid-gpu/nereid/renderer"
 )
@@ -34,10 +35,13 @@ type Context struct {
 	Watchdog Watchdog
 
 	blobs    blobs
-	releases releases
 	exports  exports
 	limits   limits
-	control  control
+	recounts recounts
+	gate     gate
+	// clock times the waits that a stopped process must not be blamed for.
+	clock   awake.Clock
+	control control
 	// recorder is set before the first command, or never.
 	recorder *recorder
 	// replay is set in a context that plays a trace instead of serving a guest.
@@ -62,8 +66,9 @@ func newContext(conn *renderer.Conn, m *renderer.CreateContext, opts Options) (*
 		Rings:      ring.NewSet(),
 		done:       make(chan struct{}),
 	}
+	s.gate.done, s.gate.emptied = s.done, make(chan struct{}, 1)
 	s.blobs = blobs{queued: &status.Changes, done: s.done, byID: map[uint32]*Blob{}}
-	s.Events = newEvents(fenceDeadline, func(timeline uint32, seq uint64) {
+	s.Events = newEvents(func(timeline uint32, seq uint64) {
 		s.send(&renderer.Retire{Context: s.id, Timeline: timeline, Seq: seq})
 	})
 	s.limits.reports = rate.NewLimiter(2, 4)
@@ -73,10 +78,11 @@ func newContext(conn *renderer.Conn, m *renderer.CreateContext, opts Options) (*
 		api.Register(&s.routes)
 		s.apis = append(s.apis, api)
 	}
-	s.control.channel = s.newChannel(nil)
+	s.control.channel, s.control.marks = s.newChannel(nil), map[uint64]ringMark{}
 	s.Watchdog.Watch(&s.control.channel.activity, "the context channel")
 	s.Table = dispatch.NewTable(dispatch.Config{
 		Version: wire.Version(opts.WireVersion), Run: com.Run, Hooks: &s.routes.Hooks, Log: opts.Log,
+		Families: s.routes.Families, MoreStreams: true,
 		Describe: s.describe, Released: s.released, LastCall: &status.LastCall,
 		OverLimit: func(wanted int) { s.limitReached(renderer.LimitObjects, uint64(wanted)) },
 	})
@@ -93,19 +99,11 @@ func (s *Context) WireVersion() int { return s.opts.WireVersion }
 // Done is closed when the context fails or is destroyed.
 func (s *Context) Done() <-chan struct{} { return s.done }
 
-func (s *Context) describe(o *dispatch.Object) {
-	s.Status.Objects.Add(1)
-	for _, api := range s.apis {
-		api.Describe(o)
-	}
-}
+func (s *Context) describe(*dispatch.Object) { s.Status.Objects.Add(1) }
 
 func (s *Context) released(o *dispatch.Object) {
 	s.Status.Objects.Add(^uint64(0))
 	s.withdraw(o.ID)
-	for _, api := range s.apis {
-		api.Released(o)
-	}
 }
 
 // handle acts on a message from the device. It never waits for a ring or the
@@ -128,6 +126,8 @@ func (s *Context) handle(m renderer.Message) {
 		s.exports.answered(m)
 	case *renderer.SetLimits:
 		s.setLimits(m.Limits)
+	case *renderer.Recounted:
+		s.recounted()
 	case *renderer.StartTrace:
 		s.startTrace(m.File)
 	case *renderer.StopTrace:
@@ -168,7 +168,6 @@ func (s *Context) stop() {
 	}
 	s.recorder.stop(nil)
 	s.Rings.Close()
-	s.Events.close()
 	s.Watchdog.close()
 }
 

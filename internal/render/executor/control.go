@@ -18,6 +18,8 @@ const maxBacklog = 2 * renderer.MaxSubmit
 // to a worker until that has caught up.
 type control struct {
 	channel *Channel
+	// marks has one for each live ring. Whoever has the channel has this too.
+	marks map[uint64]ringMark
 
 	mu      sync.Mutex
 	working bool
@@ -47,9 +49,12 @@ func (c *control) submit(s *Context, data []byte) error {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	if !c.working {
-		var err error
-		if data, err = c.runInline(data); err != nil || len(data) == 0 {
-			return err
+		if s.gate.tryEnter() {
+			var err error
+			data, err = c.runInline(data)
+			if s.gate.leave(); err != nil || len(data) == 0 {
+				return err
+			}
 		}
 		c.working = true
 		s.workers.Go(func() { c.work(s) })

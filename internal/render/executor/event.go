@@ -3,17 +3,12 @@ package executor
 import (
 	"slices"
 	"sync"
-	"time"
 
 	"github.com/nereid-gpu/nereid/internal/neptune/transport"
 )
 
-const (
-	// fenceDeadline is how long a paired fence waits for its event.
-	fenceDeadline = 30 * time.Second
-	// maxEvents bounds registered tokens, and arms that have not retired.
-	maxEvents = 1 << 16
-)
+// maxEvents bounds registered tokens, and arms that have not retired.
+const maxEvents = 1 << 16
 
 // event stands for one Win32 event of the guest.
 type event struct {
@@ -32,7 +27,6 @@ type Arm struct {
 	claimed, fired bool
 	// timeline is nil until the guest arms the wait, and after it retires.
 	timeline *timeline
-	deadline time.Time
 }
 
 // timeline pairs arms with fences, first in first out.
@@ -42,22 +36,21 @@ type timeline struct {
 	fences []uint64
 }
 
-// Events turns the guest's events into retirements of virtio fences.
+// Events turns the guest's events into retirements of virtio fences. The guest
+// takes a retirement for finished work, so no wait has a deadline. The device
+// answers the fences that are left when the context ends.
 type Events struct {
 	// retire is called under the lock, which keeps each timeline in order.
-	retire   func(timeline uint32, seq uint64)
-	deadline time.Duration
+	retire func(timeline uint32, seq uint64)
 
 	mu        sync.Mutex
 	byToken   map[uint64]*event
 	timelines [transport.Timelines]timeline
 	armed     int
-	timer     *time.Timer
-	closed    bool
 }
 
-func newEvents(deadline time.Duration, retire func(timeline uint32, seq uint64)) *Events {
-	e := &Events{retire: retire, deadline: deadline, byToken: map[uint64]*event{}}
+func newEvents(retire func(timeline uint32, seq uint64)) *Events {
+	e := &Events{retire: retire, byToken: map[uint64]*event{}}
 	for i := range e.timelines {
 		e.timelines[i].index = uint32(i)
 	}
@@ -129,32 +122,19 @@ func (e *Events) queue(t *timeline, a *Arm) {
 	a.timeline = t
 	t.arms = append(t.arms, a)
 	e.armed++
-	if len(t.arms) <= len(t.fences) {
-		e.pair(a)
-	}
 }
 
 // fence holds a virtio fence until its arm has come and fired.
 func (e *Events) fence(index uint32, seq uint64) {
 	e.mu.Lock()
 	defer e.mu.Unlock()
-	if e.closed || index < transport.FirstEventTimeline || index >= transport.Timelines {
+	if index < transport.FirstEventTimeline || index >= transport.Timelines {
 		e.retire(index, seq)
 		return
 	}
 	t := &e.timelines[index]
 	t.fences = append(t.fences, seq)
-	if n := len(t.fences); n <= len(t.arms) {
-		e.pair(t.arms[n-1])
-	}
 	e.advance(t)
-}
-
-func (e *Events) pair(a *Arm) {
-	a.deadline = time.Now().Add(e.deadline)
-	if e.timer == nil && !e.closed {
-		e.timer = time.AfterFunc(e.deadline, e.expire)
-	}
 }
 
 // Claim gives a Direct3D call that carries token the arm to fire, or nil if
@@ -210,39 +190,6 @@ func (e *Events) advance(t *timeline) {
 		e.retire(t.index, t.fences[n-1])
 		t.arms, t.fences = slices.Delete(t.arms, 0, n), slices.Delete(t.fences, 0, n)
 		e.armed -= n
-	}
-}
-
-// expire retires the paired fences that are past their deadline.
-func (e *Events) expire() {
-	e.mu.Lock()
-	defer e.mu.Unlock()
-	e.timer = nil
-	now := time.Now()
-	var next time.Time
-	for i := range e.timelines {
-		t := &e.timelines[i]
-		for _, a := range t.arms[:min(len(t.arms), len(t.fences))] {
-			if !a.deadline.After(now) {
-				a.fired = true
-			} else if next.IsZero() || a.deadline.Before(next) {
-				next = a.deadline
-			}
-		}
-		e.advance(t)
-	}
-	if !next.IsZero() && !e.closed {
-		e.timer = time.AfterFunc(next.Sub(now), e.expire)
-	}
-}
-
-// close stops the deadlines. The device answers the fences that are left.
-func (e *Events) close() {
-	e.mu.Lock()
-	defer e.mu.Unlock()
-	e.closed = true
-	if e.timer != nil {
-		e.timer.Stop()
 	}
 }
 

@@ -18,7 +18,7 @@ const overhead = 1 << 30
 
 // limits holds a context's limits, which the device may change at any time.
 type limits struct {
-	memory, commandSize, rings atomic.Uint64
+	memory, commandSize, rings, budget atomic.Uint64
 	// ceiling bounds the memory that the process really holds.
 	ceiling atomic.Uint64
 	reports *rate.Limiter
@@ -30,6 +30,7 @@ func (s *Context) setLimits(l renderer.Limits) {
 	s.limits.memory.Store(memory)
 	// What is held already stays, but a change of limit earns no new room.
 	s.limits.ceiling.Store(max(2*memory+overhead, min(s.limits.ceiling.Load(), s.footprint()+overhead)))
+	s.limits.budget.Store(l.Budget)
 	s.limits.commandSize.Store(cmp.Or(l.CommandSize, none))
 	s.limits.rings.Store(cmp.Or(uint64(l.Rings), none))
 	s.Table.SetMaxObjects(int(cmp.Or(l.Objects, math.MaxInt32)))

@@ -10,7 +10,6 @@ import (
 	"github.com/nereid-gpu/nereid/internal/neptune/d3d"
 	"github.com/nereid-gpu/nereid/internal/neptune/trace"
 	"github.com/nereid-gpu/nereid/internal/neptune/transport"
-	"github.com/nereid-gpu/nereid/internal/render/dispatch"
 	"github.com/nereid-gpu/nereid/renderer"
 )
 
@@ -141,7 +140,7 @@ func (ch *Channel) recordTransport(h transport.Header, cmd []byte) {
 // recordCalls executes and records calls from the start of buf.
 func (ch *Channel) recordCalls(buf []byte) (int, error) {
 	r := ch.s.recorder
-	if ch.ring == nil || ch.s.Rings.Len() > 1 {
+	if ch.recorded == 0 && (ch.ring == nil || ch.s.Rings.Len() > 1) {
 		// A call may have to wait for another ring's, so its place in the trace
 		// is known only when it has run.
 		h, cmd, _, err := transport.Next(buf)
@@ -158,19 +157,15 @@ func (ch *Channel) recordCalls(buf []byte) (int, error) {
 		}
 		return n, err
 	}
-	run := ch.s.callRun(buf)
-	r.command(run, nil)
-	r.flush()
-	for done := 0; done < len(run); {
-		n, err := ch.Stream().Execute(run[done:], &ch.reply)
-		if errors.Is(err, dispatch.ErrMustWait) {
-			err = ch.awaitObject()
-		}
-		if done += n; err != nil {
-			return done, err
-		}
+	if ch.recorded == 0 {
+		run := ch.s.callRun(buf)
+		r.command(run, nil)
+		r.flush()
+		ch.recorded = len(run)
 	}
-	return len(run), nil
+	n, err := ch.Stream().Execute(buf[:ch.recorded], &ch.reply)
+	ch.recorded -= n
+	return n, err
 }
 
 func (s *Context) blocksOnPeers(t transport.Type) bool { return slices.Contains(s.routes.Blocking, t) }

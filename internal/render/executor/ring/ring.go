@@ -4,6 +4,9 @@
 // A ring lives in memory that a hostile guest can write at any time. The host
 // keeps its own copy of every word that it owns and only ever stores to the
 // shared one; tail is loaded once for each use and then checked.
+//
+// Set.mu is the package's only lock. Nothing is called under it but the function
+// that is given to NeedsPeer.
 package ring
 
 import (
@@ -41,8 +44,11 @@ type Ring struct {
 	// stopAt is 1<<32 plus the tail as it was when the ring was destroyed.
 	stopAt atomic.Uint64
 
-	// vqSeqno is guarded by set.mu.
+	// These are guarded by set.mu.
 	vqSeqno uint32
+	// needsPeer is set while the consumer waits for another ring, and reports
+	// whether it still has to.
+	needsPeer func() bool
 }
 
 func newRing(set *Set, c transport.RingCreate, mem []byte) (*Ring, error) {
@@ -67,7 +73,7 @@ func newRing(set *Set, c transport.RingCreate, mem []byte) (*Ring, error) {
 		r.extra = nil
 	}
 	if c.WantsWorkarounds(len(mem)) {
-		transport.Word32(mem, c.WorkaroundOffset).Store(transport.WorkaroundsNone)
+		transport.Word32(mem, c.WorkaroundOffset).Store(transport.WorkaroundsValid | transport.WorkaroundTypedVertexInputs)
 	}
 	return r, nil
 }

@@ -34,11 +34,16 @@ type Set struct {
 	goneUpTo  uint64
 	failed    bool
 	heartbeat *time.Timer
+	// draining counts the rings that have been destroyed and not yet removed.
+	draining int
+
+	releases releases
 }
 
 // NewSet makes an empty set.
 func NewSet() *Set {
 	s := &Set{rings: map[uint64]*Ring{}, gone: map[uint64]struct{}{}}
+	s.releases.byRing = map[uint64]*releaseQueue{}
 	s.changed.L = &s.mu
 	return s
 }
@@ -76,6 +81,13 @@ func (s *Set) Len() int {
 	return len(s.rings)
 }
 
+// Live gives the number of rings that the guest has not destroyed.
+func (s *Set) Live() int {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return len(s.rings) - s.draining
+}
+
 // Notify wakes a ring. An unknown id is ignored.
 func (s *Set) Notify(id uint64) {
 	s.mu.Lock()
@@ -108,6 +120,7 @@ func (s *Set) Destroy(id uint64) error {
 	if r == nil || r.stopping() {
 		return unknown(id)
 	}
+	s.draining++
 	r.stopAt.Store(1<<32 | uint64(r.sharedTail.Load()))
 	r.bell.Ring()
 	s.changed.Broadcast()
@@ -120,13 +133,20 @@ func (s *Set) Remove(r *Ring) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	delete(s.rings, r.id)
+	if r.stopping() {
+		s.draining--
+	}
 	if len(s.gone) >= rememberGone {
 		for id := range s.gone {
 			s.goneUpTo = max(s.goneUpTo, id)
 		}
 		clear(s.gone)
+		for id := range s.releases.byRing {
+			s.recheckReleases(id)
+		}
 	}
 	s.gone[r.id] = struct{}{}
+	s.recheckReleases(r.id)
 	s.changed.Broadcast()
 }
 

@@ -2,6 +2,7 @@ package ring
 
 import (
 	"fmt"
+	"slices"
 
 	"github.com/nereid-gpu/nereid/internal/neptune/transport"
 )
@@ -42,13 +43,12 @@ func (s *Set) reachedLocked(w transport.Seqno) bool {
 	return s.destroyedLocked(w.RingID)
 }
 
-func (s *Set) allReachedLocked(waits []transport.Seqno) bool {
-	for _, w := range waits {
-		if !s.reachedLocked(w) {
-			return false
-		}
+// unmetLocked gives waits from the first that has not been reached.
+func (s *Set) unmetLocked(waits []transport.Seqno) []transport.Seqno {
+	for len(waits) > 0 && s.reachedLocked(waits[0]) {
+		waits = waits[1:]
 	}
-	return true
+	return waits
 }
 
 // Reached reports whether every listed ring has reached its seqno or has been
@@ -56,7 +56,7 @@ func (s *Set) allReachedLocked(waits []transport.Seqno) bool {
 func (s *Set) Reached(waits []transport.Seqno) bool {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	return s.allReachedLocked(waits)
+	return len(s.unmetLocked(waits)) == 0
 }
 
 // SubmitVQ raises a ring's virtqueue counter.
@@ -90,7 +90,50 @@ func (r *Ring) WaitPeer(c transport.WaitPeer) error {
 	if c.RingID == r.id {
 		return fmt.Errorf("ring %d waits for itself", r.id)
 	}
-	return r.set.await(r, func() (bool, error) { return r.set.reachedLocked(transport.Seqno(c)), nil })
+	reached := func() bool { return r.set.reachedLocked(transport.Seqno(c)) }
+	defer r.NeedsPeer(func() bool { return !reached() })()
+	return r.set.await(r, func() (bool, error) { return reached(), nil })
+}
+
+// NeedsPeer says that r's consumer waits for something that only another ring can
+// do, until the returned function is called. still reports whether that is undone.
+func (r *Ring) NeedsPeer(still func() bool) (done func()) {
+	set := func(f func() bool) {
+		r.set.mu.Lock()
+		defer r.set.mu.Unlock()
+		r.needsPeer = f
+	}
+	set(still)
+	return func() { set(nil) }
+}
+
+// Deadlocked reports whether every ring is either empty or waiting for another,
+// so that none of the commands that are published now can be executed.
+func (s *Set) Deadlocked() bool {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	// Emptiness is read first. A ring that runs empty during the second loop may
+	// have ended a wait that the loop has already passed.
+	var busy []*Ring
+	for _, r := range s.rings {
+		if r.Head() != r.sharedTail.Load() {
+			busy = append(busy, r)
+		}
+	}
+	return !slices.ContainsFunc(busy, func(r *Ring) bool { return r.needsPeer == nil || !r.needsPeer() })
+}
+
+// Tails gives how far the guest has published on each ring but one, which may be nil.
+func (s *Set) Tails(except *Ring) []transport.Seqno {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	var tails []transport.Seqno
+	for _, r := range s.rings {
+		if r != except {
+			tails = append(tails, transport.Seqno{RingID: r.id, Seqno: r.sharedTail.Load()})
+		}
+	}
+	return tails
 }
 
 // WaitHead wakes a ring and blocks until its head reaches the seqno. It fails
