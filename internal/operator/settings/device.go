@@ -8,6 +8,7 @@ import (
 	"path/filepath"
 	"reflect"
 	"slices"
+	"strings"
 
 	"github.com/alecthomas/kong"
 
@@ -59,11 +60,14 @@ func (f *Device) AfterApply(parsed *kong.Context) error {
 			values = []string{fmt.Sprint(reflect.Indirect(step.Flag.Target))}
 		}
 		for _, value := range values {
+			if err := checkVariables(known[step.Flag.Name], value); err != nil {
+				return err
+			}
 			f.given = append(f.given, typedSetting{known[step.Flag.Name], value})
 		}
 		delete(known, step.Flag.Name)
 	}
-	_, err := parseSettings(f.arguments(""))
+	_, err := newParser().parse(f.arguments("")...)
 	return err
 }
 
@@ -75,12 +79,53 @@ func settingFlags() map[string]*kong.Flag {
 	return flags
 }
 
-func parseSettings(args []string) (*Settings, error) {
-	s := Settings{args: args}
-	if _, err := kong.Must(&s, kong.NoDefaultHelp(), Switches).Parse(args); err != nil {
+// A parser turns arguments into settings. Making one takes far longer than using it.
+type parser struct {
+	kong     *kong.Kong
+	settings Settings
+}
+
+func newParser() *parser {
+	p := new(parser)
+	p.kong = kong.Must(&p.settings, kong.NoDefaultHelp(), Switches)
+	return p
+}
+
+// parse returns settings that are valid until the next call.
+func (p *parser) parse(args ...string) (*Settings, error) {
+	p.settings = Settings{args: args}
+	if _, err := p.kong.Parse(args); err != nil {
 		return nil, err
 	}
-	return &s, s.check()
+	return &p.settings, p.settings.check()
+}
+
+// maxRepeats bounds a setting that adds up across lines. A plugin needs a capset id of its own.
+const maxRepeats = 64
+
+// readLines checks each line of a file. It adds the line to args, in place of any that it overrides.
+func (p *parser) readLines(file string, args []string) ([]string, error) {
+	flags := settingFlags()
+	lines, err := config.Read(file, slices.Sorted(maps.Keys(flags)))
+	for _, line := range lines {
+		flag := flags[line.Key]
+		arg := argument(flag, line.Value, filepath.Dir(file))
+		if err := checkVariables(flag, line.Value); err != nil {
+			return nil, line.Errorf("%w", err)
+		}
+		if _, err := p.parse(arg); err != nil {
+			return nil, line.Errorf("%w", err)
+		}
+		prefix := "--" + line.Key + "="
+		others := slices.DeleteFunc(slices.Clone(args), func(a string) bool { return strings.HasPrefix(a, prefix) })
+		if !flag.IsSlice() {
+			args = others
+		} else if len(args)-len(others) == maxRepeats {
+			return nil, line.Errorf("%s may be given %d times at most", line.Key, maxRepeats)
+		}
+		args = append(args, arg)
+	}
+	return args, err
 }
 
 // Resolve returns the settings of the configuration files with the command line
@@ -93,26 +138,19 @@ func (f *Device) Resolve() (*Settings, error) {
 	case noConfig:
 		files = nil
 	}
-	flags := settingFlags()
+	p := newParser()
 	var args, read []string
 	for _, file := range files {
-		lines, err := config.Read(file, slices.Sorted(maps.Keys(flags)))
+		more, err := p.readLines(file, args)
 		if f.Config == "" && errors.Is(err, fs.ErrNotExist) {
 			continue
 		}
 		if err != nil {
 			return nil, err
 		}
-		for _, line := range lines {
-			arg := argument(flags[line.Key], line.Value, filepath.Dir(file))
-			if _, err := parseSettings([]string{arg}); err != nil {
-				return nil, line.Errorf("%w", err)
-			}
-			args = append(args, arg)
-		}
-		read = append(read, file)
+		args, read = more, append(read, file)
 	}
-	s, err := parseSettings(append(args, f.arguments("")...))
+	s, err := p.parse(append(args, f.arguments("")...)...)
 	if err != nil {
 		return nil, err
 	}

@@ -5,6 +5,7 @@ package settings
 import (
 	"errors"
 	"fmt"
+	"image"
 	"log/slog"
 	"math/bits"
 	"slices"
@@ -29,6 +30,7 @@ type Settings struct {
 
 	Hostmem     bytesize.Size `group:"Device" default:"8G" placeholder:"SIZE" help:"Size of the window for host-visible memory, a power of two (${default})."`
 	Outputs     int           `group:"Device" default:"1" placeholder:"N" help:"Number of monitors, up to 16 (${default})."`
+	Resolution  Resolution    `group:"Device" placeholder:"WxH" help:"Size of each monitor until the viewer asks for another."`
 	RefreshRate int           `group:"Device" default:"60" placeholder:"HZ" help:"Refresh rate, up to 240 (${default})."`
 	LargeModes  bool          `group:"Device" help:"Offer modes whose frame is over 16 MiB, such as 4K."`
 	DMABuf      bool          `group:"Device" name:"dmabuf" help:"Send frames that are dma-bufs to QEMU as such (untested)."`
@@ -43,7 +45,7 @@ type Settings struct {
 	Venus        bool     `group:"Renderers" help:"Serve Vulkan through virglrenderer."`
 	Plugin       []string `group:"Renderers" file:"program" sep:"none" placeholder:"PROGRAM[,ARG...]" help:"Start this renderer plugin too. May be repeated."`
 	PluginSocket []string `group:"Renderers" file:"" sep:"none" placeholder:"PATH" help:"Connect to the plugin that listens here. May be repeated."`
-	Sandbox      string   `group:"Renderers" enum:"auto,require,off" default:"auto" placeholder:"auto|require|off" help:"Confine the device and renderers. With require, refuse a kernel that leaves a gap."`
+	Sandbox      string   `group:"Renderers" enum:"auto,require,off" default:"auto" placeholder:"auto|require|off" help:"Confine the device and renderers. If the kernel cannot, auto serves only 2D and require does not start."`
 
 	Limits qapi.Limits `group:"Limits" embed:""`
 
@@ -108,12 +110,12 @@ func (s *Settings) Server(vm string) (server.Config, error) {
 		QMP: s.QMP, Metrics: s.Metrics, Sandbox: sandbox.Mode(s.Sandbox),
 		Device: device.Config{
 			HostMemory: uint64(s.Hostmem), Outputs: s.Outputs, RefreshRate: s.RefreshRate,
-			LargeModes: s.LargeModes, DMABuf: s.DMABuf, Limits: limits,
+			Resolution: image.Point(s.Resolution), LargeModes: s.LargeModes, DMABuf: s.DMABuf, Limits: limits,
 		},
 		Renderers: server.Renderers{
 			D3D11: s.D3D11, WireVersion: s.WireVersion, GPU: s.GPU, RenderNode: s.RenderNode, DXVK: s.DXVK,
 			ShaderCache: s.ShaderCache, Virgl: s.Virgl, Venus: s.Venus, Sockets: s.PluginSocket,
-			LogLevel: s.LogLevel, HangTimeout: limits.HangTimeout,
+			HangTimeout: limits.HangTimeout,
 		},
 	}
 	for _, plugin := range s.Plugin {

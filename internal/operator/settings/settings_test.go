@@ -3,6 +3,7 @@ package settings
 import (
 	"encoding/json"
 	"fmt"
+	"image"
 	"os"
 	"path/filepath"
 	"reflect"
@@ -18,7 +19,7 @@ import (
 	"github.com/nereid-gpu/nereid/internal/testenv"
 )
 
-func writeFile(t *testing.T, path, text string) string {
+func writeFile(t testing.TB, path, text string) string {
 	t.Helper()
 	if err := os.MkdirAll(filepath.Dir(path), 0o700); err != nil {
 		t.Fatal(err)
@@ -69,6 +70,7 @@ func TestPaths(t *testing.T) {
 	t.Setenv("HOME", "/home/u")
 	for typed, want := range map[string]string{
 		"qmp=a": "/d/a", "qmp=~/a": "/home/u/a", "qmp=/a": "/a", "qmp=OFF": "off", "qmp=": "", "dxvk=off": "/d/off",
+		"qmp=$HOME/a": "/home/u/a", "shader-cache=${HOME}/a": "/home/u/a", "dxvk=~": "/home/u", "metrics=unix:$HOME/m": "unix:/home/u/m",
 		"metrics=unix:m": "unix:/d/m", "metrics=unix:~/m": "unix:/home/u/m", "metrics=a/m": "unix:/d/a/m", "metrics=[::1]:9477": "[::1]:9477",
 		"plugin=p,a/b": "p,a/b", "plugin=a:b/p": "/d/a:b/p", "plugin=~/p,--in=a/../b/": "/home/u/p,--in=a/../b/",
 	} {
@@ -91,20 +93,78 @@ func TestPaths(t *testing.T) {
 
 func TestBadFileNamesItsLine(t *testing.T) {
 	for line, want := range map[string]string{
-		"context-memroy = 4G": `:2: unknown key "context-memroy"; the nearest is "context-memory"`,
-		"hostmem = 3G":        ":2: --hostmem must be a power of two",
-		"wire-version = 3":    ":2: --wire-version must be one of",
-		"virgl = maybe":       ":2: --virgl",
-		"qmp = On":            ":2: --qmp takes a path or off",
-		"shader-cache = no":   ":2: --shader-cache takes a path or off",
-		"metrics = 9477":      ":2: --metrics",
-		"contexts = 0":        ":2: the limit contexts",
-		"outputs =":           ":2: --outputs",
+		"context-memroy = 4G":              `:2: unknown key "context-memroy"; the nearest is "context-memory"`,
+		"hostmem = 3G":                     ":2: --hostmem must be a power of two",
+		"wire-version = 3":                 ":2: --wire-version must be one of",
+		"virgl = maybe":                    ":2: --virgl",
+		"qmp = On":                         ":2: --qmp takes a path or off",
+		"shader-cache = no":                ":2: --shader-cache takes a path or off",
+		"metrics = 9477":                   ":2: --metrics",
+		"contexts = 0":                     ":2: the limit contexts",
+		"shader-cache = $XDG_CACHE_HOME/a": `:2: --shader-cache: "$XDG_CACHE_HOME" is not expanded`,
+		"qmp = /run/user/${UID}/q":         `:2: --qmp: "${UID}" is not expanded`,
+		"dxvk = ~other/lib":                `:2: --dxvk: "~other" is not expanded`,
+		strings.Repeat("plugin = a\n", 65): ":66: plugin may be given 64 times at most",
+		"resolution = 1080p":               `:2: --resolution: "1080p" is not a size in pixels`,
+		"resolution = 19200x1080":          `:2: --resolution: "19200x1080" is not a size in pixels up to 16384x16384`,
+		"outputs =":                        ":2: --outputs",
 	} {
 		file := writeFile(t, t.TempDir()+"/conf", "# settings\n"+line)
 		if _, err := resolveArgs("--config=" + file); err == nil || !strings.HasPrefix(err.Error(), file+want) {
 			t.Errorf("%s: got %v", line, err)
 		}
+	}
+}
+
+func TestResolutionReachesTheDevice(t *testing.T) {
+	for _, typed := range []string{"2560x1440", "2560 X 1440", "2560×1440"} {
+		s, err := resolveArgs("--config=none", "--resolution="+typed)
+		if err != nil {
+			t.Fatal(err)
+		}
+		if cfg, err := s.Server(""); err != nil || cfg.Device.Resolution != image.Pt(2560, 1440) {
+			t.Errorf("%q gave %v, %v", typed, cfg.Device.Resolution, err)
+		}
+	}
+}
+
+func TestADollarSignInAFolderThatExistsIsKept(t *testing.T) {
+	folder := filepath.Dir(writeFile(t, t.TempDir()+"/$work/file", ""))
+	if s, err := resolveArgs("--config=none", "--shader-cache="+folder+"/new"); err != nil || s.ShaderCache != folder+"/new" {
+		t.Errorf("got %+v, %v", s, err)
+	}
+	if _, err := resolveArgs("--config=none", "--shader-cache="+folder+"s/new"); err == nil {
+		t.Error("a variable in a flag was taken as a folder's name")
+	}
+}
+
+// longFile has that many settings, of which the last two set 2 outputs and 7 contexts.
+func longFile(tb testing.TB, lines int) string {
+	var text strings.Builder
+	for i := range lines/2 - 1 {
+		fmt.Fprintf(&text, "outputs = %d\ncontexts = %d\n", 1+i%16, 1+i)
+	}
+	return writeFile(tb, tb.TempDir()+"/conf", text.String()+"outputs = 2\ncontexts = 7\n")
+}
+
+func TestOverriddenLinesLeaveNothingBehind(t *testing.T) {
+	s, err := resolveArgs("--config=" + longFile(t, 1000))
+	if err != nil || !slices.Equal(s.Args(), []string{"--outputs=2", "--contexts=7"}) || s.Outputs != 2 {
+		t.Errorf("got %.200v, %v", s, err)
+	}
+}
+
+func BenchmarkLongFile(b *testing.B) {
+	for _, lines := range []int{1000, 10000} {
+		b.Run(fmt.Sprint(lines, " lines"), func(b *testing.B) {
+			file := longFile(b, lines)
+			b.ReportAllocs()
+			for b.Loop() {
+				if _, err := resolveArgs("--config=" + file); err != nil {
+					b.Fatal(err)
+				}
+			}
+		})
 	}
 }
 

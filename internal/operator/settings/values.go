@@ -5,6 +5,7 @@ import (
 	"os"
 	"path/filepath"
 	"reflect"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -68,10 +69,31 @@ func StartAt(dir, path string) string {
 	return dir + "/" + path
 }
 
+var (
+	leadingHome = regexp.MustCompile(`^(?:~|\$HOME|\$\{HOME\})(?:/|$)`)
+	// variable matches a path up to the end of its first part that a shell would expand.
+	variable = regexp.MustCompile(`^(?:~|.*?\$[A-Za-z_{(])[^/]*`)
+)
+
 // ExpandHome does what no shell does for a file's value, or for one after a flag's "=".
 func ExpandHome(path string) string {
-	if home, err := os.UserHomeDir(); err == nil && strings.HasPrefix(path, "~/") {
-		return home + path[1:]
+	if home, err := os.UserHomeDir(); err == nil && leadingHome.MatchString(path) {
+		return home + path[len(strings.TrimSuffix(leadingHome.FindString(path), "/")):]
 	}
 	return path
+}
+
+// checkVariables refuses a path in which the user seems to expect more to be expanded, since the
+// device would make a folder of that name. An absolute path that exists as it is written passes.
+func checkVariables(flag *kong.Flag, value string) error {
+	if !flag.Tag.Has("file") {
+		return nil
+	}
+	path, _, _ := strings.Cut(strings.TrimPrefix(value, "unix:"), ",")
+	start := variable.FindString(ExpandHome(path))
+	if _, err := os.Lstat(start); start == "" || err == nil && filepath.IsAbs(start) {
+		return nil
+	}
+	return fmt.Errorf("--%s: %.60q is not expanded; only ~ or $HOME at the start of a path is, if HOME is set, so write the path out",
+		flag.Name, filepath.Base(start))
 }

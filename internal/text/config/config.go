@@ -3,8 +3,6 @@
 package config
 
 import (
-	"bytes"
-	"encoding/binary"
 	"errors"
 	"fmt"
 	"io"
@@ -12,10 +10,11 @@ import (
 	"slices"
 	"strings"
 	"unicode"
-	"unicode/utf16"
 	"unicode/utf8"
 
 	"github.com/agnivade/levenshtein"
+	textunicode "golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
 )
 
 const maxFileSize = 1 << 20
@@ -52,8 +51,13 @@ func Read(path string, keys []string) ([]Setting, error) {
 var lineEnds = strings.NewReplacer("\r\n", "\n", "\r", "\n")
 
 func parse(file string, data []byte, keys []string) ([]Setting, error) {
+	// Windows editors save UTF-16, or UTF-8 with a mark. Nop leaves other bytes for parseValue to judge.
+	data, _, err := transform.Bytes(textunicode.BOMOverride(transform.Nop), data)
+	if err != nil {
+		return nil, fmt.Errorf("%s: %w", file, err)
+	}
 	var settings []Setting
-	for i, line := range strings.Split(lineEnds.Replace(decode(data)), "\n") {
+	for i, line := range strings.Split(lineEnds.Replace(string(data)), "\n") {
 		line = strings.TrimSpace(strings.TrimPrefix(line, "\ufeff"))
 		if line == "" || line[0] == '#' || line[0] == ';' {
 			continue
@@ -68,31 +72,12 @@ func parse(file string, data []byte, keys []string) ([]Setting, error) {
 		if !slices.Contains(keys, s.Key) {
 			return nil, s.Errorf("unknown key %.60q; the nearest is %q", key, Nearest(s.Key, keys))
 		}
-		var err error
 		if s.Value, err = parseValue(value); err != nil {
 			return nil, s.Errorf("%s: %w", s.Key, err)
 		}
 		settings = append(settings, s)
 	}
 	return settings, nil
-}
-
-// decode returns the text of a file. Windows editors save UTF-16 with a mark.
-func decode(data []byte) string {
-	var order binary.ByteOrder
-	switch {
-	case bytes.HasPrefix(data, []byte{0xff, 0xfe}):
-		order = binary.LittleEndian
-	case bytes.HasPrefix(data, []byte{0xfe, 0xff}):
-		order = binary.BigEndian
-	default:
-		return string(data)
-	}
-	units := make([]uint16, len(data)/2)
-	for i := range units {
-		units[i] = order.Uint16(data[2*i:])
-	}
-	return string(utf16.Decode(units))
 }
 
 // closingQuote includes the curly quotes that web pages and word processors make.
