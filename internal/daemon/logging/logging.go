@@ -20,7 +20,7 @@ type Options struct {
 	// Target is "stderr", "journal" or "auto": the journal where standard
 	// error is discarded or leads there anyway.
 	Target string
-	// VM tags journal entries, if it is set.
+	// VM tags journal entries, warnings and errors, if it is set.
 	VM string
 }
 
@@ -29,6 +29,8 @@ type Log struct {
 	*slog.Logger
 	// Journal is true if entries go to the journal rather than standard error.
 	Journal bool
+	// Level may be changed at any time.
+	Level *slog.LevelVar
 
 	limits *limits
 	queue  *queue
@@ -53,8 +55,10 @@ func New(opts Options) (*Log, error) {
 }
 
 func newLog(w io.Writer, opts Options, journal bool) *Log {
+	level := new(slog.LevelVar)
+	level.Set(opts.Level)
 	format := func(w io.Writer) slog.Handler {
-		handlerOpts := &slog.HandlerOptions{Level: opts.Level, ReplaceAttr: func(groups []string, a slog.Attr) slog.Attr {
+		handlerOpts := &slog.HandlerOptions{Level: level, ReplaceAttr: func(groups []string, a slog.Attr) slog.Attr {
 			if journal && len(groups) == 0 && a.Key == slog.TimeKey {
 				return slog.Attr{}
 			}
@@ -65,10 +69,10 @@ func newLog(w io.Writer, opts Options, journal bool) *Log {
 		}
 		return slog.NewTextHandler(w, handlerOpts)
 	}
-	l := &Log{Journal: journal, queue: newQueue(w, slog.New(format(w)))}
+	l := &Log{Journal: journal, Level: level, queue: newQueue(w, format(w))}
 	handler := format(l.queue)
 	l.limits = newLimits(handler)
-	l.Logger = slog.New(limiter{handler, l.limits})
+	l.Logger = slog.New(limiter{Handler: handler, limits: l.limits, vm: opts.VM})
 	return l
 }
 
@@ -78,6 +82,9 @@ func escape(a slog.Attr) slog.Attr {
 	}
 	return a
 }
+
+// Lost returns how many lines could not be written, because the reader was too slow or the disk full.
+func (l *Log) Lost() uint64 { return l.queue.lost.Load() }
 
 // Close reports what was suppressed and writes out what is queued, waiting only
 // briefly for a reader that is stuck.

@@ -4,12 +4,15 @@ import (
 	"bytes"
 	"encoding/json"
 	"errors"
+	"fmt"
 	"io"
 	"log/slog"
 	"net"
 	"path/filepath"
 	"strconv"
 	"strings"
+	"sync/atomic"
+	"syscall"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -59,7 +62,7 @@ func TestFloodIsLimitedAndCounted(t *testing.T) {
 func TestDistinctMessagesAreBounded(t *testing.T) {
 	l, now, passed := newLimits(slog.DiscardHandler), time.Now(), 0
 	for i := range 10000 {
-		if _, ok := l.admit(strconv.Itoa(i), now); ok {
+		if _, ok := l.admit(kind{message: strconv.Itoa(i)}, now); ok {
 			passed++
 		}
 	}
@@ -81,6 +84,65 @@ func TestStuckReaderDoesNotBlock(t *testing.T) {
 	}()
 	if out, _ := io.ReadAll(r); !bytes.Contains(out, []byte("dropped=")) {
 		t.Error("the loss was not reported")
+	}
+}
+
+// A disk is full until it is told otherwise.
+type disk struct {
+	bytes.Buffer
+	hasRoom atomic.Bool
+}
+
+func (d *disk) Write(p []byte) (int, error) {
+	if !d.hasRoom.Load() {
+		return 0, syscall.ENOSPC
+	}
+	return d.Buffer.Write(p)
+}
+
+func TestLinesLostToAFullDiskAreCounted(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		var d disk
+		l := newLog(&d, Options{}, false)
+		for range 7 {
+			l.Info("lost")
+		}
+		synctest.Wait()
+		d.hasRoom.Store(true)
+		l.Info("kept")
+		l.Close()
+		if l.Lost() != 7 || !strings.Contains(d.String(), "dropped=7") {
+			t.Errorf("%d lines count as lost, and the log holds:\n%s", l.Lost(), &d)
+		}
+	})
+}
+
+func TestOneRenderersLinesCrowdOutNoOthers(t *testing.T) {
+	var out bytes.Buffer
+	l := newLog(&out, Options{VM: "win 11"}, false)
+	const renderers, linesEach = 20, 100
+	for pid := range renderers {
+		log := l.With("renderer", "d3d11", "pid", pid)
+		for range linesEach {
+			log.Warn("renderer output")
+		}
+	}
+	l.Close()
+	if got := strings.Count(out.String(), fmt.Sprintf("pid=%d vm=\"win 11\"\n", renderers-1)); got != linesEach {
+		t.Errorf("%d of the last renderer's %d lines were logged with the VM's name", got, linesEach)
+	}
+}
+
+func TestTheLevelCanChange(t *testing.T) {
+	var out bytes.Buffer
+	l := newLog(&out, Options{}, false)
+	context := l.With("context", 1)
+	context.Debug("before")
+	l.Level.Set(slog.LevelDebug)
+	context.Debug("after")
+	l.Close()
+	if got := out.String(); strings.Contains(got, "before") || !strings.Contains(got, "after") {
+		t.Errorf("logged %q", got)
 	}
 }
 

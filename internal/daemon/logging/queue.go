@@ -2,6 +2,7 @@ package logging
 
 import (
 	"bytes"
+	"context"
 	"io"
 	"log/slog"
 	"sync/atomic"
@@ -9,7 +10,7 @@ import (
 )
 
 const (
-	queueLines   = 1024
+	queueLines   = 4096
 	drainTimeout = 2 * time.Second
 )
 
@@ -18,19 +19,24 @@ type queue struct {
 	lines   chan []byte
 	closing chan struct{}
 	done    chan struct{}
-	dropped atomic.Uint64
+	lost    atomic.Uint64
 }
 
 // newQueue writes lines to w in the background. direct must write to w too.
-func newQueue(w io.Writer, direct *slog.Logger) *queue {
+func newQueue(w io.Writer, direct slog.Handler) *queue {
 	q := &queue{lines: make(chan []byte, queueLines), closing: make(chan struct{}), done: make(chan struct{})}
+	var reported uint64
 	write := func(line []byte) {
-		_, _ = w.Write(line) // There is nowhere to report a failure to log.
-		if len(q.lines) > 0 {
+		if _, err := w.Write(line); err != nil {
+			q.lost.Add(1)
 			return
 		}
-		if n := q.dropped.Swap(0); n > 0 {
-			direct.Warn("log lines were dropped because the log was not being read", "dropped", n)
+		if lost := q.lost.Load(); lost > reported && len(q.lines) == 0 {
+			r := slog.NewRecord(time.Now(), slog.LevelWarn, "log lines were dropped because the log was not being read or could not be written", 0)
+			r.AddAttrs(slog.Uint64("dropped", lost-reported))
+			if direct.Handle(context.Background(), r) == nil {
+				reported = lost
+			}
 		}
 	}
 	go func() {
@@ -54,7 +60,7 @@ func (q *queue) Write(line []byte) (int, error) {
 	select {
 	case q.lines <- bytes.Clone(line):
 	default:
-		q.dropped.Add(1)
+		q.lost.Add(1)
 	}
 	return len(line), nil
 }
