@@ -23,6 +23,7 @@ type TraceFilter struct {
 // A trace is one recording, from StartTrace to StopTrace.
 type trace struct {
 	filter TraceFilter
+	name   string
 	file   *os.File // until a context takes it
 
 	context  *context
@@ -41,7 +42,7 @@ func (d *Device) StartTrace(f *os.File, filter TraceFilter) error {
 		unixfd.Close(f)
 		return errors.New("a trace is being made already; stop it first")
 	}
-	d.trace = &trace{filter: filter, file: f, ended: make(chan struct{})}
+	d.trace = &trace{filter: filter, name: f.Name(), file: f, ended: make(chan struct{})}
 	return nil
 }
 
@@ -69,7 +70,7 @@ func (d *Device) StopTrace() (uint32, error) {
 		d.trace = nil
 	}
 	if t.err != nil {
-		return t.context.id, fmt.Errorf("the trace of context %d is not whole: %w", t.context.id, t.err)
+		return t.context.id, fmt.Errorf("the trace of context %d in %s is not whole: %w", t.context.id, t.name, t.err)
 	}
 	return t.context.id, nil
 }
@@ -115,7 +116,7 @@ func (d *Device) stopTraceOf(c *context) bool {
 	return true
 }
 
-// traceEnded closes the books on l's trace, if it has one, and ends a process
+// traceEnded records the end of l's trace, if it has one, and ends a process
 // that was kept only for it.
 func (d *Device) traceEnded(l *link, err error) {
 	t := d.trace
@@ -126,6 +127,9 @@ func (d *Device) traceEnded(l *link, err error) {
 		t.stopping.Stop()
 	}
 	t.link, t.err = nil, err
+	if err != nil {
+		t.context.log.Error("the trace has ended early", "file", t.name, "cause", err.Error())
+	}
 	close(t.ended)
 	if l != l.plugin.shared && len(l.contexts) == 0 {
 		l.fail(ContextKilled, errors.New("its context is gone"))

@@ -74,7 +74,7 @@ func TestInstalledUnderLibvirt(t *testing.T) {
 		demo.Expect(t, "shown")
 		expectOutputs(t, domainName, map[string]string{
 			`nereid ctl --vm "$1" query-contexts`:                       `scenes +neptune +running`,
-			`nereid ctl --vm "$1" trace-start /root/a 2>&1 || true`:     `record to /var/cache/nereid/\d+/a`,
+			`nereid ctl --vm "$1" trace-start /root/a 2>&1 || true`:     `record to /var/cache/nereid/\d+/[^/]+/a`,
 			`nereid ctl --vm "$1" screendump /root/a; head -c4 /root/a`: `PNG`,
 			`nereid doctor --vm "$1"`:                                   `(?s)VM's user, libvirt-qemu.*ok +frame.*ok +VM`,
 			`ls /var/cache/nereid/*`:                                    domainName,

@@ -188,6 +188,7 @@ func TestQMP(t *testing.T) {
 		}
 	})
 
+	monitorCall[qapi.None](t, m, "set-log-level", `{"level":"debug"}`)
 	v.QMP(t, "system_reset", "")
 	m.await(t, qapi.EventReset, 0)
 	if s := monitorCall[qapi.Stats](t, m, "query-stats", "{}"); s.ContextsHung != 1 || s.LimitsReached == 0 || s.Resets == 0 || s.Frames == 0 {

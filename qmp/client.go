@@ -21,6 +21,28 @@ type Client struct {
 
 	mu       sync.Mutex // held for a whole exchange
 	messages *json.Decoder
+	input    io.LimitedReader
+}
+
+// maxReply bounds one message from a server. QEMU's longest, its schema, is well under 1 MiB.
+const maxReply = 16 << 20
+
+var errLongReply = errors.New("the server sent a message of over 16 MiB")
+
+func newClient(conn net.Conn) *Client {
+	c := &Client{conn: conn, close: sync.OnceValue(conn.Close), input: io.LimitedReader{R: conn}}
+	c.messages = json.NewDecoder(&c.input)
+	return c
+}
+
+// decode reads the next message. The caller holds c.mu.
+func decode[M incoming | Event](c *Client, message *M) error {
+	c.input.N = maxReply
+	err := c.messages.Decode(message)
+	if err != nil && c.input.N == 0 {
+		return errLongReply
+	}
+	return err
 }
 
 // incoming tells the kinds of a server's messages apart.
@@ -45,7 +67,7 @@ func Dial(ctx context.Context, path string) (*Client, error) {
 	if err != nil {
 		return nil, err
 	}
-	c := &Client{conn: conn, close: sync.OnceValue(conn.Close), messages: json.NewDecoder(conn)}
+	c := newClient(conn)
 	greeting, err := c.exchange(ctx, nil)
 	if err == nil && greeting.Greeting == nil {
 		err = errors.New("it sent something else")
@@ -74,7 +96,7 @@ func (c *Client) exchange(ctx context.Context, request []byte) (m incoming, err 
 	}
 	for wanted := true; wanted && err == nil; wanted = m.Event != "" {
 		m = incoming{}
-		err = c.messages.Decode(&m)
+		err = decode(c, &m)
 	}
 	switch {
 	case !stop():
@@ -118,7 +140,7 @@ func (c *Client) Events(ctx context.Context) iter.Seq2[Event, error] {
 		for {
 			var e Event
 			c.mu.Lock()
-			err := c.messages.Decode(&e)
+			err := decode(c, &e)
 			c.mu.Unlock()
 			if err != nil {
 				if ctx.Err() == nil && !errors.Is(err, io.EOF) {

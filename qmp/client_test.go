@@ -1,6 +1,7 @@
 package qmp
 
 import (
+	"bytes"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -70,5 +71,36 @@ func TestClientRefusesOtherServers(t *testing.T) {
 		if _, err := dialScript(t, script); err == nil || !strings.Contains(err.Error(), "no QMP greeting") {
 			t.Errorf("%q gave %v", script, err)
 		}
+	}
+}
+
+// FuzzClient requires that whatever a server sends ends in a result or an error, and that an
+// event is never taken for a reply.
+func FuzzClient(f *testing.F) {
+	f.Add(`{"event":"RESET","return":"event"} {"return":"reply"} {"event":"A","data":{},"timestamp":{"seconds":1}}`)
+	f.Add(`{"error":{"class":"C","desc":"no"}} [ {"event":7}`)
+	f.Add(`{"return":null} null {"error":null} {"eve`)
+	f.Fuzz(func(t *testing.T, stream string) {
+		conn := &scriptedConn{in: strings.NewReader(stream)}
+		c := newClient(conn)
+		if reply, err := c.exchange(t.Context(), []byte("{}")); err == nil && (reply.Event != "" || reply.Error != nil) {
+			t.Errorf("%+v counts as a result", reply)
+		}
+		for e, err := range c.Events(t.Context()) {
+			if _, encodeErr := json.Marshal(e); err == nil && (e.Name == "" || encodeErr != nil) {
+				t.Errorf("%+v counts as an event (%v)", e, encodeErr)
+			}
+		}
+	})
+}
+
+type endless struct{}
+
+func (endless) Read(p []byte) (int, error) { return copy(p, bytes.Repeat([]byte("x"), len(p))), nil }
+
+func TestClientRefusesAnEndlessMessage(t *testing.T) {
+	c := newClient(&scriptedConn{in: io.MultiReader(strings.NewReader(`{"return":"`), endless{})})
+	if _, err := Call[string](t.Context(), c, "long", struct{}{}); !errors.Is(err, errLongReply) {
+		t.Errorf("got %v", err)
 	}
 }

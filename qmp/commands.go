@@ -1,13 +1,14 @@
 package qmp
 
 import (
-	"bufio"
 	"context"
 	"encoding/json"
 	"errors"
 	"fmt"
 	"image"
 	"image/png"
+	"io"
+	"log/slog"
 	"maps"
 	"os"
 	"slices"
@@ -68,6 +69,7 @@ func commands() map[string]handler {
 		"context-kill":    typed((*session).contextKill),
 		"set-limits":      typed((*session).setLimits),
 		"set-events":      typed((*session).setEvents),
+		"set-log-level":   typed((*session).setLogLevel),
 		"screendump":      typed((*session).screendump),
 		"trace-start":     typed((*session).traceStart),
 		"trace-stop":      typed((*session).traceStop),
@@ -122,41 +124,66 @@ func (c *session) setLimits(_ context.Context, args qapi.Limits) (qapi.Limits, e
 	return qapi.LimitsOf(c.dev.Limits()), nil
 }
 
+func (c *session) setLogLevel(_ context.Context, args qapi.SetLogLevel) (qapi.None, error) {
+	level, known := logLevels[args.Level]
+	switch {
+	case args.Level == "":
+		return qapi.None{}, missing("level")
+	case !known:
+		return qapi.None{}, genericf("Parameter 'level' does not accept value '%.60s'; the levels are debug, info, warn and error", args.Level)
+	case c.cfg.Level == nil:
+		return qapi.None{}, errors.New("this device's log level cannot be changed")
+	}
+	c.cfg.Level.Set(level)
+	return qapi.None{}, nil
+}
+
+var logLevels = map[string]slog.Level{"debug": slog.LevelDebug, "info": slog.LevelInfo, "warn": slog.LevelWarn, "error": slog.LevelError}
+
+// checkFilename returns why no file of that name can be asked for, or nil.
+func (c *session) checkFilename(name string) error {
+	switch {
+	case name == "":
+		return missing("filename")
+	case c.cfg.Files == nil:
+		return errors.New("this device writes no files")
+	}
+	return nil
+}
+
 func (c *session) screendump(ctx context.Context, args qapi.Screendump) (qapi.None, error) {
-	if args.Filename == "" {
-		return qapi.None{}, missing("filename")
+	if err := c.checkFilename(args.Filename); err != nil {
+		return qapi.None{}, err
 	}
 	if args.Format != "" && args.Format != "png" {
 		return qapi.None{}, genericf("Parameter 'format' does not accept value '%.60s'; the only format is 'png'", args.Format)
+	}
+	select {
+	case c.pictures <- struct{}{}:
+		defer func() { <-c.pictures }()
+	case <-ctx.Done():
+		return qapi.None{}, context.Cause(ctx)
 	}
 	// The picture comes first, so that failing to get one leaves the file alone.
 	picture, err := c.dev.Screendump(int(args.Head))
 	if err != nil {
 		return qapi.None{}, err
 	}
-	f, err := c.cfg.Create(ctx, args.Filename)
-	if err != nil {
-		return qapi.None{}, err
-	}
-	w := bufio.NewWriter(f)
 	encoder := png.Encoder{CompressionLevel: png.BestSpeed}
-	if err = encoder.Encode(w, picture); err == nil {
-		err = w.Flush()
-	}
-	return qapi.None{}, errors.Join(err, f.Close())
+	return qapi.None{}, c.cfg.Files.WritePNG(ctx, args.Filename, func(w io.Writer) error { return encoder.Encode(w, picture) })
 }
 
 func (c *session) traceStart(ctx context.Context, args qapi.TraceStart) (qapi.None, error) {
-	if args.Filename == "" {
-		return qapi.None{}, missing("filename")
+	if err := c.checkFilename(args.Filename); err != nil {
+		return qapi.None{}, err
 	}
 	c.changing.Lock()
 	defer c.changing.Unlock()
-	// Checked here, before a second trace-start could empty the first one's file.
+	// Checked here, before a second trace-start could leave an empty file.
 	if c.traceFile != "" {
 		return qapi.None{}, fmt.Errorf("a trace is already being recorded to %s; end it with trace-stop", c.traceFile)
 	}
-	f, err := c.cfg.Create(ctx, args.Filename)
+	f, err := c.cfg.Files.Create(ctx, args.Filename)
 	if err != nil {
 		return qapi.None{}, err
 	}

@@ -6,6 +6,7 @@ import (
 	"math"
 	"os"
 	"slices"
+	"strings"
 
 	"github.com/nereid-gpu/nereid/capset"
 	"github.com/nereid-gpu/nereid/device"
@@ -36,7 +37,7 @@ func convert[T, U any](list []T, f func(T) U) []U {
 func page[T, U any](list []T, limit uint32, f func(T) U) ([]json.RawMessage, error) {
 	out, size := []json.RawMessage{}, 0
 	for _, item := range list {
-		encoded, err := json.Marshal(f(item))
+		encoded, err := marshalASCII(f(item))
 		if err != nil {
 			return nil, err
 		}
@@ -57,7 +58,12 @@ func ownVersion() qapi.Version {
 
 func (c *session) queryDevice(qapi.None) qapi.Device {
 	info := c.dev.Info()
+	level := ""
+	if c.cfg.Level != nil {
+		level = strings.ToLower(c.cfg.Level.Level().String())
+	}
 	return qapi.Device{
+		LogLevel:    level,
 		VM:          c.cfg.VM,
 		PID:         os.Getpid(),
 		Paused:      info.Paused,
@@ -159,6 +165,7 @@ func (c *session) queryStats(qapi.None) qapi.Stats {
 		ContextsCrashed: s.ContextsCrashed,
 		ContextsHung:    s.ContextsHung,
 		LimitsReached:   s.LimitsReached,
+		LogLinesLost:    c.cfg.LostLines(),
 		Resets:          s.Resets,
 	}
 }

@@ -8,7 +8,8 @@ package qmp
 
 import (
 	"context"
-	"errors"
+	"io"
+	"log/slog"
 	"net"
 	"os"
 	"sync"
@@ -22,23 +23,39 @@ import (
 
 const maxClients = 64
 
+// maxPictures is how many screendumps run at once. Each holds a copy of the screen, so others wait.
+const maxPictures = 2
+
 // Config is what a Server needs besides its device.
 type Config struct {
-	// VM and Plugins are reported by query-device.
+	// VM and Plugins are reported by query-device, and VM in events too.
 	VM      string
 	Plugins []renderer.Plugin
-	// Create makes or empties a file that a client names. If it is nil,
-	// screendump and trace-start are refused.
-	Create func(ctx context.Context, path string) (*os.File, error)
+	// Files writes the files that clients name. If it is nil, screendump and trace-start are refused.
+	Files Files
+	// Level is the log's. If it is nil, set-log-level is refused.
+	Level *slog.LevelVar
+	// LostLines, if it is set, returns how many log lines could not be written.
+	LostLines func() uint64
 	// Quit ends the device, once the command has had its reply. If it is nil,
 	// quit is refused.
 	Quit func()
 }
 
+// Files writes files for a Server. Neither method may overwrite a file, but for a PNG picture with another.
+type Files interface {
+	// Create makes a new file, and opens it for writing.
+	Create(ctx context.Context, path string) (*os.File, error)
+	// WritePNG has write fill a new file, which takes the name path once it is whole.
+	WritePNG(ctx context.Context, path string, write func(io.Writer) error) error
+}
+
 // Server serves one device to many clients.
 type Server struct {
 	cfg Config
-	dev target
+	// pictures has an element for each screendump that is running.
+	pictures chan struct{}
+	dev      target
 
 	mu       sync.Mutex
 	sessions map[*session]struct{}
@@ -50,10 +67,10 @@ type Server struct {
 
 // NewServer returns a server. It comes before its device, which needs Emit.
 func NewServer(cfg Config) *Server {
-	if cfg.Create == nil {
-		cfg.Create = func(context.Context, string) (*os.File, error) { return nil, errors.New("this device writes no files") }
+	if cfg.LostLines == nil {
+		cfg.LostLines = func() uint64 { return 0 }
 	}
-	return &Server{cfg: cfg, sessions: map[*session]struct{}{}}
+	return &Server{cfg: cfg, sessions: map[*session]struct{}{}, pictures: make(chan struct{}, maxPictures)}
 }
 
 // Serve answers clients until ctx ends. It then closes the listener and every
@@ -112,6 +129,7 @@ func (s *Server) Emit(e device.Event) {
 		return
 	}
 	message := newEvent(eventNames[e.Kind], qapi.EventData{
+		VM:       s.cfg.VM,
 		ID:       e.Context,
 		Name:     safetext.Escape(e.Name),
 		Capset:   uint32(e.Capset),

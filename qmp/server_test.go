@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"image"
 	"io"
+	"log/slog"
 	"net"
 	"os"
 	"path/filepath"
@@ -17,12 +18,14 @@ import (
 	"sync/atomic"
 	"testing"
 	"time"
+	"unicode"
 
 	goqemu "github.com/digitalocean/go-qemu/qmp"
 	"go.uber.org/goleak"
 
 	"github.com/nereid-gpu/nereid/device"
 	"github.com/nereid-gpu/nereid/internal/qapi"
+	"github.com/nereid-gpu/nereid/internal/sys/safefile"
 	"github.com/nereid-gpu/nereid/internal/testenv"
 )
 
@@ -60,7 +63,7 @@ func (d *fakeDevice) SetLimits(l device.Limits) {
 
 func (d *fakeDevice) Contexts() (list []device.ContextInfo) {
 	for i := range d.count {
-		list = append(list, device.ContextInfo{ID: uint32(2*i + 1), Name: strings.Repeat("<\x1b", 32)})
+		list = append(list, device.ContextInfo{ID: uint32(2*i + 1), Name: strings.Repeat("<é\x1b", 32)})
 	}
 	return list
 }
@@ -79,6 +82,25 @@ func (d *fakeDevice) Fences() (list []device.FenceInfo) {
 	return list
 }
 
+type plainFiles struct{}
+
+func (plainFiles) Create(_ context.Context, path string) (*os.File, error) {
+	return safefile.Create(path)
+}
+
+func (plainFiles) WritePNG(_ context.Context, path string, write func(io.Writer) error) error {
+	return safefile.WritePNG(path, write)
+}
+
+// noFiles is for the fuzzer, which makes up paths.
+type noFiles struct{}
+
+func (noFiles) Create(context.Context, string) (*os.File, error) { return os.Open(os.DevNull) }
+
+func (noFiles) WritePNG(_ context.Context, _ string, write func(io.Writer) error) error {
+	return write(io.Discard)
+}
+
 type fixture struct {
 	*Server
 	fake *fakeDevice
@@ -90,8 +112,8 @@ func newFixture(t *testing.T) *fixture {
 	t.Helper()
 	f := &fixture{fake: &fakeDevice{count: 2000, limits: device.DefaultLimits()}, path: filepath.Join(testenv.TempDir(t), "qmp")}
 	f.Server = NewServer(Config{
-		Create: func(_ context.Context, path string) (*os.File, error) { return os.Create(path) },
-		Quit:   func() { f.quit.Store(true) },
+		VM: "büro 🖥", Files: plainFiles{}, Level: new(slog.LevelVar),
+		Quit: func() { f.quit.Store(true) },
 	})
 	l, err := net.Listen("unix", f.path)
 	if err != nil {
@@ -205,6 +227,7 @@ func TestBadMessageGetsOneErrorAndChangesNothing(t *testing.T) {
 		{"time that overflows", `{"execute":"set-limits","arguments":{"hang-timeout":9000000000}}`, "from 1ms to 1000h"},
 		{"time too short to watch", `{"execute":"set-limits","arguments":{"hang-timeout":"3ns"}}`, "from 1ms to 1000h"},
 		{"format", `{"execute":"screendump","arguments":{"filename":"x","format":"ppm"}}`, "'png'"},
+		{"log level", `{"execute":"set-log-level","arguments":{"level":"loud"}}`, "the levels are debug"},
 		{"no trace", `{"execute":"trace-stop"}`, "no trace"},
 	} {
 		t.Run(c.name, func(t *testing.T) {
@@ -225,6 +248,26 @@ func TestSetLimits(t *testing.T) {
 	want.ContextMemory, want.Memory, want.HangTimeout = 1<<30, 4<<20, 1500*time.Millisecond
 	if got := f.fake.Limits(); got != want {
 		t.Errorf("got %+v, want %+v", got, want)
+	}
+}
+
+func TestOutputIsASCII(t *testing.T) {
+	f := newFixture(t)
+	c := f.negotiated(t)
+	const name = `"vm":"b\u00fcro \ud83d\udda5"`
+	c.ask(`{"execute":"query-device"}`, name)
+	c.ask(`{"execute":"größe","id":"é"}`, `gr\u00f6\u00dfe has not been found"},"id":"\u00e9"}`)
+	f.Emit(device.Event{Kind: device.EventContextCrashed})
+	c.expect(name)
+}
+
+func TestSetLogLevel(t *testing.T) {
+	f := newFixture(t)
+	c := f.negotiated(t)
+	c.ask(`{"execute":"set-log-level","arguments":{"level":"debug"}}`, `"return"`)
+	c.ask(`{"execute":"query-device"}`, `"log-level":"debug"`)
+	if got := f.cfg.Level.Level(); got != slog.LevelDebug {
+		t.Errorf("the level is %v", got)
 	}
 }
 
@@ -343,12 +386,12 @@ func FuzzSession(f *testing.F) {
 	f.Add([]byte("{\"execute\":\"query-fences\",\"arguments\":{\"offset\":4294967295,\"limit\":1}}\xff\x00{"))
 	f.Add([]byte(`{"execute":"trace-start","arguments":{"filename":"a","name":"b"}}{"execute":"trace-stop"}`))
 	f.Fuzz(func(t *testing.T, stream []byte) {
-		s := NewServer(Config{Create: func(context.Context, string) (*os.File, error) { return os.Open(os.DevNull) }, Quit: func() {}})
+		s := NewServer(Config{Files: noFiles{}, Level: new(slog.LevelVar), Quit: func() {}})
 		s.dev = &fakeDevice{count: 3, limits: device.DefaultLimits()}
 		conn := &scriptedConn{in: strings.NewReader(`{"execute":"qmp_capabilities"}` + string(stream) + "\xff" + `{"execute":"query-stats","id":"last"}`)}
 		newSession(s, conn).run(t.Context())
 		for line := range strings.Lines(conn.out.String()) {
-			if !json.Valid([]byte(line)) {
+			if !json.Valid([]byte(line)) || strings.ContainsFunc(line, func(r rune) bool { return r > unicode.MaxASCII }) {
 				t.Errorf("sent %q", line)
 			}
 		}

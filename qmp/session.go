@@ -7,8 +7,11 @@ import (
 	"errors"
 	"fmt"
 	"net"
+	"slices"
 	"sync"
 	"sync/atomic"
+	"unicode/utf16"
+	"unicode/utf8"
 
 	"github.com/nereid-gpu/nereid/internal/qapi"
 )
@@ -142,10 +145,29 @@ func (c *session) sendEvent(e *event) {
 }
 
 func send[M greeting | response | event](conn net.Conn, message M) error {
-	line, err := json.Marshal(message)
+	line, err := marshalASCII(message)
 	if err != nil {
 		return err
 	}
 	_, err = conn.Write(append(line, '\r', '\n'))
 	return err
+}
+
+// marshalASCII escapes all other characters, since QMP promises its clients ASCII.
+func marshalASCII[T any](value T) ([]byte, error) {
+	text, err := json.Marshal(value)
+	if !slices.ContainsFunc(text, func(b byte) bool { return b >= utf8.RuneSelf }) {
+		return text, err
+	}
+	var ascii []byte
+	for _, r := range string(text) {
+		if r < utf8.RuneSelf {
+			ascii = append(ascii, byte(r))
+			continue
+		}
+		for _, unit := range utf16.AppendRune(nil, r) {
+			ascii = fmt.Appendf(ascii, `\u%04x`, unit)
+		}
+	}
+	return ascii, nil
 }

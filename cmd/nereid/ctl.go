@@ -59,12 +59,15 @@ type ctlCmd struct {
 	SetLimits struct {
 		Limits qapi.Limits `embed:""`
 	} `cmd:"" aliases:"limits" help:"Change the limits that are given, and show them all."`
+	SetLogLevel struct {
+		Level string `arg:"" enum:"debug,info,warn,error" help:"One of ${enum}."`
+	} `cmd:"" aliases:"log-level" help:"Change how much the device logs."`
 	Screendump struct {
-		File string `arg:"" type:"path" help:"The PNG file."`
+		File string `arg:"" help:"The PNG file. It may replace only another PNG file."`
 		Head uint32 `placeholder:"N" help:"The output, from 0."`
 	} `cmd:"" help:"Save what an output shows."`
 	TraceStart struct {
-		File string `arg:"" type:"path" help:"The trace file, which the device's user must be able to write."`
+		File string `arg:"" help:"A new trace file, in a folder that the device's user can write to."`
 		Name string `help:"Wait for a context of this name."`
 	} `cmd:"" help:"Record the next Direct3D context that the guest uses."`
 	TraceStop struct{} `cmd:"" help:"End the recording."`
@@ -116,10 +119,12 @@ func (c *ctlCmd) Run(ctx context.Context) error {
 		return send(ctx, c, client, qapi.ContextKill{ID: &c.ContextKill.ID}, console.Members[qapi.None])
 	case "set-limits":
 		return send(ctx, c, client, c.SetLimits.Limits, console.Members[qapi.Limits])
+	case "set-log-level":
+		return send(ctx, c, client, qapi.SetLogLevel{Level: c.SetLogLevel.Level}, console.Members[qapi.None])
 	case "screendump":
-		return show(c, console.Members[qapi.None])(none, console.Screendump(ctx, client, socket, c.Screendump.File, c.Screendump.Head))
+		return show(c, console.Members[qapi.None])(none, console.Screendump(ctx, client, socket, settings.ExpandHome(c.Screendump.File), c.Screendump.Head))
 	case "trace-start":
-		return show(c, console.Members[qapi.None])(none, console.TraceStart(ctx, client, socket, c.TraceStart.File, c.TraceStart.Name))
+		return show(c, console.Members[qapi.None])(none, console.TraceStart(ctx, client, socket, settings.ExpandHome(c.TraceStart.File), c.TraceStart.Name))
 	case "trace-stop":
 		return send(ctx, c, client, none, console.TraceTable)
 	case "events":

@@ -66,7 +66,7 @@ func (c *doctorCmd) check(ctx context.Context, self string) {
 	}
 	c.print(doctor.Result{Check: "settings", Status: doctor.OK, Detail: cmp.Or(strings.Join(s.Files(), ", "), "no configuration file")})
 	for result := range doctor.Run(ctx, doctor.Config{
-		VM: c.Device.VM, QEMU: settings.ExpandHome(c.QEMU), QMP: s.QMP, Nereid: append([]string{self, "--vm=" + c.Device.VM}, s.Args()...),
+		VM: c.Device.VM, QEMU: settings.ExpandHome(c.QEMU), QMP: s.QMP, Nereid: append([]string{self, "--trial", "--vm=" + c.Device.VM}, s.Args()...),
 		Sandbox: sandbox.Mode(s.Sandbox), D3D11: s.D3D11 != server.Off, Venus: s.Venus,
 	}) {
 		c.print(result)

@@ -6,6 +6,8 @@ import (
 	"errors"
 	"fmt"
 	"os/signal"
+	"slices"
+	"strings"
 	"syscall"
 
 	"github.com/nereid-gpu/nereid/internal/daemon/logging"
@@ -21,8 +23,18 @@ const capabilities = `{"type": "gpu", "features": ["render-node", "virgl"]}`
 type serveCmd struct {
 	FD                *int `name:"fd" placeholder:"N" help:"Use this inherited socket, connected or listening, instead of --socket-path."`
 	PrintCapabilities bool `help:"Print the back end's capabilities as JSON and exit."`
+	Trial             bool `hidden:"" help:"Try a VM's settings without taking its name, as the doctor does."`
 
 	Device settings.Device `embed:""`
+}
+
+// wantsCapabilities reports whether a command line has the serve command's --print-capabilities.
+// vhost-user's conventions then want all other arguments ignored, unknown ones too.
+func wantsCapabilities(args []string) bool {
+	if end := slices.Index(args, "--"); end >= 0 {
+		args = args[:end]
+	}
+	return slices.Contains(args, "--print-capabilities") && (args[0] == "serve" || strings.HasPrefix(args[0], "-"))
 }
 
 func (c *serveCmd) Run(ctx context.Context) error {
@@ -77,5 +89,6 @@ func (c *serveCmd) serve(ctx context.Context, s *settings.Settings, log *logging
 	case cfg.SocketPath == "":
 		return exit.UsageError(errors.New("give --socket-path=PATH for QEMU to connect to, or let 'nereid run -- qemu-system-x86_64 ...' start both"))
 	}
-	return server.Run(ctx, cfg, log.Logger)
+	cfg.Trial = c.Trial
+	return server.Run(ctx, cfg, log)
 }

@@ -247,6 +247,7 @@ func TestStartedAsLibvirtDoes(t *testing.T) {
 }
 
 func TestDoctorFindsASessionsDomain(t *testing.T) {
+	testenv.Program(t, "nereid-lab")
 	a := newAccount(t)
 	name := filepath.Base(a.dir)
 	writeFile(t, a.dir+"/libvirt/qemu/"+name+".xml", `<domain><devices><emulator>/absent/qemu</emulator>

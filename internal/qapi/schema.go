@@ -34,6 +34,7 @@ type Device struct {
 	Mapped      bytesize.Size `json:"mapped"`
 	Memory      bytesize.Size `json:"memory"`
 	RefreshRate int           `json:"refresh-rate"`
+	LogLevel    string        `json:"log-level"`
 	Contexts    int           `json:"contexts"`
 	Resources   int           `json:"resources"`
 	Outputs     []Output      `json:"outputs"`
@@ -144,6 +145,7 @@ type Stats struct {
 	ContextsCrashed uint64  `json:"contexts-crashed"`
 	ContextsHung    uint64  `json:"contexts-hung"`
 	LimitsReached   uint64  `json:"limits-reached"`
+	LogLinesLost    uint64  `json:"log-lines-lost"`
 	Resets          uint64  `json:"resets"`
 }
 
@@ -176,6 +178,11 @@ type SetEvents struct {
 	Enable *bool `json:"enable"`
 }
 
+// SetLogLevel holds the arguments of set-log-level.
+type SetLogLevel struct {
+	Level string `json:"level"`
+}
+
 // Event names.
 const (
 	EventContextCreated   = "CONTEXT_CREATED"
@@ -189,6 +196,7 @@ const (
 
 // EventData holds the members that an event may have.
 type EventData struct {
+	VM       string `json:"vm,omitempty"`
 	ID       uint32 `json:"id,omitempty"`
 	Name     string `json:"name,omitempty"`
 	Capset   uint32 `json:"capset,omitempty"`

@@ -1,15 +1,17 @@
 // Package launcher does for the device what its sandbox forbids. Children
-// inherit a sandbox, so the device starts one small helper process before it
+// inherit a sandbox, so the device starts a small helper process before it
 // confines itself. That process starts the renderers, each in a sandbox of its
 // own, connects to plugins that already listen, and creates the files that QMP
 // names. It learns the list of plugins once, at its start, and runs nothing
 // else whatever the device asks later. When the device goes, it kills the
-// renderers and exits.
+// renderers and exits. Its parent, which does nothing else, starts it again if it dies.
+//
+// The package has one lock, that of the shader cache, and calls nothing while it is held.
 package launcher
 
 import (
+	"bufio"
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"log/slog"
@@ -17,6 +19,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"sync/atomic"
 	"syscall"
 
 	"github.com/nereid-gpu/nereid/internal/sys/sandbox"
@@ -24,10 +27,11 @@ import (
 	"github.com/nereid-gpu/nereid/renderer"
 )
 
-// The launcher, and the stage that confines a renderer, are this executable
-// under other names.
+// The launcher, its parent and the stage that confines a renderer are this
+// executable under other names.
 const (
 	self         = "/proc/self/exe"
+	respawnName  = "nereid-respawn"
 	launcherName = "nereid-launcher"
 	confineName  = "nereid-confine"
 )
@@ -43,12 +47,20 @@ type Plugin struct {
 	// Env comes before sandbox.Environment, and so wins over it.
 	Env    []string
 	Policy sandbox.Policy
+	// OwnFlags is set for a program that takes --shader-cache and --log-level, which
+	// the launcher then adds at each start.
+	OwnFlags bool
 }
 
 // Config is all that the launcher will ever run.
 type Config struct {
 	Sandbox sandbox.Mode
 	Plugins []Plugin
+	// ShaderCache is the VM's folder for compiled shaders, or "".
+	ShaderCache string
+	// RemoveAtExit are the paths of sockets. Each is removed when the device ends, in
+	// whatever way, unless another has taken its place.
+	RemoveAtExit []string
 }
 
 // Main must come first in main, or TestMain, of a program that calls Start. In
@@ -56,6 +68,8 @@ type Config struct {
 func Main() {
 	var err error
 	switch os.Args[0] {
+	case respawnName:
+		err = respawn()
 	case launcherName:
 		err = serve()
 	case confineName:
@@ -77,9 +91,9 @@ type Launcher struct {
 	plugins []Plugin
 	log     *slog.Logger
 	pid     int
-	// ended reaches its end of file when the launcher has exited. A confined
-	// device may not wait for a process, but it may read.
-	ended *os.File
+	closing atomic.Bool
+	// ended is closed when the launcher and its parent have both exited.
+	ended chan struct{}
 }
 
 // Start starts the launcher. What renderers print goes to log.
@@ -87,7 +101,15 @@ func Start(config Config, log *slog.Logger) (*Launcher, error) {
 	if err := sandbox.Kernel().Check(config.Sandbox); err != nil {
 		return nil, err
 	}
-	text, err := json.Marshal(config)
+	s := setup{Config: config}
+	for _, path := range config.RemoveAtExit {
+		socket, err := findSocket(path)
+		if err != nil {
+			return nil, err
+		}
+		s.Sockets = append(s.Sockets, socket)
+	}
+	env, err := s.environment()
 	if err != nil {
 		return nil, err
 	}
@@ -103,24 +125,38 @@ func Start(config Config, log *slog.Logger) (*Launcher, error) {
 	}
 	defer unixfd.Close(far)
 	cmd := &exec.Cmd{
-		Path: self, Args: []string{launcherName}, Env: append(sandbox.Environment(), configVariable+"="+string(text)),
+		Path: self, Args: []string{respawnName}, Env: env,
 		Stdout: alive, Stderr: os.Stderr, ExtraFiles: []*os.File{far},
 		// Out of the terminal's process group, so that Ctrl-C ends the device first.
 		SysProcAttr: &syscall.SysProcAttr{Setpgid: true},
 	}
 	if err := cmd.Start(); err != nil {
 		unixfd.Close(ended)
-		return nil, errors.Join(fmt.Errorf("starting the launcher: %w", err), control.Close())
+		return nil, errors.Join(fmt.Errorf("starting the launcher: %w", explainStart(err)), control.Close())
 	}
-	l := &Launcher{control: control, plugins: config.Plugins, log: log, pid: cmd.Process.Pid, ended: ended}
+	l := &Launcher{control: control, plugins: config.Plugins, log: log, pid: cmd.Process.Pid, ended: make(chan struct{})}
+	go l.logDeaths(ended)
 	return l, cmd.Process.Release()
+}
+
+// logDeaths reads a pipe that the launcher and its parent hold open. A confined
+// device may not wait for a process, but it may read.
+func (l *Launcher) logDeaths(pipe *os.File) {
+	defer close(l.ended)
+	defer unixfd.Close(pipe)
+	for lines := bufio.NewScanner(pipe); lines.Scan(); {
+		l.log.Error("the launcher has ended and is started again; running programs go on", "cause", lines.Text())
+	}
+	if !l.closing.Load() {
+		l.log.Error("the launcher and its parent have both ended; running programs go on, but no other can start until the VM is started again")
+	}
 }
 
 // Close ends the launcher and all renderers, and waits for that.
 func (l *Launcher) Close() error {
+	l.closing.Store(true)
 	err := l.control.Close()
-	_, _ = l.ended.Read(make([]byte, 1))
-	unixfd.Close(l.ended)
+	<-l.ended
 	// This fails in a confined device, which is about to exit anyway.
 	_, _ = syscall.Wait4(l.pid, nil, 0, nil)
 	return err
@@ -129,27 +165,6 @@ func (l *Launcher) Close() error {
 // Source returns the source of the plugin at an index of Config.Plugins.
 func (l *Launcher) Source(index int) renderer.Source {
 	return source{l, index}
-}
-
-// Create makes or empties a plain file that only its owner can read, and opens
-// it for writing. It refuses a symbolic link, a device and a pipe.
-func (l *Launcher) Create(ctx context.Context, path string) (*os.File, error) {
-	call, _, files, err := l.call(ctx, request{Op: opCreate, Path: path}, 1)
-	if err != nil {
-		return nil, err
-	}
-	_ = call.Close()
-	return files[0], nil
-}
-
-// RemoveAtExit has the socket now at path removed when the device ends, in
-// whatever way, unless another has taken its place.
-func (l *Launcher) RemoveAtExit(ctx context.Context, path string) error {
-	call, _, _, err := l.call(ctx, request{Op: opRemoveAtExit, Path: path}, 0)
-	if err != nil {
-		return err
-	}
-	return call.Close()
 }
 
 // call sends a request with a fresh socket, and reads the first reply from it.
@@ -173,9 +188,9 @@ func (l *Launcher) call(ctx context.Context, req request, wantFiles int) (*net.U
 	}
 	switch {
 	case err != nil:
-		err = fmt.Errorf("the launcher did not answer: %w", err)
+		err = noAnswer{err}
 	case rep.Error != "":
-		err = errors.New(rep.Error)
+		err = rep.err()
 	case len(files) != wantFiles:
 		err = fmt.Errorf("the launcher sent %d descriptors, not %d", len(files), wantFiles)
 	default:

@@ -4,37 +4,67 @@ import (
 	"bufio"
 	"bytes"
 	"context"
+	"io"
 	"log/slog"
-	"os"
-	"sync"
+	"regexp"
+	"syscall"
 	"time"
 
+	"golang.org/x/sys/unix"
 	"golang.org/x/time/rate"
-
-	"github.com/nereid-gpu/nereid/internal/sys/unixfd"
 )
 
 // Bounds on what one renderer's output may cost the device.
 const (
 	maxLine        = 1024
 	linesPerSecond = 5
-	lineBurst      = 100 // room for a crash report's head
+	lineBurst      = 100
+	// crashLines of a renderer's first crash report are logged whatever it printed before.
+	crashLines = 100
 	// floodPause follows each floodLines dropped lines. It caps the device's
 	// work, and slows only a renderer that prints without end.
 	floodLines = 1000
 	floodPause = 20 * time.Millisecond
-	// lastWords is how long output may go on arriving after the exit.
-	lastWords = 200 * time.Millisecond
 )
 
+// How the Go runtime, glibc and libstdc++ begin their last words, and what these may hold.
+var (
+	crashStart  = regexp.MustCompile(`^(?:SIG[A-Z]+: |panic: |fatal error: |unexpected fault address |runtime(?:/cgo)?: |terminate called )`)
+	crashSignal = regexp.MustCompile(`^(?:\[signal )?(SIG[A-Z]+): `)
+	noThread    = regexp.MustCompile(`failed to create new OS thread|pthread_create failed|what\(\): +Resource temporarily unavailable`)
+)
+
+// A crashReport is what a renderer's last words say of its end.
+type crashReport struct {
+	lines  int
+	signal syscall.Signal
+	cause  string
+}
+
+// take reports whether a line belongs to the crash report.
+func (r *crashReport) take(line []byte) bool {
+	if r.lines >= crashLines || r.lines == 0 && !crashStart.Match(line) {
+		return false
+	}
+	r.lines++
+	if m := crashSignal.FindSubmatch(line); m != nil && r.signal == 0 {
+		r.signal = unix.SignalNum(string(m[1]))
+	}
+	if noThread.Match(line) {
+		r.cause = taskLimitCure
+	}
+	return true
+}
+
 // logOutput logs a renderer's lines until its output ends.
-func logOutput(output *os.File, log *slog.Logger) {
+func logOutput(output io.Reader, log *slog.Logger) (report crashReport) {
 	limiter := rate.NewLimiter(linesPerSecond, lineBurst)
 	lines := bufio.NewReaderSize(output, maxLine)
 	dropped := 0
 	for {
 		line, _, err := lines.ReadLine()
-		if err == nil && !limiter.Allow() {
+		crashing := err == nil && report.take(line)
+		if err == nil && !crashing && !limiter.Allow() {
 			if dropped++; dropped%floodLines == 0 {
 				time.Sleep(floodPause)
 			}
@@ -44,10 +74,13 @@ func logOutput(output *os.File, log *slog.Logger) {
 			log.Warn("renderer output dropped", "lines", dropped)
 			dropped = 0
 		}
-		if err != nil {
-			return
-		}
-		if line = bytes.TrimSpace(line); len(line) > 0 {
+		switch line = bytes.TrimSpace(line); {
+		case err != nil:
+			return report
+		case len(line) == 0:
+		case crashing:
+			log.Error("renderer crash report", "text", string(line))
+		default:
 			level, text := splitLevel(line)
 			log.Log(context.Background(), level, "renderer output", "text", string(text))
 		}
@@ -64,11 +97,4 @@ func splitLevel(line []byte) (slog.Level, []byte) {
 		return slog.LevelInfo, line
 	}
 	return level, text
-}
-
-// finishOutput lets logOutput read what an ended renderer left, then ends it.
-func finishOutput(output *os.File, reader *sync.WaitGroup) {
-	_ = output.SetReadDeadline(time.Now().Add(lastWords))
-	reader.Wait()
-	unixfd.Close(output)
 }

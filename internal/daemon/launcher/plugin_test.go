@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"slices"
 	"time"
 
 	"github.com/nereid-gpu/nereid/renderer"
@@ -28,12 +29,27 @@ func testPlugin(behaviour string, args []string) {
 			for range floodLines {
 				fmt.Println("noise")
 			}
+		case "cache":
+			folder := os.Getenv("MESA_SHADER_CACHE_DIR")
+			found, _ := os.ReadFile(folder + "/shader")
+			return renderer.Hello{Name: folder, Description: string(found)}, os.WriteFile(folder+"/shader", []byte("compiled"), 0o600)
 		case "reach":
 			return renderer.Hello{Description: tryToReach(args)}, nil
 		}
 		return renderer.Hello{}, nil
 	})
-	if behaviour == "deaf" {
-		time.Sleep(time.Minute)
+	if behaviour == "deaf" || slices.Contains(args, "deaf") {
+		time.Sleep(time.Hour)
+	}
+	for {
+		switch m, _ := conn.Receive(); m := m.(type) {
+		case *renderer.Ping:
+			fmt.Println("ping", m.Seq)
+		case *renderer.Submit: // names a file to open
+			_, err := os.Open(string(m.Data))
+			_ = conn.Send(&renderer.Fault{Reason: fmt.Sprint(err)})
+		default:
+			return
+		}
 	}
 }

@@ -2,12 +2,12 @@ package launcher
 
 import (
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"net"
 	"os"
 	"os/exec"
+	"os/signal"
 	"strconv"
 	"syscall"
 
@@ -17,44 +17,50 @@ import (
 	"github.com/nereid-gpu/nereid/internal/sys/unixfd"
 )
 
-// run starts the one plugin in config, hands the device its socket and output,
-// and returns how it ended. The end of ctx kills it.
-func run(ctx context.Context, call *net.UnixConn, config Config) error {
-	cmd, files, err := start(config)
+// run starts a plugin, hands the device its socket and output, and returns how it ended. The end
+// of ctx kills it.
+func run(ctx context.Context, call *net.UnixConn, mode sandbox.Mode, plugin Plugin) (ending, error) {
+	// Waiting for the signal takes no thread, as waiting in the kernel would.
+	childEnded := make(chan os.Signal, 1)
+	signal.Notify(childEnded, unix.SIGCHLD)
+	defer signal.Stop(childEnded)
+	cmd, files, err := start(mode, plugin)
 	if err != nil {
-		return err
+		return ending{}, err
 	}
 	pid := cmd.Process.Pid
 	err = send(call, reply{PID: pid}, files...)
 	unixfd.Close(files...)
-
-	exited := make(chan struct{})
-	go func() {
-		defer close(exited)
-		// WNOWAIT leaves a zombie, which keeps the group's id from being reused.
-		for errors.Is(unix.Waitid(unix.P_PID, pid, nil, unix.WEXITED|unix.WNOWAIT, nil), unix.EINTR) {
-			continue
-		}
-	}()
-	if err == nil {
+	for err == nil && !hasExited(pid) {
 		select {
-		case <-exited:
+		case <-childEnded:
 		case <-ctx.Done():
+			err = ctx.Err()
 		}
 	}
 	_ = unix.Kill(-pid, unix.SIGKILL)
-	<-exited
-	return cmd.Wait()
+	for !hasExited(pid) {
+		<-childEnded
+	}
+	if err := cmd.Wait(); cmd.ProcessState == nil {
+		return ending{}, err
+	}
+	return endingOf(cmd.ProcessState.Sys().(syscall.WaitStatus)), nil
+}
+
+// hasExited leaves a zombie, which keeps the group's id from being reused.
+func hasExited(pid int) bool {
+	var info unix.Siginfo
+	return unix.Waitid(unix.P_PID, pid, &info, unix.WEXITED|unix.WNOWAIT|unix.WNOHANG, nil) != nil || info.Signo != 0
 }
 
 // start returns the running confine stage, and the device's ends of the
 // plugin's socket and output.
-func start(config Config) (*exec.Cmd, []*os.File, error) {
-	plugin := config.Plugins[0]
+func start(mode sandbox.Mode, plugin Plugin) (*exec.Cmd, []*os.File, error) {
 	if err := unix.Access(plugin.Program, unix.X_OK); err != nil {
 		return nil, nil, fmt.Errorf("cannot run %s: %w", plugin.Program, err)
 	}
-	text, err := json.Marshal(config)
+	env, err := setup{Config: Config{Sandbox: mode, Plugins: []Plugin{plugin}}}.environment()
 	if err != nil {
 		return nil, nil, err
 	}
@@ -71,20 +77,20 @@ func start(config Config) (*exec.Cmd, []*os.File, error) {
 	}
 	defer unixfd.Close(input)
 	cmd := &exec.Cmd{
-		Path: self, Args: []string{confineName}, Env: append(sandbox.Environment(), configVariable+"="+string(text)),
+		Path: self, Args: []string{confineName}, Env: env,
 		Stdout: input, Stderr: input, ExtraFiles: []*os.File{far},
 		SysProcAttr: &syscall.SysProcAttr{Setsid: true},
 	}
 	if err := cmd.Start(); err != nil {
 		unixfd.Close(near, output)
-		return nil, nil, err
+		return nil, nil, explainStart(err)
 	}
 	return cmd, []*os.File{near, output}, nil
 }
 
 // confineAndExec is the stage between the launcher and a plugin.
 func confineAndExec() error {
-	config, err := inheritedConfig()
+	config, err := inheritedSetup()
 	if err != nil {
 		return err
 	}
@@ -100,9 +106,9 @@ func confineAndExec() error {
 	return sandbox.Exec(config.Sandbox, plugin.Policy, argv, append(plugin.Env, sandbox.Environment()...))
 }
 
-// closeInherited closes what the device inherited without
-// close-on-exec, such as the vhost-user socket of --fd. A renderer must not get
-// it, and the launcher must not keep it open.
+// closeInherited closes what the device inherited without close-on-exec, such as
+// the vhost-user socket of --fd. A renderer must not get it, and the launcher
+// must not keep it open.
 func closeInherited() error {
 	entries, err := os.ReadDir("/proc/self/fd")
 	if err != nil {
@@ -110,7 +116,7 @@ func closeInherited() error {
 	}
 	for _, entry := range entries {
 		fd, err := strconv.Atoi(entry.Name())
-		if err != nil || fd < firstFile {
+		if err != nil || fd <= firstFile {
 			continue
 		}
 		// Go opens all its own descriptors with close-on-exec.

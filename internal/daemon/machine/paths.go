@@ -30,8 +30,8 @@ const (
 	maxSocketName = 56
 )
 
-// fileName makes any VM's name safe as one path element, and leaves usual names alone.
-func fileName(name string) string {
+// FileName makes any VM's name safe as one path element, and leaves usual names alone.
+func FileName(name string) string {
 	name = strings.NewReplacer("%", "%25", "/", "%2F").Replace(name)
 	if rest, hidden := strings.CutPrefix(name, "."); hidden {
 		return "%2E" + rest
@@ -41,8 +41,9 @@ func fileName(name string) string {
 
 var unescapeName = strings.NewReplacer("%25", "%", "%2F", "/", "%2E", ".")
 
-func socketName(name string) string {
-	file := fileName(name)
+// SocketName returns the name, without a folder, of the VM's default QMP socket.
+func SocketName(name string) string {
+	file := FileName(name)
 	if len(file) > maxSocketName {
 		sum := sha256.Sum256([]byte(name))
 		file = fmt.Sprintf("%s-%x", strings.ToValidUTF8(file[:maxSocketName-9], ""), sum[:4])
@@ -61,7 +62,7 @@ func ConfigFiles(name string) []string {
 	for _, dir := range dirs {
 		common = append(common, filepath.Join(dir, "nereid.conf"))
 		if name != "" {
-			own = append(own, filepath.Join(dir, "vm", fileName(name)+".conf"))
+			own = append(own, filepath.Join(dir, "vm", FileName(name)+".conf"))
 		}
 	}
 	return append(common, own...)
@@ -116,7 +117,13 @@ func Socket(name string) (string, error) {
 	if err != nil {
 		return "", err
 	}
-	return filepath.Join(dir, socketName(name)), nil
+	return filepath.Join(dir, SocketName(name)), nil
+}
+
+// Lock returns the path of the socket that holds the VM's name while its device runs, and makes its folder.
+func Lock(name string) (string, error) {
+	socket, err := Socket(name)
+	return socket + ".lock", err
 }
 
 // SharedCache returns the folder on disk that a user with no home, such as libvirt's, can write to.
@@ -134,7 +141,7 @@ func ShaderCache(name string) (string, error) {
 	if err != nil {
 		return "", err
 	}
-	return privateDir([]string{filepath.Join(dir, fileName(name))})
+	return privateDir([]string{filepath.Join(dir, FileName(name))})
 }
 
 // Running is a device that listens on a default QMP socket.
@@ -191,7 +198,7 @@ func choose(name string, all []Running) (Running, error) {
 	var names, sockets []string
 	for _, r := range all {
 		names = append(names, strconv.Quote(r.Name))
-		if name == "" || r.Name == name || filepath.Base(r.Socket) == socketName(name) {
+		if name == "" || r.Name == name || filepath.Base(r.Socket) == SocketName(name) {
 			matches, sockets = append(matches, r), append(sockets, strconv.Quote(r.Socket))
 		}
 	}

@@ -8,14 +8,17 @@ import (
 	"log/slog"
 	"net"
 	"net/http"
+	"os"
+	"slices"
 	"strconv"
 	"strings"
+	"sync"
 	"time"
 
 	"github.com/prometheus/client_golang/prometheus"
 	"github.com/prometheus/client_golang/prometheus/collectors"
 	"github.com/prometheus/client_golang/prometheus/promhttp"
-	"golang.org/x/net/netutil"
+	"golang.org/x/sys/unix"
 
 	"github.com/nereid-gpu/nereid/device"
 	"github.com/nereid-gpu/nereid/internal/sys/listen"
@@ -25,7 +28,7 @@ import (
 const (
 	timeout     = 10 * time.Second
 	maxScrapes  = 4
-	maxClients  = 16
+	maxClients  = 64
 	maxHeaderKB = 16
 )
 
@@ -69,23 +72,45 @@ func Listen(address string) (net.Listener, error) {
 }
 
 // Serve answers requests for /metrics until ctx ends, and closes the listener.
-func Serve(ctx context.Context, l net.Listener, source Source, log *slog.Logger) {
+func Serve(ctx context.Context, l net.Listener, source Source, lostLines func() uint64, log *slog.Logger) {
 	registry := prometheus.NewRegistry()
-	registry.MustRegister(collector{source}, collectors.NewGoCollector())
+	registry.MustRegister(collector{source, lostLines}, collectors.NewGoCollector())
 	mux := http.NewServeMux()
 	mux.Handle("GET /metrics", promhttp.HandlerFor(registry, promhttp.HandlerOpts{MaxRequestsInFlight: maxScrapes}))
 	server := &http.Server{
 		Handler: mux, ReadTimeout: timeout, WriteTimeout: timeout, MaxHeaderBytes: maxHeaderKB << 10,
-		ErrorLog: slog.NewLogLogger(log.Handler(), slog.LevelWarn),
+		ErrorLog: slog.NewLogLogger(log.Handler(), slog.LevelWarn), ConnState: new(clients).track,
 	}
 	defer context.AfterFunc(ctx, func() { _ = server.Close() })()
-	// Anyone may reach a TCP port, and must not use up the device's descriptors.
-	if err := server.Serve(netutil.LimitListener(l, maxClients)); !errors.Is(err, http.ErrServerClosed) {
+	if err := server.Serve(l); !errors.Is(err, http.ErrServerClosed) {
 		log.Error("metrics are no longer served", "error", err)
 	}
 }
 
-type collector struct{ Source }
+// clients bounds the connections, since anyone may reach a TCP port and must not use up the
+// device's descriptors. A new one never waits: the one that has been quiet longest is closed.
+type clients struct {
+	mu   sync.Mutex
+	open []net.Conn // by their last change of state
+}
+
+func (c *clients) track(conn net.Conn, state http.ConnState) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.open = slices.DeleteFunc(c.open, func(other net.Conn) bool { return other == conn })
+	if state == http.StateClosed {
+		return
+	}
+	if c.open = append(c.open, conn); len(c.open) > maxClients {
+		_ = c.open[0].Close()
+		c.open = slices.Delete(c.open, 0, 1)
+	}
+}
+
+type collector struct {
+	Source
+	lostLines func() uint64
+}
 
 // Describe sends nothing, which lets Collect decide what there is.
 func (collector) Describe(chan<- *prometheus.Desc) {}
@@ -109,6 +134,8 @@ func (c collector) Collect(ch chan<- prometheus.Metric) {
 	all.gauge("mapped_bytes", "Bytes mapped into the host-visible window.", info.Mapped)
 	all.gauge("pending_fences", "Fences that the guest is waiting for.", uint64(stats.PendingFences))
 	all.latency(stats.FenceLatency)
+	all.counter("log_lines_lost", "Log lines that could not be written.", c.lostLines())
+	all.descriptors()
 
 	for _, x := range c.Contexts() {
 		if x.State == device.ContextIdle {
@@ -144,6 +171,16 @@ func (s sink) counter(name, help string, value uint64) {
 
 func (s sink) gauge(name, help string, value uint64) {
 	s.ch <- prometheus.MustNewConstMetric(s.describe(name, help), prometheus.GaugeValue, float64(value))
+}
+
+func (s sink) descriptors() {
+	if open, err := os.ReadDir("/proc/self/fd"); err == nil {
+		s.gauge("descriptors", "Descriptors that the device has open.", uint64(len(open)-1)) // less that of the listing
+	}
+	var limit unix.Rlimit
+	if unix.Getrlimit(unix.RLIMIT_NOFILE, &limit) == nil {
+		s.gauge("descriptors_limit", "Descriptors that the device may have open.", limit.Cur)
+	}
 }
 
 func (s sink) latency(l device.Latency) {

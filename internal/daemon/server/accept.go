@@ -6,6 +6,7 @@ import (
 	"log/slog"
 	"net"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"golang.org/x/sys/unix"
@@ -20,8 +21,9 @@ const maxWaiting = 16
 
 // serveQEMU serves one front end at a time. A connection that says nothing, or
 // something other than vhost-user, does not count as QEMU coming and going.
-func (s *sockets) serveQEMU(ctx context.Context, dev *device.Device, keepListening bool, log *slog.Logger) error {
+func (s *sockets) serveQEMU(ctx context.Context, dev *device.Device, keepListening bool, attached *atomic.Bool, log *slog.Logger) error {
 	if s.conn != nil {
+		attached.Store(true)
 		return vhostuser.Serve(ctx, s.conn, dev, log)
 	}
 	ctx, done := context.WithCancel(ctx)
@@ -45,6 +47,8 @@ func (s *sockets) serveQEMU(ctx context.Context, dev *device.Device, keepListeni
 				return
 			}
 			defer func() { <-seat }()
+			attached.Store(true)
+			defer attached.Store(false)
 			if err := vhostuser.Serve(ctx, conn, dev, log); err != nil {
 				log.Error("the vhost-user connection failed; waiting for another", "error", err)
 			} else if !keepListening {

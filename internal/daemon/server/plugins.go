@@ -40,7 +40,6 @@ type Renderers struct {
 	RenderNode  string
 	DXVK        string
 	ShaderCache string
-	LogLevel    string
 	HangTimeout time.Duration
 
 	Virgl, Venus bool
@@ -75,7 +74,8 @@ func CheckRenderNode(path string) error {
 	return nil
 }
 
-func (r Renderers) plugins(vm string, log *slog.Logger) ([]plugin, error) {
+// plugins returns those that are wanted, installed and can be confined.
+func (r Renderers) plugins(mode sandbox.Mode, log *slog.Logger) ([]plugin, error) {
 	// libvirt insists on a render node, so a host without one names /dev/null.
 	if r.RenderNode == os.DevNull {
 		r.RenderNode = ""
@@ -85,27 +85,28 @@ func (r Renderers) plugins(vm string, log *slog.Logger) ([]plugin, error) {
 			return nil, err
 		}
 	}
-	cache, err := r.shaderCache(vm, log)
-	if err != nil {
-		return nil, err
-	}
 	var found []plugin
-	for _, p := range r.wanted(cache) {
+	unconfinable := sandbox.Kernel().CheckRenderer(mode)
+	for _, p := range r.wanted() {
 		if p.Socket == "" {
-			if p.Program, err = FindProgram(p.name); err != nil {
+			err := unconfinable
+			if err == nil {
+				p.Program, err = FindProgram(p.name)
+			}
+			if err != nil {
 				if err := p.failed(err, log); err != nil {
 					return nil, err
 				}
 				continue
 			}
-			r.confine(&p.Plugin, cache)
+			r.confine(&p.Plugin)
 		}
 		found = append(found, p)
 	}
 	return found, nil
 }
 
-func (r Renderers) wanted(cache string) []plugin {
+func (r Renderers) wanted() []plugin {
 	var list []plugin
 	for _, argv := range r.Programs {
 		list = append(list, plugin{name: argv[0], Plugin: launcher.Plugin{Args: argv[1:]}})
@@ -114,7 +115,7 @@ func (r Renderers) wanted(cache string) []plugin {
 		list = append(list, plugin{name: path, Plugin: launcher.Plugin{Socket: path}})
 	}
 	if r.D3D11 != Off {
-		p := plugin{name: d3d11Program}
+		p := plugin{name: d3d11Program, Plugin: launcher.Plugin{OwnFlags: true}}
 		if r.D3D11 != "require" && r.GPU == "" && r.DXVK == "" {
 			p.loss = "Direct3D"
 		}
@@ -124,15 +125,15 @@ func (r Renderers) wanted(cache string) []plugin {
 		library := cmp.Or(r.DXVK, packagedDXVK())
 		p.Args = arguments(
 			"--wire-version", strconv.Itoa(r.WireVersion), "--gpu", cmp.Or(r.GPU, r.RenderNode),
-			"--library", library, "--shader-cache", cache,
-			"--log-level", r.LogLevel, "--hang-timeout", r.HangTimeout.String())
+			"--library", library, "--hang-timeout", r.HangTimeout.String())
 		if info, err := os.Stat(library); err == nil && info.IsDir() {
 			p.Policy.Read = []string{library}
 		}
 		list = append(list, p)
 	}
 	if r.Virgl || r.Venus {
-		p := plugin{name: virglProgram, loss: "OpenGL or Vulkan"}
+		// vhost-user's conventions want a back end to exit if a feature that was asked for cannot work.
+		p := plugin{name: virglProgram}
 		p.Args = append(arguments("--render-node", r.node()), fmt.Sprint("--virgl=", r.Virgl), fmt.Sprint("--venus=", r.Venus))
 		if r.Venus {
 			// virglrenderer runs Venus in a server program, which forks for each context.
@@ -178,18 +179,11 @@ func (r Renderers) node() string {
 	return r.RenderNode
 }
 
-func (r Renderers) confine(p *launcher.Plugin, cache string) {
+func (r Renderers) confine(p *launcher.Plugin) {
 	own := p.Policy
 	p.Policy = sandbox.Renderer(r.node())
 	p.Policy.Read = append(p.Policy.Read, own.Read...)
 	p.Policy.Programs = own.Programs
-	if cache == "" {
-		p.Env = append(p.Env, "MESA_SHADER_CACHE_DISABLE=true", "__GL_SHADER_DISK_CACHE=0")
-		return
-	}
-	p.Policy.Write = append(p.Policy.Write, cache)
-	// The host's GPU drivers keep caches of their own.
-	p.Env = append(p.Env, "XDG_CACHE_HOME="+cache, "MESA_SHADER_CACHE_DIR="+cache, "__GL_SHADER_DISK_CACHE_PATH="+cache)
 }
 
 // shaderCache returns the cache's folder, or "" for none.

@@ -12,7 +12,7 @@ import (
 // would be for a guest.
 func StartReplayer(r Renderers, mode sandbox.Mode, log *slog.Logger) (*launcher.Launcher, error) {
 	r.D3D11 = "require"
-	wanted, err := r.plugins("", log)
+	wanted, err := r.plugins(mode, log)
 	if err != nil {
 		return nil, err
 	}

@@ -9,20 +9,31 @@ import (
 	"log/slog"
 	"net"
 	"os"
+	"os/signal"
 	"sync"
+	"sync/atomic"
+	"syscall"
 
 	"github.com/coreos/go-systemd/v22/daemon"
 
 	"github.com/nereid-gpu/nereid/device"
-	"github.com/nereid-gpu/nereid/internal/daemon/launcher"
+	"github.com/nereid-gpu/nereid/internal/daemon/logging"
 	"github.com/nereid-gpu/nereid/internal/daemon/metrics"
 	"github.com/nereid-gpu/nereid/internal/sys/sandbox"
+	"github.com/nereid-gpu/nereid/internal/sys/threads"
 	"github.com/nereid-gpu/nereid/internal/version"
 	"github.com/nereid-gpu/nereid/qmp"
 )
 
 // Off turns off a path that would otherwise have a default.
 const Off = "off"
+
+// The device runs at most so many goroutines at once, and keeps threads for so many more that are in
+// system calls. It then needs no new thread, which a limit on tasks could refuse.
+const (
+	runningThreads = 8
+	blockedThreads = 24
+)
 
 // Log messages that the doctor recognizes.
 const (
@@ -42,6 +53,8 @@ type Config struct {
 	FD         int
 	// KeepListening waits for another QEMU when one goes away.
 	KeepListening bool
+	// Trial is set for a device that only tries a VM's settings, and may run beside that VM's own.
+	Trial bool
 
 	QMP     string
 	Metrics string
@@ -54,9 +67,13 @@ type Config struct {
 
 // Run serves a device until ctx ends, QEMU goes away or QMP says quit. It
 // confines the calling process for good.
-func Run(ctx context.Context, cfg Config, log *slog.Logger) error {
+func Run(ctx context.Context, cfg Config, output *logging.Log) error {
+	log := output.Logger
 	ctx, quit := context.WithCancel(ctx)
 	defer quit()
+	var attached atomic.Bool // QEMU has spoken, and not yet gone
+	defer onHangUp(&attached, quit, log)()
+	threads.Reserve(runningThreads, blockedThreads)
 	if err := checkSandbox(cfg.Sandbox, log); err != nil {
 		return err
 	}
@@ -67,18 +84,19 @@ func Run(ctx context.Context, cfg Config, log *slog.Logger) error {
 	}
 	defer socks.close()
 
-	wanted, err := cfg.Renderers.plugins(cfg.VM, log)
+	wanted, err := cfg.Renderers.plugins(cfg.Sandbox, log)
 	if err != nil {
 		return err
 	}
-	helper, err := launcher.Start(launcherConfig(cfg.Sandbox, wanted), log)
+	launch := launcherConfig(cfg.Sandbox, wanted)
+	if launch.ShaderCache, err = cfg.Renderers.shaderCache(cfg.VM, log); err != nil {
+		return err
+	}
+	helper, err := socks.startLauncher(launch, log)
 	if err != nil {
 		return err
 	}
 	defer closeAndLog(helper, "launcher", log)
-	if err := socks.removeAtExit(ctx, helper); err != nil {
-		return interrupted(ctx, err)
-	}
 	// Plugins are not trusted, so the sandbox closes before any of them speaks.
 	notify := dialNotify(log)
 	if err := sandbox.Confine(cfg.Sandbox, sandbox.Device()); err != nil {
@@ -89,7 +107,7 @@ func Run(ctx context.Context, cfg Config, log *slog.Logger) error {
 		return interrupted(ctx, err)
 	}
 
-	monitor := qmp.NewServer(qmp.Config{VM: cfg.VM, Plugins: plugins, Create: helper.Create, Quit: quit})
+	monitor := qmp.NewServer(qmp.Config{VM: cfg.VM, Plugins: plugins, Files: helper, Level: output.Level, LostLines: output.Lost, Quit: quit})
 	cfg.Device.Logger, cfg.Device.OnEvent, cfg.Device.Plugins = log, monitor.Emit, plugins
 	dev, err := device.New(cfg.Device)
 	if err != nil {
@@ -104,14 +122,40 @@ func Run(ctx context.Context, cfg Config, log *slog.Logger) error {
 		wg.Go(func() { monitor.Serve(ctx, socks.qmp, dev) })
 	}
 	if socks.metrics != nil {
-		wg.Go(func() { metrics.Serve(ctx, socks.metrics, dev, log) })
+		wg.Go(func() { metrics.Serve(ctx, socks.metrics, dev, output.Lost, log) })
 	}
 	log.LogAttrs(ctx, slog.LevelInfo, "ready", append(socks.describe(), slog.String("version", version.String()))...)
 	if notify != nil {
 		_, _ = notify.Write([]byte(daemon.SdNotifyReady)) // Whoever asked has its own deadline.
 		_ = notify.Close()
 	}
-	return socks.serveQEMU(ctx, dev, cfg.KeepListening, log)
+	return socks.serveQEMU(ctx, dev, cfg.KeepListening, &attached, log)
+}
+
+// onHangUp handles SIGHUP until the result is called. QEMU cannot reconnect, so the loss of a
+// terminal must not take the device from a running VM. A device that has no VM ends cleanly.
+func onHangUp(attached *atomic.Bool, quit func(), log *slog.Logger) (stop func()) {
+	signals, done := make(chan os.Signal, 1), make(chan struct{})
+	if !signal.Ignored(syscall.SIGHUP) { // as it is under nohup
+		signal.Notify(signals, syscall.SIGHUP)
+	}
+	go func() {
+		for {
+			select {
+			case <-done:
+				return
+			case <-signals:
+			}
+			if attached.Load() {
+				log.Warn("SIGHUP is ignored, since the VM needs its device; SIGTERM ends it")
+			} else {
+				log.Warn("ending on SIGHUP, since no VM is attached")
+				quit()
+			}
+		}
+	}()
+	// The signal stays caught, so that a late one cannot cut off the last lines of the log.
+	return func() { close(done) }
 }
 
 // interrupted makes SIGTERM during start-up a clean end too.

@@ -1,12 +1,12 @@
 package server
 
 import (
-	"context"
 	"errors"
 	"fmt"
 	"log/slog"
 	"net"
 	"os"
+	"time"
 
 	"golang.org/x/sys/unix"
 
@@ -21,7 +21,9 @@ type sockets struct {
 	vhost        net.Listener
 	conn         *net.UnixConn
 	qmp, metrics net.Listener
-	inherited    bool
+	// name is never accepted on. While it is open, no other device can take the VM's name.
+	name      net.Listener
+	inherited bool
 }
 
 func openSockets(cfg Config, log *slog.Logger) (_ *sockets, err error) {
@@ -37,6 +39,11 @@ func openSockets(cfg Config, log *slog.Logger) (_ *sockets, err error) {
 		}
 		if s.conn != nil && cfg.KeepListening {
 			log.Warn("--keep-listening has no effect, since --fd is a connected socket")
+		}
+	}
+	if cfg.VM != "" && !cfg.Trial {
+		if s.name, err = claimName(cfg.VM, log); err != nil {
+			return nil, err
 		}
 	}
 	switch {
@@ -63,6 +70,25 @@ func openSockets(cfg Config, log *slog.Logger) (_ *sockets, err error) {
 		}
 	}
 	return s, nil
+}
+
+// claimName returns nil if the user has no folder for sockets. No client can then find the VM by its name.
+func claimName(vm string, log *slog.Logger) (l net.Listener, _ error) {
+	path, err := machine.Lock(vm)
+	// The device of a VM that is being restarted may still be ending.
+	for deadline := time.Now().Add(handover); err == nil; time.Sleep(handover / 20) {
+		if l, err = listen.Unix(path); !errors.Is(err, listen.ErrInUse) {
+			break
+		}
+		if time.Now().After(deadline) {
+			return nil, fmt.Errorf("a VM named %q is running already; give this one another name with --vm or QEMU's -name", vm)
+		}
+		err = nil
+	}
+	if err != nil {
+		log.Debug("the VM's name cannot be reserved", "error", err)
+	}
+	return l, nil
 }
 
 func defaultQMP(vm string) (net.Listener, error) {
@@ -96,19 +122,19 @@ func (s *sockets) inherit(fd int) error {
 	return err
 }
 
-// removeAtExit leaves the socket files to the launcher, since the confined device cannot remove them.
-func (s *sockets) removeAtExit(ctx context.Context, helper *launcher.Launcher) error {
-	for _, l := range []net.Listener{s.vhost, s.qmp, s.metrics} {
-		own, ok := l.(*net.UnixListener)
-		if !ok || (s.inherited && l == s.vhost) {
-			continue
+// startLauncher leaves the socket files to the launcher, since the confined device cannot remove them.
+func (s *sockets) startLauncher(config launcher.Config, log *slog.Logger) (*launcher.Launcher, error) {
+	var files []*net.UnixListener
+	for _, l := range []net.Listener{s.vhost, s.qmp, s.metrics, s.name} {
+		if own, ok := l.(*net.UnixListener); ok && (!s.inherited || l != s.vhost) {
+			files, config.RemoveAtExit = append(files, own), append(config.RemoveAtExit, own.Addr().String())
 		}
-		if err := helper.RemoveAtExit(ctx, own.Addr().String()); err != nil {
-			return err
-		}
-		own.SetUnlinkOnClose(false)
 	}
-	return nil
+	helper, err := launcher.Start(config, log)
+	for _, own := range files {
+		own.SetUnlinkOnClose(err != nil)
+	}
+	return helper, err
 }
 
 func (s *sockets) describe() []slog.Attr {
@@ -126,7 +152,7 @@ func (s *sockets) describe() []slog.Attr {
 
 // close ignores errors: most of the sockets have been closed by their servers.
 func (s *sockets) close() {
-	for _, l := range []net.Listener{s.vhost, s.qmp, s.metrics} {
+	for _, l := range []net.Listener{s.vhost, s.qmp, s.metrics, s.name} {
 		if l != nil {
 			_ = l.Close()
 		}

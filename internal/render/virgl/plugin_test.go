@@ -288,15 +288,12 @@ func TestBadCommandsHurtOnlyTheirContext(t *testing.T) {
 	}
 }
 
-func TestAMissingLibraryIsNamedAnd2DGoesOn(t *testing.T) {
+func TestAMissingLibraryIsNamedAndStopsTheDevice(t *testing.T) {
 	t.Setenv("NEREID_VIRGL_LIBRARY", "libnone.so")
-	g := start(t, "--virgl")
-	g.show(g.newPicture(false, 9))
-	g.expectScreen(pattern(9))
-	sets, err := g.Capsets(g.ctx)
-	g.must(err)
-	if len(sets) != 1 || strings.Count(g.Log(), "libvirglrenderer1") != 1 {
-		t.Errorf("capsets %v, and the log:\n%s", sets, g.Log())
+	testenv.Program(t, "nereid-virgl")
+	out, err := testenv.Command(t, testenv.Program(t, "nereid"), "--virgl", "--d3d11=off", "--config=none", "--socket-path="+testenv.TempDir(t)+"/gpu").CombinedOutput()
+	if err == nil || strings.Count(string(out), "libvirglrenderer1") != 1 {
+		t.Errorf("the device ended with %v:\n%s", err, out)
 	}
 }
 

@@ -18,6 +18,9 @@ import (
 // maxPath is the size of sun_path, less its terminator.
 const maxPath = 107
 
+// ErrInUse is wrapped by the error for a path that a running process listens on.
+var ErrInUse = errors.New("in use by a running process")
+
 // Unix listens at path with mode 0600. It replaces a socket that no process is
 // bound to, and refuses a live one or any other kind of file. Closing the
 // listener removes the path.
@@ -87,7 +90,7 @@ func removeStale(path string) error {
 		return fmt.Errorf("cannot tell whether %s is in use: %w", path, err)
 	}
 	if live {
-		return fmt.Errorf("%s is in use by a running process; stop it or choose another path", path)
+		return fmt.Errorf("%s is %w; stop it or choose another path", path, ErrInUse)
 	}
 	return os.Remove(path)
 }

@@ -34,6 +34,7 @@ const childCalls = `fork vfork execve wait4 waitid signalfd4 close_range`
 const (
 	fcntlDupQuery = 1027       // F_DUPFD_QUERY
 	kcmpFile      = 0          // KCMP_FILE
+	udmabufCreate = 0x40187542 // UDMABUF_CREATE
 	dmaBufSync    = 0x40086200 // DMA_BUF_IOCTL_SYNC
 )
 
@@ -87,7 +88,7 @@ func deviceFilter(pid int) filter {
 	var f filter
 	f.allowCommon(pid)
 	f.allow("accept4")
-	f.allowValues("ioctl", 1, dmaBufSync)
+	f.allowValues("ioctl", 1, dmaBufSync, udmabufCreate)
 	return f
 }
 
