@@ -14,6 +14,7 @@ import (
 	"github.com/nereid-gpu/nereid/internal/daemon/server"
 	"github.com/nereid-gpu/nereid/internal/operator/doctor"
 	"github.com/nereid-gpu/nereid/internal/operator/exit"
+	"github.com/nereid-gpu/nereid/internal/operator/libvirt"
 	"github.com/nereid-gpu/nereid/internal/operator/settings"
 	"github.com/nereid-gpu/nereid/internal/sys/sandbox"
 )
@@ -25,10 +26,14 @@ func init() {
 type doctorCmd struct {
 	QEMU   string          `name:"qemu" placeholder:"PROGRAM" help:"The QEMU to check. By default the VM's, or the best on PATH."`
 	JSON   bool            `name:"json" help:"Print one JSON object for each check."`
+	Scenes bool            `help:"Also run every self-checking scene and the compositor."`
 	Device settings.Device `embed:""`
 
 	// AsOwner says that root has looked the VM up, which its own user could not.
 	AsOwner bool `hidden:""`
+	// These two are what it found of the VM's libvirt domain.
+	DomainState     libvirt.State `hidden:""`
+	DomainHugePages bool          `hidden:""`
 
 	failed bool
 }
@@ -40,10 +45,7 @@ func (c *doctorCmd) Run(ctx context.Context) error {
 	}
 	if c.Device.VM != "" && !c.AsOwner {
 		owner := doctor.OwnerOf(c.Device.VM)
-		c.QEMU = cmp.Or(c.QEMU, owner.QEMU)
-		if owner.RenderNode != "" && c.Device.Typed.RenderNode == "" {
-			c.Device.Set("render-node", owner.RenderNode)
-		}
+		c.follow(owner.Domain)
 		for _, result := range owner.Results(c.Device.VM) {
 			c.print(result)
 		}
@@ -58,6 +60,18 @@ func (c *doctorCmd) Run(ctx context.Context) error {
 	return nil
 }
 
+// follow makes the checks use what libvirt would start for the domain.
+func (c *doctorCmd) follow(domain libvirt.Stored) {
+	c.QEMU, c.DomainState, c.DomainHugePages = cmp.Or(c.QEMU, domain.Emulator), domain.State, domain.HugePages
+	if domain.RenderNode != "" && c.Device.Typed.RenderNode == "" {
+		c.Device.Set("render-node", domain.RenderNode)
+	}
+	for _, flag := range domain.Flags {
+		name, value, _ := strings.Cut(strings.TrimPrefix(flag, "--"), "=")
+		c.Device.Set(name, cmp.Or(value, "on"))
+	}
+}
+
 func (c *doctorCmd) check(ctx context.Context, self string) {
 	s, err := c.Device.Resolve()
 	if err != nil {
@@ -68,6 +82,7 @@ func (c *doctorCmd) check(ctx context.Context, self string) {
 	for result := range doctor.Run(ctx, doctor.Config{
 		VM: c.Device.VM, QEMU: settings.ExpandHome(c.QEMU), QMP: s.QMP, Nereid: append([]string{self, "--trial", "--vm=" + c.Device.VM}, s.Args()...),
 		Sandbox: sandbox.Mode(s.Sandbox), D3D11: s.D3D11 != server.Off, Venus: s.Venus,
+		Scenes: c.Scenes, State: c.DomainState, HugePages: c.DomainHugePages,
 	}) {
 		c.print(result)
 	}
@@ -87,7 +102,10 @@ func (c *doctorCmd) runAs(ctx context.Context, self string, u *user.User) error 
 	if strings.Contains(c.QEMU, "/") {
 		c.QEMU = settings.StartAt(dir, c.QEMU)
 	}
-	cmd, err := doctor.CommandAs(ctx, u, append([]string{self, "doctor", "--as-owner", "--qemu=" + c.QEMU, fmt.Sprint("--json=", c.JSON)}, c.Device.Forward(dir)...))
+	cmd, err := doctor.CommandAs(ctx, u, append([]string{
+		self, "doctor", "--as-owner", "--qemu=" + c.QEMU, fmt.Sprint("--json=", c.JSON), fmt.Sprint("--scenes=", c.Scenes),
+		fmt.Sprint("--domain-state=", c.DomainState), fmt.Sprint("--domain-huge-pages=", c.DomainHugePages),
+	}, c.Device.Forward(dir)...))
 	if err != nil {
 		return err
 	}

@@ -2,6 +2,7 @@ package main
 
 import (
 	"bufio"
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -45,14 +46,13 @@ func (f *domainFlags) apply(ctx context.Context, change *libvirt.Change) error {
 	if err != nil {
 		return err
 	}
-	if text == "" {
-		fmt.Println("Nothing to change.")
-		return nil
-	}
-	for line := range strings.SplitSeq(text, "\n") {
+	for line := range strings.SplitSeq(cmp.Or(text, "Nothing to change."), "\n") {
 		fmt.Println(safetext.Escape(line))
 	}
-	if f.DryRun {
+	for _, note := range change.Notes {
+		fmt.Println("Note:", safetext.Escape(note))
+	}
+	if f.DryRun || text == "" {
 		return nil
 	}
 	if !f.Yes && !agreed(ctx) {
@@ -61,7 +61,7 @@ func (f *domainFlags) apply(ctx context.Context, change *libvirt.Change) error {
 	if err := change.Apply(ctx); err != nil {
 		return err
 	}
-	fmt.Println("Done. It takes effect when the domain next starts from shut off.")
+	fmt.Println("Done. It takes effect when the domain next starts from shut off, so shut down a guest that is running or saved.")
 	return nil
 }
 
@@ -93,7 +93,7 @@ func (c *libvirtEnableCmd) Run(ctx context.Context) error {
 	}
 	emulator, err := qemu.FindInstalled(c.Emulator)
 	if err != nil {
-		return fmt.Errorf("%w; install the package nereid-qemu, or run 'make qemu install'", err)
+		return fmt.Errorf("%w; %s", err, qemu.PatchCure)
 	}
 	abilities, err := qemu.Probe(ctx, qemuargs.Command{emulator})
 	if err != nil {
@@ -113,7 +113,7 @@ func (c *libvirtEnableCmd) Run(ctx context.Context) error {
 	}
 	nodes, _ := filepath.Glob("/dev/dri/renderD*") // The pattern is well formed.
 	change, err := conn.PlanEnable(ctx, c.Flags.Domain, libvirt.Host{
-		Emulator: emulator, Selector: selector, RenderNode: c.RenderNode, HasRenderNode: len(nodes) > 0,
+		Emulator: emulator, Selector: selector, RenderNode: c.RenderNode, HasRenderNode: len(nodes) > 0, Properties: abilities.GPUProperties,
 	})
 	if err != nil {
 		return err
@@ -151,8 +151,7 @@ func (c *libvirtSelectCmd) Run(context.Context) error {
 	if err != nil {
 		return err
 	}
-	if other := libvirt.Backend(libvirt.DescriptorDirs(libvirt.InSession()), "/proc/self/fd"); other != "" {
-		program = other
-	}
-	return fmt.Errorf("starting %s: %w", program, syscall.Exec(program, slices.Concat([]string{program}, c.Args), os.Environ()))
+	other, flags := libvirt.Backend(libvirt.DescriptorDirs(libvirt.InSession()), "/proc/self/fd")
+	program = cmp.Or(other, program)
+	return fmt.Errorf("starting %s: %w", program, syscall.Exec(program, slices.Concat([]string{program}, c.Args, flags), os.Environ()))
 }

@@ -9,6 +9,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/nereid-gpu/nereid/internal/operator/libvirt"
 	"github.com/nereid-gpu/nereid/internal/sys/sandbox"
 	"github.com/nereid-gpu/nereid/internal/text/safetext"
 )
@@ -61,13 +62,19 @@ type Config struct {
 	Sandbox sandbox.Mode
 	// The renderers that those settings ask for.
 	D3D11, Venus bool
+	// Scenes asks for every self-checking scene and the compositor, and not only one frame.
+	Scenes bool
+	// State is that of the VM's libvirt domain, or "".
+	State libvirt.State
+	// HugePages says that the VM's RAM is known to be in reserved huge pages.
+	HugePages bool
 }
 
 // Run makes the checks, as the current user, and yields each result when it is known.
 func Run(ctx context.Context, cfg Config) iter.Seq[Result] {
 	return func(yield func(Result) bool) {
 		for _, check := range []func(context.Context, Config) []Result{
-			checkQEMU, checkKVM, checkGPUs, checkFolders, checkSandbox, checkRendering, checkRunning,
+			checkQEMU, checkKVM, checkMemory, checkGPUs, checkFolders, checkSandbox, checkRendering, checkRunning,
 		} {
 			results := check(ctx, cfg)
 			if ctx.Err() != nil || slices.ContainsFunc(results, func(r Result) bool { return !yield(r) }) {

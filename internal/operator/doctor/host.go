@@ -7,7 +7,6 @@ import (
 	"fmt"
 	"io/fs"
 	"os"
-	"os/exec"
 	"os/user"
 	"path/filepath"
 	"regexp"
@@ -25,13 +24,11 @@ import (
 func checkQEMU(ctx context.Context, cfg Config) []Result {
 	const check = "QEMU"
 	program := cfg.QEMU
-	for _, name := range []string{qemu.PatchedProgram, "qemu-system-x86_64", "qemu-system-aarch64", "qemu-kvm", "/usr/libexec/qemu-kvm"} {
-		if program == "" {
-			program, _ = exec.LookPath(name)
-		}
-	}
 	if program == "" {
-		return []Result{{check, Fail, "no QEMU is on PATH", qemu.PatchCure + ", or name yours with --qemu"}}
+		var err error
+		if program, err = qemu.FindBest(); err != nil {
+			return []Result{{check, Fail, err.Error(), qemu.PatchCure + ", or name yours with --qemu"}}
+		}
 	}
 	abilities, err := qemu.Probe(ctx, qemuargs.Command{program})
 	if err != nil {
@@ -43,8 +40,6 @@ func checkQEMU(ctx context.Context, cfg Config) []Result {
 		return []Result{{check, Fail, found + ", has no vhost-user GPU device", qemu.PatchCure}}
 	case route == qemu.Patched:
 		return []Result{{check, OK, found + ", has Nereid's patches", ""}}
-	case route == qemu.Test:
-		return []Result{{check, Warn, found + ", gives Direct3D only through its test device, whose screen it does not show", qemu.PatchCure}}
 	case !cfg.D3D11:
 		return []Result{{check, OK, found + ", is enough without Direct3D", ""}}
 	}
@@ -62,7 +57,7 @@ func tryDevice(path string) (cure string, err error) {
 		gid := strconv.Itoa(int(info.Sys().(*syscall.Stat_t).Gid))
 		cure = fmt.Sprintf("give %s read and write access to it, with a udev rule", userName())
 		if group, groupErr := user.LookupGroupId(gid); groupErr == nil && gid != "0" {
-			cure = fmt.Sprintf("run 'sudo adduser %s %s', then log in or start the VM again", userName(), group.Name)
+			cure = fmt.Sprintf("run 'sudo usermod -aG %s %s', then log in or start the VM again", group.Name, userName())
 		}
 	}
 	return cure, err

@@ -22,6 +22,9 @@ func checkRendering(ctx context.Context, cfg Config) []Result {
 	if err != nil {
 		return []Result{{"frame", Fail, server.LabProgram + ": " + err.Error(), "install Nereid again, so that its programs are of one version"}}
 	}
+	for i, r := range results {
+		results[i].Cure = hostDistribution().cureFor(r)
+	}
 	return results
 }
 

@@ -3,6 +3,7 @@ package doctor
 import (
 	"context"
 	"fmt"
+	"os/exec"
 	"slices"
 
 	"github.com/nereid-gpu/nereid/capset"
@@ -10,6 +11,7 @@ import (
 	"github.com/nereid-gpu/nereid/internal/daemon/machine"
 	"github.com/nereid-gpu/nereid/internal/daemon/server"
 	"github.com/nereid-gpu/nereid/internal/operator/console"
+	"github.com/nereid-gpu/nereid/internal/operator/libvirt"
 	"github.com/nereid-gpu/nereid/internal/qapi"
 	"github.com/nereid-gpu/nereid/internal/sys/listen"
 	"github.com/nereid-gpu/nereid/internal/text/qemuargs"
@@ -30,9 +32,12 @@ func checkRunning(ctx context.Context, cfg Config) []Result {
 		running.Socket, err = cfg.QMP, nil
 	}
 	if err != nil {
-		return []Result{{check, Warn, fmt.Sprintf("%q has no running device to look at", cfg.VM), "start the VM and check again; 'nereid ctl list' shows the names"}}
+		return []Result{{check, Warn, fmt.Sprintf("%q has no running device to look at", cfg.VM), startCure(cfg.State)}}
 	}
-	journal := "read its log, under libvirt with: journalctl " + qemuargs.Command{"NEREID_VM=" + cfg.VM}.String()
+	journal := "read its log, which 'nereid report' collects"
+	if _, err := exec.LookPath("journalctl"); err == nil {
+		journal = "read its log, under libvirt with: journalctl " + qemuargs.Command{"NEREID_VM=" + cfg.VM}.String()
+	}
 	info, capsets, err := Describe(ctx, running.Socket)
 	if err != nil {
 		return []Result{{check, Fail, err.Error(), journal}}
@@ -63,4 +68,17 @@ func checkRunning(ctx context.Context, cfg Config) []Result {
 		}
 	}
 	return results
+}
+
+// startCure says how a VM that has no device gets one. Only a start from shut off adds a device.
+func startCure(state libvirt.State) string {
+	switch state {
+	case libvirt.Running:
+		return "the domain is running without it; shut the guest down, start it again, and check again"
+	case libvirt.Saved:
+		return "the domain is saved with the devices that it had; start it, shut the guest down, start it again, and check again"
+	case libvirt.ShutOff:
+		return "start the domain and check again"
+	}
+	return "shut the VM down if it runs, start it with Nereid, and check again; 'nereid ctl list' shows the names"
 }

@@ -7,37 +7,29 @@ import (
 	"os"
 	"os/exec"
 	"os/user"
-	"path/filepath"
-	"regexp"
 	"strconv"
 	"strings"
 	"syscall"
-
-	"github.com/beevik/etree"
 
 	"github.com/nereid-gpu/nereid/internal/daemon/machine"
 	"github.com/nereid-gpu/nereid/internal/operator/libvirt"
 	"github.com/nereid-gpu/nereid/internal/text/qemuargs"
 )
 
-// libvirtDir holds the system's domains. Only root can read them.
-const libvirtDir = "/etc/libvirt"
-
 // Owner is how a VM runs. A member is empty where that is unknown.
 type Owner struct {
 	User *user.User
-	// The rest is known only of libvirt's domains.
-	QEMU, RenderNode string
-	// Enable is the command that makes the domain use Nereid, if it does not yet.
-	Enable string
+	// Domain is empty unless the VM is one of libvirt's.
+	Domain libvirt.Stored
 }
 
 // OwnerOf finds a VM's user from its running device or else from libvirt's
 // settings, and the rest from libvirt's.
 func OwnerOf(vm string) Owner {
-	owner := libvirtOwner(libvirtDir, vm, false)
-	if dir, err := os.UserConfigDir(); err == nil && owner == (Owner{}) {
-		owner = libvirtOwner(filepath.Join(dir, "libvirt"), vm, true)
+	var owner Owner
+	owner.Domain, _ = libvirt.Find(vm)
+	for _, name := range owner.Domain.Users {
+		owner.User = cmp.Or(owner.User, lookUp(name))
 	}
 	if running, err := machine.Find(vm); err == nil {
 		id := strconv.Itoa(running.UID)
@@ -46,12 +38,29 @@ func OwnerOf(vm string) Owner {
 	return owner
 }
 
+func checkDomain(vm string, d libvirt.Stored) []Result {
+	const check = "libvirt"
+	enable := qemuargs.Command{"sudo", "nereid", "libvirt", "enable", vm}
+	if d.Session {
+		enable = append(enable[1:], "--connect=qemu:///session")
+	}
+	var results []Result
+	for _, advice := range d.Advice {
+		results = append(results, Result{check, Warn, advice.Problem, advice.Cure})
+	}
+	switch {
+	case d.State == "":
+	case !d.Enabled:
+		results = append(results, Result{check, Warn, "the domain is not set to use Nereid", "run: " + enable.String()})
+	case d.Stale != "":
+		results = append(results, Result{check, Fail, d.Stale, "run: " + enable.String()})
+	}
+	return results
+}
+
 // Results says what there is to know before the checks.
 func (o Owner) Results(vm string) []Result {
-	var results []Result
-	if o.Enable != "" {
-		results = append(results, Result{"libvirt", Warn, "the domain is not set to use Nereid", "run: " + o.Enable})
-	}
+	results := checkDomain(vm, o.Domain)
 	switch {
 	case o.User == nil && os.Geteuid() == 0:
 		return append(results, Result{"user", Warn, fmt.Sprintf("no user is known for a VM named %q, so the checks run as root", vm),
@@ -63,48 +72,6 @@ func (o Owner) Results(vm string) []Result {
 		return append(results, Result{"user", Warn, "the VM runs as " + o.User.Username + ", but the checks run as you", "run this with sudo"})
 	}
 	return append(results, Result{"user", OK, "the checks run as the VM's user, " + o.User.Username, ""})
-}
-
-var userSetting = regexp.MustCompile(`(?m)^\s*user\s*=\s*"([^"]+)"`)
-
-// libvirtOwner reads the settings of the system's libvirt or of this user's session.
-func libvirtOwner(dir, vm string, session bool) Owner {
-	text, err := os.ReadFile(filepath.Join(dir, "qemu", vm+".xml"))
-	domain := etree.NewDocument()
-	if strings.Contains(vm, "/") || err != nil || domain.ReadFromBytes(text) != nil {
-		return Owner{}
-	}
-	var owner Owner
-	if e := domain.FindElement("/domain/devices/emulator"); e != nil {
-		owner.QEMU = strings.TrimSpace(e.Text())
-	}
-	if e := domain.FindElement("/domain/devices/video/model/acceleration"); e != nil {
-		owner.RenderNode = e.SelectAttrValue("rendernode", "")
-	}
-	enable := qemuargs.Command{"sudo", "nereid", "libvirt", "enable", vm}
-	if session {
-		enable = append(enable[1:], "--connect=qemu:///session")
-	}
-	if !libvirt.Enabled(string(text)) {
-		owner.Enable = enable.String()
-	}
-	if session {
-		owner.User = lookUp(strconv.Itoa(os.Geteuid()))
-		return owner
-	}
-	var names []string
-	if e := domain.FindElement("/domain/seclabel[@model='dac']/label"); e != nil {
-		name, _, _ := strings.Cut(strings.TrimSpace(e.Text()), ":")
-		names = append(names, name)
-	}
-	settings, _ := os.ReadFile(filepath.Join(dir, "qemu.conf")) // Without it the defaults hold.
-	if m := userSetting.FindSubmatch(settings); m != nil {
-		names = append(names, string(m[1]))
-	}
-	for _, name := range append(names, "libvirt-qemu", "qemu") {
-		owner.User = cmp.Or(owner.User, lookUp(name))
-	}
-	return owner
 }
 
 // lookUp takes a name, a number or libvirt's "+number".

@@ -9,14 +9,49 @@ import (
 	"path/filepath"
 	"regexp"
 	"slices"
+	"strings"
+	"unicode"
+	"unicode/utf8"
+
+	"github.com/nereid-gpu/nereid/internal/daemon/machine"
 )
 
 // libvirt keeps one AppArmor profile for each domain and leaves it to the administrator once it
 // exists. Nereid's rules go there, rather than into the abstraction that all domains share.
 const (
-	profileDir  = "/etc/apparmor.d/libvirt"
-	profileRule = "\n  include if exists <abstractions/nereid>"
+	profileDir = "/etc/apparmor.d/libvirt"
+	commonRule = "\n  include if exists <abstractions/nereid>"
+	// ownRuleMark ends each rule that names the domain.
+	ownRuleMark = " # nereid"
 )
+
+var nereidRules = regexp.MustCompile(`(?m)` + commonRule + `$|\n.*,` + ownRuleMark + `$`)
+
+// rulesFor returns the lines that give a domain its own QMP socket and shader cache. All domains run as
+// one user, so only the names in these rules keep them from each other's files.
+func rulesFor(domain string) []byte {
+	rules := []byte(commonRule)
+	for _, path := range []string{
+		`@{run}/nereid/[0-9]*/` + literal(machine.SocketName(domain)) + `{,.*}`,
+		`/var/cache/nereid/[0-9]*/` + literal(machine.FileName(domain)) + `/{,**}`,
+	} {
+		rules = fmt.Appendf(rules, "\n  owner \"%s\" rwk,%s", path, ownRuleMark)
+	}
+	return rules
+}
+
+// literal escapes each byte of a name that could mean something to AppArmor's parser.
+func literal(name string) string {
+	var out strings.Builder
+	for _, c := range []byte(name) {
+		if c < utf8.RuneSelf && (unicode.IsLetter(rune(c)) || unicode.IsDigit(rune(c)) || strings.ContainsRune("-_.", rune(c))) {
+			out.WriteByte(c)
+		} else {
+			fmt.Fprintf(&out, `\x%02x`, c)
+		}
+	}
+	return out.String()
+}
 
 var uuidPattern = regexp.MustCompile(`^[0-9a-f-]{36}$`)
 
@@ -37,13 +72,15 @@ func profileEdit(dir, domainXML string, enable bool) (fileEdit, error) {
 		return edit, err
 	}
 	const end = "\n}"
+	rules := rulesFor(child(d.root, "name").Text())
 	switch {
-	case !enable && edit.before != nil:
-		edit.after = bytes.ReplaceAll(edit.before, []byte(profileRule), nil)
+	case !enable && edit.before == nil, enable && bytes.Contains(edit.before, rules):
 		return edit, nil
-	case !enable, bytes.Contains(edit.before, []byte(profileRule)):
-		return edit, nil
-	case edit.before == nil:
+	case edit.before != nil:
+		if edit.after = nereidRules.ReplaceAll(edit.before, nil); !enable {
+			return edit, nil
+		}
+	default:
 		// The domain has never run. This is the profile that libvirt would make.
 		template, err := os.ReadFile(filepath.Join(dir, "TEMPLATE.qemu"))
 		if errors.Is(err, fs.ErrNotExist) {
@@ -58,6 +95,6 @@ func profileEdit(dir, domainXML string, enable bool) (fileEdit, error) {
 	if at < 0 {
 		return edit, fmt.Errorf("%s is not an AppArmor profile as libvirt writes them; delete it, and libvirt will make a new one", edit.path)
 	}
-	edit.after = slices.Concat(edit.after[:at], []byte(profileRule), edit.after[at:])
+	edit.after = slices.Concat(edit.after[:at], rules, edit.after[at:])
 	return edit, nil
 }

@@ -7,6 +7,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strings"
 )
@@ -53,16 +54,19 @@ func selectorEdit(dirs []string, program string) (fileEdit, error) {
 	return edit, err
 }
 
-// Backend returns the program that the selector must become, or "" for Nereid. fdDir lists the
-// selector's descriptors: libvirt leaves it that of its pid file, which is named after the video
+// ownPidFile matches the pid file of Nereid's video device, and captures the end of its alias.
+var ownPidFile = regexp.MustCompile(`-` + videoAlias + aliasSettings + `-vhost-user-gpu\.pid$`)
+
+// Backend returns the program that the selector must become, or "" and flags for Nereid. fdDir lists
+// the selector's descriptors: libvirt leaves it that of its pid file, which is named after the video
 // device. When libvirt only asks for capabilities there is none, and the other back end answers,
 // so that libvirt prepares other domains exactly as it did before.
-func Backend(dirs []string, fdDir string) string {
+func Backend(dirs []string, fdDir string) (program string, flags []string) {
 	fds, _ := os.ReadDir(fdDir) // With no /proc, no domain is recognized.
 	for _, fd := range fds {
 		target, _ := os.Readlink(filepath.Join(fdDir, fd.Name()))
-		if strings.HasSuffix(target, "-"+videoAlias+"-vhost-user-gpu.pid") {
-			return ""
+		if m := ownPidFile.FindStringSubmatch(target); m != nil {
+			return "", aliasFlags(m[1])
 		}
 	}
 
@@ -83,10 +87,10 @@ func Backend(dirs []string, fdDir string) string {
 			continue
 		}
 		if _, err := exec.LookPath(d.Binary); err == nil {
-			return d.Binary
+			return d.Binary, nil
 		}
 	}
-	return ""
+	return "", nil
 }
 
 // InSession reports whether a session daemon, rather than the system's, started the selector.

@@ -3,6 +3,7 @@ package libvirt
 import (
 	"os"
 	"path/filepath"
+	"strings"
 	"testing"
 )
 
@@ -14,12 +15,13 @@ func TestBackend(t *testing.T) {
 		files         map[string]string
 		pidFile, want string
 	}{
-		"an enabled domain":   {both, enabled, ""},
-		"another domain":      {both, plain, "/bin/true"},
-		"capabilities":        {both, "/dev/null", "/bin/true"},
-		"no other back end":   {nil, plain, ""},
-		"order across dirs":   {map[string]string{"usr/50-a.json": gpu("/bin/true"), "etc/60-b.json": gpu("/bin/false")}, plain, "/bin/true"},
-		"a hidden descriptor": {map[string]string{"usr/50-a.json": gpu("/bin/true"), "etc/50-a.json": "", "usr/60-b.json": gpu("/bin/false")}, plain, "/bin/false"},
+		"an enabled domain":     {both, enabled, ""},
+		"settings in the alias": {both, "/run/3-win-ua-nereid-outputs_2-hostmem_512M-venus-vhost-user-gpu.pid", "--outputs=2 --hostmem=512M --venus"},
+		"another domain":        {both, plain, "/bin/true"},
+		"capabilities":          {both, "/dev/null", "/bin/true"},
+		"no other back end":     {nil, plain, ""},
+		"order across dirs":     {map[string]string{"usr/50-a.json": gpu("/bin/true"), "etc/60-b.json": gpu("/bin/false")}, plain, "/bin/true"},
+		"a hidden descriptor":   {map[string]string{"usr/50-a.json": gpu("/bin/true"), "etc/50-a.json": "", "usr/60-b.json": gpu("/bin/false")}, plain, "/bin/false"},
 		"unusable descriptors": {map[string]string{
 			"usr/1.json": `{"type": "fs", "binary": "/bin/true"}`, "usr/2.json": "{", "usr/3.json": gpu("/absent"), "usr/4.json": gpu("/bin/false"),
 		}, plain, "/bin/false"},
@@ -42,7 +44,8 @@ func TestBackend(t *testing.T) {
 			if err != nil {
 				t.Fatal(err)
 			}
-			if got := Backend(dirs, fds); got != c.want {
+			program, flags := Backend(dirs, fds)
+			if got := program + strings.Join(flags, " "); got != c.want {
 				t.Errorf("chose %q, want %q", got, c.want)
 			}
 		})

@@ -11,10 +11,14 @@ import (
 	"syscall"
 
 	"github.com/aymanbagabas/go-udiff"
+	"github.com/google/renameio/v2"
 )
 
 // Change is what enabling or disabling one domain would do.
 type Change struct {
+	// Notes say what the user should know besides the change itself.
+	Notes []string
+
 	conn                  Connection
 	domain, before, after string
 	files                 []fileEdit
@@ -37,10 +41,15 @@ func readForEdit(path string) (fileEdit, error) {
 
 // PlanEnable works out how to make the domain use Nereid.
 func (c Connection) PlanEnable(ctx context.Context, domain string, host Host) (*Change, error) {
-	change, err := c.plan(ctx, domain, true, func(text string) (string, error) { return Enable(text, host) })
+	var notes []string
+	change, err := c.plan(ctx, domain, true, func(text string) (enabled string, err error) {
+		enabled, notes, err = Enable(text, host)
+		return enabled, err
+	})
 	if err != nil {
 		return nil, err
 	}
+	change.Notes = notes
 	selector, err := selectorEdit(DescriptorDirs(c.Session), host.Selector)
 	change.add(selector)
 	return change, err
@@ -129,8 +138,8 @@ func withSudoHint(err error) error {
 	return err
 }
 
-// setFile writes a file, or removes it if contents is nil. Whatever the umask, what it makes is
-// readable by all: every user's libvirt reads the descriptors, and so does the selector.
+// setFile replaces a file in one step, or removes it if contents is nil. Whatever the umask, a new
+// file is readable by all: every user's libvirt reads the descriptors, and so does the selector.
 func setFile(path string, contents []byte) error {
 	if contents == nil {
 		return os.Remove(path)
@@ -139,7 +148,7 @@ func setFile(path string, contents []byte) error {
 	if err := os.MkdirAll(filepath.Dir(path), 0o755); err != nil {
 		return err
 	}
-	return os.WriteFile(path, contents, 0o644)
+	return renameio.WriteFile(path, contents, 0o644, renameio.WithTempDir(filepath.Dir(path)))
 }
 
 func diff(name, before, after string) string {

@@ -4,7 +4,9 @@ package libvirt
 import (
 	"errors"
 	"fmt"
+	"path/filepath"
 	"slices"
+	"strings"
 
 	"github.com/beevik/etree"
 )
@@ -12,10 +14,8 @@ import (
 const (
 	// namespace marks the metadata element that holds a domain's original settings.
 	namespace = "https://github.com/nereid-gpu/nereid/libvirt/1"
-	// videoAlias marks the video device. It is the one mark that reaches the back end; see Backend.
-	videoAlias = "ua-nereid"
-	// noRenderNode stands in on a host that has none, where libvirt would refuse to start the domain.
-	noRenderNode = "/dev/null"
+	// usualEmulator is the name of the patched QEMU, unless the user gives another.
+	usualEmulator = "nereid-qemu"
 )
 
 // ErrNotEnabled reports a domain that has nothing to restore.
@@ -31,6 +31,8 @@ type Host struct {
 	RenderNode string
 	// HasRenderNode says whether libvirt can pick a DRM render node by itself.
 	HasRenderNode bool
+	// Properties are those that the patched QEMU's video device has.
+	Properties []string
 }
 
 type domain struct {
@@ -62,59 +64,67 @@ func (d *domain) saved() *etree.Element {
 	return nil
 }
 
-// ownVideo returns the device that Nereid is, or nil. A video device that has since been given
-// another model or driver is not, whatever its alias.
-func (d *domain) ownVideo() *etree.Element {
-	for _, video := range d.devices.SelectElements("video") {
-		if video.FindElement("alias[@name='"+videoAlias+"']") != nil && video.FindElement("driver[@name='vhostuser']") != nil {
-			return video
-		}
-	}
-	return nil
-}
-
 // Enabled reports whether Enable has been applied to the domain's XML.
 func Enabled(text string) bool {
 	d, err := parse(text)
 	return err == nil && d.saved() != nil
 }
 
-// Enable returns the domain's XML with the emulator, shared memory and video device that Nereid needs.
-// The original settings go into the domain's metadata. Applying it again keeps them.
-func Enable(text string, host Host) (string, error) {
+// Enable returns the domain's XML with the emulator, shared memory and video device that Nereid needs,
+// and notes on what the user should know. Each setting that it replaces goes into the domain's metadata,
+// so applying it again keeps the originals, except where the user has chosen something else since.
+func Enable(text string, host Host) (enabled string, notes []string, err error) {
 	d, err := parse(text)
 	if err != nil {
-		return "", err
+		return "", nil, err
 	}
 	if err := d.check(); err != nil {
-		return "", err
+		return "", nil, err
 	}
 	saved := d.saved()
-	if saved == nil {
+	isFirst := saved == nil
+	if isFirst {
 		saved = child(d.root, "metadata").CreateElement("nereid:original")
 		saved.CreateAttr("xmlns:nereid", namespace)
-		replace(saved, nil, d.devices.SelectElement("emulator"))
-		replace(saved, nil, d.root.SelectElement("memoryBacking"))
 	}
-
+	if isFirst || !d.hasOwnEmulator(saved) {
+		replace(saved, saved.SelectElement("emulator"), d.devices.SelectElement("emulator"))
+	}
 	child(d.devices, "emulator").SetText(host.Emulator)
-	memory := child(d.root, "memoryBacking")
-	// Memory in files, as for huge pages, can be shared as it is.
-	if source := child(memory, "source"); source.SelectAttrValue("type", "") != "file" {
-		source.CreateAttr("type", "memfd")
+	saved.CreateAttr("emulator", host.Emulator)
+	d.shareMemory(saved, isFirst)
+	notes = d.installVideo(saved, host)
+	for _, advice := range d.advice() {
+		notes = append(notes, advice.Problem+"; "+advice.Cure)
 	}
-	child(memory, "access").CreateAttr("mode", "shared")
-	if d.ownVideo() == nil {
-		primary := d.devices.SelectElement("video") // libvirt lists it first.
-		if primary != nil {
-			replace(saved, saved.SelectElement("video"), primary)
+	enabled, err = d.doc.WriteToString()
+	return enabled, notes, err
+}
+
+// hasOwnEmulator says whether the emulator is still the one that Enable set. Release 0.1.0 did not record that.
+func (d *domain) hasOwnEmulator(saved *etree.Element) bool {
+	current := textOf(d.devices, "emulator")
+	return current == saved.SelectAttrValue("emulator", "") || filepath.Base(current) == usualEmulator
+}
+
+// memorySettings are the children of <memoryBacking> that Enable sets. Memory in files, as for huge
+// pages, can be shared as it is, so Enable leaves that source alone.
+var memorySettings = []struct{ tag, key, value, alsoGood string }{
+	{"source", "type", "memfd", "file"},
+	{"access", "mode", "shared", "shared"},
+}
+
+func (d *domain) shareMemory(saved *etree.Element, isFirst bool) {
+	memory, original := child(d.root, "memoryBacking"), child(saved, "memoryBacking")
+	for _, s := range memorySettings {
+		current := attrOf(memory, s.tag, s.key)
+		if isFirst || current != s.value || attrOf(original, s.tag, s.key) == s.alsoGood {
+			replace(original, original.SelectElement(s.tag), memory.SelectElement(s.tag))
 		}
-		replace(d.devices, primary, newVideo(primary, host))
+		if current != s.alsoGood {
+			child(memory, s.tag).CreateAttr(s.key, s.value)
+		}
 	}
-	if host.RenderNode != "" {
-		child(child(d.ownVideo(), "model"), "acceleration").CreateAttr("rendernode", host.RenderNode)
-	}
-	return d.doc.WriteToString()
 }
 
 func (d *domain) check() error {
@@ -133,32 +143,6 @@ func (d *domain) check() error {
 	return nil
 }
 
-// newVideo returns the device to put in old's place, which may be nil.
-func newVideo(old *etree.Element, host Host) *etree.Element {
-	if old == nil {
-		old = etree.NewElement("video")
-	}
-	video := etree.NewElement("video")
-	video.CreateElement("driver").CreateAttr("name", "vhostuser")
-	model := video.CreateElement("model")
-	model.CreateAttr("type", "virtio")
-	model.CreateAttr("heads", "1") // The Windows driver has room for one output.
-	model.CreateAttr("primary", "yes")
-	if acceleration := old.FindElement("model/acceleration[@rendernode]"); acceleration != nil {
-		model.CreateElement("acceleration").CreateAttr("rendernode", acceleration.SelectAttrValue("rendernode", ""))
-	} else if !host.HasRenderNode {
-		model.CreateElement("acceleration").CreateAttr("rendernode", noRenderNode)
-	}
-	if resolution := old.FindElement("model/resolution"); resolution != nil {
-		model.AddChild(resolution.Copy())
-	}
-	video.CreateElement("alias").CreateAttr("name", videoAlias)
-	if address := old.SelectElement("address"); address != nil {
-		video.AddChild(address.Copy())
-	}
-	return video
-}
-
 // Disable restores what Enable changed, and keeps any other change made since.
 func Disable(text string) (string, error) {
 	d, err := parse(text)
@@ -174,11 +158,10 @@ func Disable(text string) (string, error) {
 	if len(metadata.ChildElements()) == 0 {
 		d.root.RemoveChild(metadata)
 	}
-	replace(d.devices, d.devices.SelectElement("emulator"), saved.SelectElement("emulator"))
-	// A video device that the user has put in Nereid's place stays.
-	if own := d.ownVideo(); own != nil || d.devices.SelectElement("video") == nil {
-		replace(d.devices, own, saved.SelectElement("video"))
+	if d.hasOwnEmulator(saved) {
+		replace(d.devices, d.devices.SelectElement("emulator"), saved.SelectElement("emulator"))
 	}
+	d.restoreVideo(saved)
 	d.restoreMemory(saved.SelectElement("memoryBacking"))
 	return d.doc.WriteToString()
 }
@@ -195,12 +178,31 @@ func (d *domain) restoreMemory(original *etree.Element) {
 		return
 	}
 	memory := child(d.root, "memoryBacking")
-	for _, tag := range []string{"source", "access"} {
-		replace(memory, memory.SelectElement(tag), original.SelectElement(tag))
+	for _, s := range memorySettings {
+		// Any other value than the one that Enable sets is the user's choice.
+		if attrOf(memory, s.tag, s.key) == s.value && attrOf(original, s.tag, s.key) != s.alsoGood {
+			replace(memory, memory.SelectElement(s.tag), original.SelectElement(s.tag))
+		}
 	}
 	if len(memory.ChildElements()) == 0 {
 		d.root.RemoveChild(memory)
 	}
+}
+
+// attrOf returns an attribute of the first element on a path, or "".
+func attrOf(parent *etree.Element, path, key string) string {
+	if element := parent.FindElement(path); element != nil {
+		return element.SelectAttrValue(key, "")
+	}
+	return ""
+}
+
+// textOf returns the text of the first element on a path, or "".
+func textOf(parent *etree.Element, path string) string {
+	if element := parent.FindElement(path); element != nil {
+		return strings.TrimSpace(element.Text())
+	}
+	return ""
 }
 
 // child returns the element's first child with the tag, after adding it if need be. libvirt puts

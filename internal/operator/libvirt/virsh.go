@@ -36,7 +36,7 @@ func (c Connection) virsh(ctx context.Context, input string, args ...string) (st
 	out, err := cmd.Output()
 	switch {
 	case errors.Is(err, exec.ErrNotFound):
-		return "", errors.New("virsh is not installed; install libvirt-clients")
+		return "", errors.New("virsh is not installed; install your distribution's package of libvirt's client programs")
 	case err != nil && stderr.Len() > 0:
 		return "", fmt.Errorf("%s: %s", c.uri, strings.TrimSpace(strings.ReplaceAll(stderr.String(), "error: ", "")))
 	case err != nil:
