@@ -12,6 +12,8 @@ var (
 	coverShader []byte
 	//go:embed convert.ps_copy.dxbc
 	copyShader []byte
+	//go:embed convert.ps_encode.dxbc
+	encodeShader []byte
 )
 
 // withoutSRGB gives the format that holds the same bytes and does not convert them.
@@ -39,10 +41,15 @@ func newConverter(d *Device, desc d3d.D3D11_TEXTURE2D_DESC) (*converter, error) 
 		return nil, err
 	}
 	c := &converter{device: d, source: source, viewport: d3d.D3D11_VIEWPORT{Width: float32(desc.Width), Height: float32(desc.Height), MaxDepth: 1}}
+	// A floating-point swap chain holds linear light. Every other holds sRGB already.
+	shader := copyShader
+	if desc.Format == d3d.DXGI_FORMAT_R16G16B16A16_FLOAT {
+		shader = encodeShader
+	}
 	for _, hr := range []d3d.HRESULT{
 		d.CreateShaderResourceView(source, nil, &c.view),
 		d.CreateVertexShader(coverShader, uint64(len(coverShader)), 0, &c.vs),
-		d.CreatePixelShader(copyShader, uint64(len(copyShader)), 0, &c.ps),
+		d.CreatePixelShader(shader, uint64(len(shader)), 0, &c.ps),
 	} {
 		if err := d.Client.Check(hr); err != nil {
 			c.close()

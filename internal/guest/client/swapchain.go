@@ -5,8 +5,8 @@ import (
 	"context"
 	"fmt"
 	"sync"
+	"time"
 
-	"github.com/nereid-gpu/nereid/internal/guest/link"
 	"github.com/nereid-gpu/nereid/internal/guest/vgpu"
 	"github.com/nereid-gpu/nereid/internal/neptune/d3d"
 	"github.com/nereid-gpu/nereid/internal/neptune/transport"
@@ -26,8 +26,28 @@ type SwapChainConfig struct {
 	Samples uint32
 	// BindFlags are the back buffer's; 0 means render target and shader resource.
 	BindFlags uint32
+	// MiscFlags are the back buffer's too.
+	MiscFlags uint32
 	// OffScreen paces frames as usual but shows none.
 	OffScreen bool
+	// ToMemory gives each picture to its Frame's Done, and leaves the screen alone.
+	ToMemory bool
+}
+
+// Frame says how one picture is to be presented.
+type Frame struct {
+	// Interval is the least time between the previous picture and this one.
+	Interval time.Duration
+	// Done, if set, is called from another goroutine when the frame has been shown or given up.
+	// The picture is empty unless the swap chain is ToMemory, and is valid until Done returns.
+	// It is empty too if Interval is 0 and a later frame is ready.
+	Done func(Picture)
+}
+
+// Picture is a finished frame as rows of BGRA pixels.
+type Picture struct {
+	Pixels               []byte
+	Width, Height, Pitch uint32
 }
 
 // SwapChain lives in the guest, as the host knows of no such thing. Present copies its one back
@@ -57,11 +77,15 @@ type image struct {
 	*Shared
 	// conversion is the command list that draws the image, if it needs one.
 	conversion d3d.ID
+	// staging is a copy of the image, where the picture is wanted in memory and the blob has no mapping.
+	staging d3d.ID
 }
 
 type presentation struct {
+	Frame
 	image *image
-	event *link.Event // Nil if the frame was finished already.
+	// value is what the timeline reaches when the GPU has finished the frame.
+	value uint64
 }
 
 // NewSwapChain creates a swap chain.
@@ -100,6 +124,7 @@ func (c SwapChainConfig) texture(format d3d.DXGI_FORMAT) d3d.D3D11_TEXTURE2D_DES
 func (c SwapChainConfig) BackBuffer() d3d.D3D11_TEXTURE2D_DESC {
 	desc := c.texture(cmp.Or(c.Typeless, c.Format))
 	desc.SampleDesc.Count, desc.BindFlags = max(c.Samples, 1), cmp.Or(c.BindFlags, drawAndSample)
+	desc.MiscFlags = c.MiscFlags
 	return desc
 }
 
@@ -127,10 +152,16 @@ func (s *SwapChain) fillPool() (err error) {
 			}
 		}
 		if s.convert != nil {
-			if img.conversion, err = s.convert.record(img.ID); err != nil {
-				s.device.Client.Release(img.ID)
-				return err
-			}
+			img.conversion, err = s.convert.record(img.ID)
+		}
+		if err == nil && s.config.ToMemory && img.Shared != nil && img.Blob.Bytes() == nil {
+			desc := s.config.texture(d3d.DXGI_FORMAT_B8G8R8A8_UNORM)
+			desc.Usage, desc.BindFlags, desc.CPUAccessFlags = d3d.D3D11_USAGE_STAGING, 0, d3d.D3D11_CPU_ACCESS_READ
+			img.staging, err = s.device.NewTexture2D(&desc)
+		}
+		if err != nil {
+			s.device.Client.Release(img.conversion, img.ID)
+			return err
 		}
 		s.pool = append(s.pool, img)
 		s.free <- img
@@ -138,28 +169,28 @@ func (s *SwapChain) fillPool() (err error) {
 	return nil
 }
 
-// Present queues the back buffer's picture for the screen. It blocks while two earlier frames
-// are unfinished, and reports the failure of any earlier one.
-func (s *SwapChain) Present() error {
+// Present is PresentFrame for a picture that is to be shown as soon as it is finished.
+func (s *SwapChain) Present() error { return s.PresentFrame(Frame{}) }
+
+// PresentFrame queues the back buffer's picture. It blocks while every image is in use.
+// If an earlier frame has failed, it reports that and queues nothing.
+func (s *SwapChain) PresentFrame(frame Frame) error {
+	if err := cmp.Or(s.failure(), s.device.Client.Err()); err != nil {
+		return err
+	}
 	if len(s.pool) < images {
 		if err := s.fillPool(); err != nil {
 			return fmt.Errorf("present: %w", err)
 		}
 	}
-	p := presentation{image: <-s.free}
+	p := presentation{Frame: frame, image: <-s.free}
 	if !s.config.OffScreen {
 		s.copyTo(p.image)
 	}
-	if value := s.timeline.Signal(); s.timeline.Completed() < value {
-		var err error
-		if p.event, err = s.timeline.Event(value); err != nil {
-			s.free <- p.image
-			return fmt.Errorf("present: %w", err)
-		}
-	}
+	p.value = s.timeline.Signal()
 	s.inFlight.Add(1)
 	s.queue <- p
-	return s.failure()
+	return nil
 }
 
 func (s *SwapChain) copyTo(img *image) {
@@ -176,37 +207,75 @@ func (s *SwapChain) copyTo(img *image) {
 		const restoreState = 1
 		ctx.ExecuteCommandList(img.conversion, restoreState)
 	}
+	if img.staging != 0 {
+		ctx.CopyResource(img.staging, img.ID)
+	}
 }
 
-// show plays the part of the kernel driver or the X server, until Close.
+// show waits for each presented frame and shows it, until Close.
 func (s *SwapChain) show() {
 	defer close(s.done)
+	// The program's thread owns the device's own wrapper of the immediate context.
+	reader := s.device.Client.AdoptDevice(s.device.ID, s.device.Immediate.ID, s.device.Level).Immediate
 	var onScreen *image
+	var shownAt time.Time
 	for p := range s.queue {
-		var err error
-		if p.event != nil {
-			err = p.event.Wait(context.Background())
+		err := s.timeline.Wait(context.Background(), p.value)
+		// Counting from when a frame was due keeps late wake-ups from lowering the rate.
+		if shownAt = shownAt.Add(p.Interval); time.Since(shownAt) > p.Interval {
+			shownAt = time.Now()
 		}
-		if img := p.image; err == nil && img.Shared != nil {
-			plane := img.Record.Planes[0]
-			err = s.device.Client.link.GPU().Scanout(img.Blob, vgpu.Framebuffer{
-				Width: s.config.Width, Height: s.config.Height, Format: vgpu.FormatB8G8R8X8,
-				Stride: uint32(plane.Pitch), Offset: uint32(plane.Offset),
-			})
+		time.Sleep(time.Until(shownAt))
+		var picture Picture
+		switch img := p.image; {
+		case err != nil:
+		case !s.config.ToMemory:
+			if err = s.scanOut(img); err == nil {
+				onScreen, p.image = p.image, onScreen
+			}
+		case img.Shared != nil && (p.Interval > 0 || s.timeline.Completed() <= p.value):
+			picture, err = s.read(reader, img)
 		}
-		if err == nil {
-			onScreen, p.image = p.image, onScreen
+		if err != nil {
+			s.mu.Lock()
+			s.err = cmp.Or(s.err, fmt.Errorf("present: %w", err))
+			s.mu.Unlock()
+		}
+		if p.Done != nil {
+			p.Done(picture)
+		}
+		if picture.Pixels != nil && p.image.staging != 0 {
+			reader.Unmap(p.image.staging, 0)
 		}
 		if p.image != nil {
 			s.free <- p.image
 		}
-		s.mu.Lock()
-		if s.err == nil && err != nil {
-			s.err = fmt.Errorf("present: %w", err)
-		}
-		s.mu.Unlock()
 		s.inFlight.Done()
 	}
+}
+
+func (s *SwapChain) scanOut(img *image) error {
+	if img.Shared == nil {
+		return nil
+	}
+	plane := img.Record.Planes[0]
+	return s.device.Client.link.GPU().Scanout(img.Blob, vgpu.Framebuffer{
+		Width: s.config.Width, Height: s.config.Height, Format: vgpu.FormatB8G8R8X8,
+		Stride: uint32(plane.Pitch), Offset: uint32(plane.Offset),
+	})
+}
+
+// read gives a finished image's pixels. It leaves a staging texture mapped.
+func (s *SwapChain) read(reader *Context, img *image) (Picture, error) {
+	picture := Picture{Width: s.config.Width, Height: s.config.Height}
+	if img.staging == 0 {
+		plane := img.Record.Planes[0]
+		picture.Pixels, picture.Pitch = img.Blob.Bytes()[plane.Offset:], uint32(plane.Pitch)
+		return picture, nil
+	}
+	data, hr := reader.Map(img.staging, 0, d3d.D3D11_MAP_READ, 0)
+	picture.Pixels, picture.Pitch = data.Bytes, data.RowPitch
+	return picture, s.device.Client.Check(hr)
 }
 
 func (s *SwapChain) failure() error {
@@ -228,7 +297,7 @@ func (s *SwapChain) Close() {
 	c := s.device.Client
 	for _, img := range s.pool {
 		if img.Shared != nil {
-			c.Release(img.conversion, img.ID)
+			c.Release(img.conversion, img.staging, img.ID)
 		}
 	}
 	if s.convert != nil {

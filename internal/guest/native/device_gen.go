@@ -532,20 +532,12 @@ func thunkID3D11Device3_ReadFromSubresource(c *call) word {
 func thunkID3D11Device4_RegisterDeviceRemovedEvent(c *call) word {
 	hEvent := d3d.Handle(c.args[0])
 	pdwCookie := pointer[uint32](c.args[1])
-	if pdwCookie == nil {
-		return word(d3d.E_INVALIDARG)
-	}
-	pdwCookieBefore := wire.At(pdwCookie)
-	hr := proxy.AsID3D11Device4(c, c.id).RegisterDeviceRemovedEvent(unarmed(hEvent), pdwCookie)
-	if hr == d3d.E_INVALIDARG {
-		store(pdwCookie, pdwCookieBefore)
-	}
-	return c.status(hr)
+	return c.status(c.registerDeviceRemovedEvent(hEvent, pdwCookie))
 }
 
 func thunkID3D11Device4_UnregisterDeviceRemoved(c *call) word {
 	dwCookie := uint32(c.args[0])
-	proxy.AsID3D11Device4(c, c.id).UnregisterDeviceRemoved(dwCookie)
+	c.unregisterDeviceRemoved(dwCookie)
 	return 0
 }
 

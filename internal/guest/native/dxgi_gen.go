@@ -308,7 +308,8 @@ func thunkIDXGISwapChain_GetContainingOutput(c *call) word {
 }
 
 func thunkIDXGISwapChain_GetFrameStatistics(c *call) word {
-	return c.unsupported()
+	stats := pointer[d3d.DXGI_FRAME_STATISTICS](c.args[0])
+	return c.status(c.object.swapChain.getFrameStatistics(stats))
 }
 
 func thunkIDXGISwapChain_GetLastPresentCount(c *call) word {
@@ -641,7 +642,12 @@ func thunkIDXGISwapChain1_GetHwnd(c *call) word {
 }
 
 func thunkIDXGISwapChain1_GetCoreWindow(c *call) word {
-	return c.unsupported()
+	refiid := pointer[d3d.GUID](c.args[0])
+	unk := pointer[address](c.args[1])
+	if !known(refiid, unk) {
+		return word(d3d.E_NOINTERFACE)
+	}
+	return c.status(c.object.swapChain.getCoreWindow(refiid, unk))
 }
 
 func thunkIDXGISwapChain1_Present1(c *call) word {
@@ -656,23 +662,28 @@ func thunkIDXGISwapChain1_IsTemporaryMonoSupported(c *call) word {
 }
 
 func thunkIDXGISwapChain1_GetRestrictToOutput(c *call) word {
-	return c.unsupported()
+	restrictToOutput := pointer[address](c.args[0])
+	return c.status(c.object.swapChain.getRestrictToOutput(restrictToOutput))
 }
 
 func thunkIDXGISwapChain1_SetBackgroundColor(c *call) word {
-	return c.unsupported()
+	color := pointer[d3d.D3DCOLORVALUE](c.args[0])
+	return c.status(c.object.swapChain.setBackgroundColor(color))
 }
 
 func thunkIDXGISwapChain1_GetBackgroundColor(c *call) word {
-	return c.unsupported()
+	color := pointer[d3d.D3DCOLORVALUE](c.args[0])
+	return c.status(c.object.swapChain.getBackgroundColor(color))
 }
 
 func thunkIDXGISwapChain1_SetRotation(c *call) word {
-	return c.unsupported()
+	rotation := d3d.DXGI_MODE_ROTATION(c.args[0])
+	return c.status(c.object.swapChain.setRotation(rotation))
 }
 
 func thunkIDXGISwapChain1_GetRotation(c *call) word {
-	return c.unsupported()
+	rotation := pointer[d3d.DXGI_MODE_ROTATION](c.args[0])
+	return c.status(c.object.swapChain.getRotation(rotation))
 }
 
 func thunkIDXGIFactory2_IsWindowedStereoEnabled(c *call) word {
@@ -837,19 +848,25 @@ func thunkIDXGIDevice3_Trim(c *call) word {
 }
 
 func thunkIDXGISwapChain2_SetSourceSize(c *call) word {
-	return c.unsupported()
+	width := uint32(c.args[0])
+	height := uint32(c.args[1])
+	return c.status(c.object.swapChain.setSourceSize(width, height))
 }
 
 func thunkIDXGISwapChain2_GetSourceSize(c *call) word {
-	return c.unsupported()
+	width := pointer[uint32](c.args[0])
+	height := pointer[uint32](c.args[1])
+	return c.status(c.object.swapChain.getSourceSize(width, height))
 }
 
 func thunkIDXGISwapChain2_SetMaximumFrameLatency(c *call) word {
-	return c.unsupported()
+	maxLatency := uint32(c.args[0])
+	return c.status(c.object.swapChain.setMaximumFrameLatency(maxLatency))
 }
 
 func thunkIDXGISwapChain2_GetMaximumFrameLatency(c *call) word {
-	return c.unsupported()
+	maxLatency := pointer[uint32](c.args[0])
+	return c.status(c.object.swapChain.getMaximumFrameLatency(maxLatency))
 }
 
 func thunkIDXGISwapChain2_GetFrameLatencyWaitableObject(c *call) word {
@@ -857,11 +874,13 @@ func thunkIDXGISwapChain2_GetFrameLatencyWaitableObject(c *call) word {
 }
 
 func thunkIDXGISwapChain2_SetMatrixTransform(c *call) word {
-	return c.unsupported()
+	matrix := pointer[d3d.DXGI_MATRIX_3X2_F](c.args[0])
+	return c.status(c.object.swapChain.setMatrixTransform(matrix))
 }
 
 func thunkIDXGISwapChain2_GetMatrixTransform(c *call) word {
-	return c.unsupported()
+	matrix := pointer[d3d.DXGI_MATRIX_3X2_F](c.args[0])
+	return c.status(c.object.swapChain.getMatrixTransform(matrix))
 }
 
 func thunkIDXGIOutput2_SupportsOverlays(c *call) word {
@@ -1136,7 +1155,10 @@ func thunkIDXGIOutput5_DuplicateOutput1(c *call) word {
 }
 
 func thunkIDXGISwapChain4_SetHDRMetaData(c *call) word {
-	return c.unsupported()
+	typeArg := d3d.DXGI_HDR_METADATA_TYPE(c.args[0])
+	size := uint32(c.args[1])
+	metaData := array[byte](c.args[2], uint64(size))
+	return c.status(c.object.swapChain.setHDRMetaData(typeArg, size, metaData))
 }
 
 func thunkIDXGIDevice4_OfferResources1(c *call) word {

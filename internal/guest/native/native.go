@@ -11,7 +11,6 @@ import (
 	"fmt"
 	"net"
 	"os"
-	"path/filepath"
 	"strconv"
 	"sync"
 
@@ -50,9 +49,7 @@ func connect() (h *host, err error) {
 		return nil, err
 	}
 	options := client.Options{SyncCreation: h.syncCreation}
-	if program, err := os.Executable(); err == nil {
-		options.Name = filepath.Base(program)
-	}
+	options.Name = front.Program
 	if h.Client, err = client.Open(device, options); err != nil {
 		return nil, err
 	}
@@ -72,13 +69,13 @@ func openDevice(socket string) (vgpu.Device, error) {
 	if socket == "" {
 		card, err := drm.Open(uint32(capset.Neptune))
 		if err != nil {
-			return nil, fmt.Errorf("%w\noutside a guest, set NEREID_SOCKET to the --socket-path of a running nereid", err)
+			return nil, err
 		}
 		return card, nil
 	}
 	conn, err := net.DialUnix("unix", nil, &net.UnixAddr{Name: socket})
 	if err != nil {
-		return nil, fmt.Errorf("NEREID_SOCKET: %w", err)
+		return nil, fmt.Errorf("NEREID_SOCKET: %w; start nereid with this --socket-path and --keep-listening", err)
 	}
 	front, err := frontend.Connect(conn, frontend.ConnOptions{})
 	if err != nil {
@@ -92,6 +89,6 @@ var warned sync.Map
 // warn tells the user once, since a program may repeat a bad call each frame.
 func warn(text string) {
 	if _, again := warned.LoadOrStore(text, true); !again {
-		fmt.Fprintln(os.Stderr, "libnereid-d3d11:", text)
+		fmt.Fprintln(os.Stderr, front.Name+":", text)
 	}
 }

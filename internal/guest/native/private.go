@@ -12,6 +12,14 @@ import (
 type privateData struct {
 	bytes  []byte
 	object programObject
+	// end, if set, is called when the entry goes. The library keeps registrations this way.
+	end func()
+}
+
+func (d privateData) release() {
+	if d.object.Release(); d.end != nil {
+		d.end()
+	}
 }
 
 func (c *call) setPrivateData(key *d3d.GUID, _ uint32, data []byte) d3d.HRESULT {
@@ -22,7 +30,7 @@ func (c *call) setPrivateDataInterface(key *d3d.GUID, a address) d3d.HRESULT {
 	if a != 0 && key != nil {
 		programObject(a).AddRef()
 	}
-	return c.replacePrivateData(key, privateData{binary.NativeEndian.AppendUint64(nil, uint64(a)), programObject(a)})
+	return c.replacePrivateData(key, privateData{bytes: binary.NativeEndian.AppendUint64(nil, uint64(a)), object: programObject(a)})
 }
 
 // replacePrivateData removes the entry if data has no bytes.
@@ -42,7 +50,7 @@ func (c *call) replacePrivateData(key *d3d.GUID, data privateData) d3d.HRESULT {
 		o.private[*key] = data
 	}
 	graph.unlock()
-	old.object.Release()
+	old.release()
 	if data.bytes == nil && !had {
 		return d3d.S_FALSE
 	}
@@ -73,6 +81,6 @@ func (c *call) getPrivateData(key *d3d.GUID, size *uint32, out []byte) d3d.HRESU
 
 func (o *object) releasePrivateData() {
 	for _, data := range o.private {
-		data.object.Release()
+		data.release()
 	}
 }

@@ -9,7 +9,7 @@ import (
 	"github.com/nereid-gpu/nereid/internal/neptune/wire"
 )
 
-// There is no window to take a size from. This is that of QEMU's screen.
+// A Linux program has no window to take a size from. This is that of QEMU's screen.
 const defaultWidth, defaultHeight = 1280, 800
 
 // What the registry lacks of DXGI's constants.
@@ -19,7 +19,6 @@ const (
 	usageBackBuffer      = 0x40
 	usageDiscard         = 0x200
 	usageUnorderedAccess = 0x400
-	presentTest          = 1
 	maxBuffers           = 16
 )
 
@@ -37,7 +36,7 @@ var displayFormats = map[d3d.DXGI_FORMAT]struct {
 	d3d.DXGI_FORMAT_R10G10B10A2_UNORM:   {from: d3d.D3D_FEATURE_LEVEL_10_0},
 }
 
-// swapChain is an IDXGISwapChain. It fills the screen, whatever its window.
+// swapChain is an IDXGISwapChain. It fills the screen, unless a front has given it a Window.
 type swapChain struct {
 	device *object
 	desc   d3d.DXGI_SWAP_CHAIN_DESC
@@ -48,8 +47,10 @@ type swapChain struct {
 	chain *client.SwapChain
 	// buffers has more than the first only if Present is to keep their contents.
 	// The last is then a spare, which the program cannot get.
-	buffers  []*object
-	presents uint32
+	buffers []*object
+
+	settings
+	presenter
 }
 
 func (c *call) createSwapChain(device address, desc *d3d.DXGI_SWAP_CHAIN_DESC, out *address) d3d.HRESULT {
@@ -85,7 +86,7 @@ func (c *call) newSwapChain(factory *object, device address, desc d3d.DXGI_SWAP_
 	if out == nil || device == 0 || device.face().object.gpu == nil || desc.BufferCount == 0 || desc.OutputWindow == 0 {
 		return d3d.DXGI_ERROR_INVALID_CALL
 	}
-	s := &swapChain{device: device.face().object}
+	s := &swapChain{device: device.face().object, settings: defaultSettings}
 	if hr := s.build(desc); hr.Failed() {
 		return hr
 	}
@@ -112,7 +113,11 @@ func (s *swapChain) build(desc d3d.DXGI_SWAP_CHAIN_DESC) d3d.HRESULT {
 	}
 	config := client.SwapChainConfig{
 		Width: mode.Width, Height: mode.Height, Format: mode.Format, Typeless: format.typeless,
-		Samples: desc.SampleDesc.Count, BindFlags: bindFlags(desc.BufferUsage), OffScreen: connection().offScreen,
+		Samples: desc.SampleDesc.Count, BindFlags: bindFlags(desc.BufferUsage),
+		OffScreen: connection().offScreen, ToMemory: front.HasWindows,
+	}
+	if desc.Flags&d3d.DXGI_SWAP_CHAIN_FLAG_GDI_COMPATIBLE != 0 && format.typeless == d3d.DXGI_FORMAT_B8G8R8A8_TYPELESS {
+		config.MiscFlags = d3d.D3D11_RESOURCE_MISC_GDI_COMPATIBLE
 	}
 	chain, err := gpu.NewSwapChain(config)
 	if err != nil {
@@ -133,8 +138,9 @@ func (s *swapChain) build(desc d3d.DXGI_SWAP_CHAIN_DESC) d3d.HRESULT {
 			ids = append(ids, id)
 		}
 	}
-	s.close()
+	s.closeBuffers()
 	s.desc, s.chain, s.buffers = desc, chain, nil
+	s.sourceWidth, s.sourceHeight = mode.Width, mode.Height
 	graph.Lock()
 	defer graph.unlock()
 	for _, id := range ids {
@@ -159,7 +165,17 @@ func bindFlags(usage uint32) (flags uint32) {
 }
 
 func (s *swapChain) close() {
-	if s.chain != nil {
+	s.closeBuffers()
+	s.presenter.close()
+}
+
+func (s *swapChain) closeBuffers() {
+	switch {
+	case s.chain == nil:
+	case front.HasWindows:
+		// The thread that shows the last frames may be suspended, or gone if the process is ending.
+		go s.chain.Close()
+	default:
 		s.chain.Close()
 	}
 	graph.Lock()
@@ -167,27 +183,6 @@ func (s *swapChain) close() {
 	for _, o := range s.buffers {
 		o.drop()
 	}
-}
-
-func (s *swapChain) present(_, flags uint32) d3d.HRESULT {
-	if flags&presentTest != 0 {
-		return d3d.S_OK
-	}
-	if err := s.chain.Present(); err != nil {
-		return failure("IDXGISwapChain.Present", err)
-	}
-	s.presents++
-	// The first buffer's picture goes to the back of the queue, by way of the spare.
-	if spare := len(s.buffers) - 1; spare > 0 {
-		for to := spare; to <= 2*spare; to++ {
-			s.device.gpu.Immediate.CopyResource(s.buffers[to%len(s.buffers)].main.id, s.buffers[(to+1)%len(s.buffers)].main.id)
-		}
-	}
-	return d3d.S_OK
-}
-
-func (s *swapChain) present1(interval, flags uint32, _ *d3d.DXGI_PRESENT_PARAMETERS) d3d.HRESULT {
-	return s.present(interval, flags)
 }
 
 func (s *swapChain) getBuffer(index uint32, iid *d3d.GUID, out *address) d3d.HRESULT {
@@ -206,7 +201,8 @@ func (s *swapChain) resizeBuffers(count, width, height uint32, format d3d.DXGI_F
 	}
 	desc := s.desc
 	desc.BufferDesc.Width, desc.BufferDesc.Height = cmp.Or(width, desc.BufferDesc.Width), cmp.Or(height, desc.BufferDesc.Height)
-	desc.BufferCount, desc.BufferDesc.Format, desc.Flags = cmp.Or(count, desc.BufferCount), cmp.Or(format, desc.BufferDesc.Format), flags
+	desc.BufferCount, desc.BufferDesc.Format = cmp.Or(count, desc.BufferCount), cmp.Or(format, desc.BufferDesc.Format)
+	desc.Flags = flags&^waitable | desc.Flags&waitable
 	return s.build(desc)
 }
 
@@ -244,7 +240,6 @@ func answer[T any](out *T, v T) d3d.HRESULT {
 
 func (s *swapChain) getDesc(out *d3d.DXGI_SWAP_CHAIN_DESC) d3d.HRESULT { return answer(out, s.desc) }
 func (s *swapChain) getHwnd(out *d3d.Handle) d3d.HRESULT               { return answer(out, s.desc.OutputWindow) }
-func (s *swapChain) getLastPresentCount(out *uint32) d3d.HRESULT       { return answer(out, s.presents) }
 
 func (s *swapChain) getDesc1(out *d3d.DXGI_SWAP_CHAIN_DESC1) d3d.HRESULT {
 	d := &s.desc
@@ -265,22 +260,4 @@ func (s *swapChain) getFullscreenDesc(out *d3d.DXGI_SWAP_CHAIN_FULLSCREEN_DESC) 
 func (s *swapChain) getContainingOutput(out *address) d3d.HRESULT {
 	store(out, 0)
 	return d3d.DXGI_ERROR_UNSUPPORTED
-}
-
-func (s *swapChain) isTemporaryMonoSupported() int32           { return 0 }
-func (s *swapChain) getFrameLatencyWaitableObject() d3d.Handle { return 0 }
-func (s *swapChain) getCurrentBackBufferIndex() uint32         { return 0 }
-
-// The screen has one colour space.
-const sRGB = d3d.DXGI_COLOR_SPACE_RGB_FULL_G22_NONE_P709
-
-func (s *swapChain) checkColorSpaceSupport(space d3d.DXGI_COLOR_SPACE_TYPE, out *uint32) d3d.HRESULT {
-	return answer(out, uint32(cBool(space == sRGB))*d3d.DXGI_SWAP_CHAIN_COLOR_SPACE_SUPPORT_FLAG_PRESENT)
-}
-
-func (s *swapChain) setColorSpace1(space d3d.DXGI_COLOR_SPACE_TYPE) d3d.HRESULT {
-	if space != sRGB {
-		return d3d.E_INVALIDARG
-	}
-	return d3d.S_OK
 }

@@ -3,10 +3,13 @@
 package drm
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
+	"io/fs"
 	"path/filepath"
 	"runtime"
+	"strings"
 
 	"golang.org/x/sys/unix"
 
@@ -24,22 +27,30 @@ type Device struct {
 }
 
 // Open finds the first virtio-gpu card that serves a capability set. A guest may have several
-// cards, such as a plain one for its screen.
+// cards, such as a plain one for its screen. The error is one line that gives the cause and the cure.
 func Open(capset uint32) (*Device, error) {
 	nodes, _ := filepath.Glob("/dev/dri/renderD*") // The pattern is well formed.
-	problems := []error{fmt.Errorf("no virtio-gpu card in /dev/dri serves capset %d", capset)}
+	var problems []string
+	var forbidden error
 	for _, node := range nodes {
 		fd, err := openNode(node)
-		if err != nil {
-			problems = append(problems, err)
-			continue
+		if err == nil {
+			if err = probe(fd, capset); err == nil {
+				return &Device{node: node, fd: fd, screen: screen{renderNode: node, fd: -1}}, nil
+			}
+			_ = unix.Close(fd) // Nothing was written.
+			err = fmt.Errorf("%s: %w", node, err)
 		}
-		if err = probe(fd, capset); err == nil {
-			return &Device{node: node, fd: fd, screen: screen{renderNode: node, fd: -1}}, nil
+		if problems = append(problems, err.Error()); errors.Is(err, fs.ErrPermission) {
+			forbidden = err
 		}
-		problems = append(problems, fmt.Errorf("%s: %w", node, err), unix.Close(fd))
 	}
-	return nil, errors.Join(problems...)
+	if forbidden != nil {
+		return nil, fmt.Errorf(`%w; join the file's group, usually with "sudo usermod -aG render $USER", and log in again`, forbidden)
+	}
+	return nil, fmt.Errorf(`found no Nereid card: no virtio-gpu card serves capset %d (%s); start the VM with "nereid run", `+
+		"or outside a VM set NEREID_SOCKET to the --socket-path of a running nereid",
+		capset, cmp.Or(strings.Join(problems, "; "), "/dev/dri has no render node"))
 }
 
 func openNode(path string) (int, error) {
