@@ -20,6 +20,13 @@ type context struct {
 	// borrowed holds those of bound that are lent, and how lasting views and
 	// surfaces use them.
 	borrowed map[uint32]use
+
+	// made is nil for Venus, whose objects are in another process.
+	made *inventory
+	// listed is the size of made when the plugin's totals were last brought up to date.
+	listed uint64
+	// unlisted is what the audit has charged, and unaudited the most that it can add next time.
+	unlisted, unaudited uint64
 }
 
 func (p *plugin) createContext(m *renderer.CreateContext) error {
@@ -33,11 +40,17 @@ func (p *plugin) createContext(m *renderer.CreateContext) error {
 		reason := fmt.Sprintf("virglrenderer cannot make a context for capset %d: %v", m.Capset, err)
 		return p.conn.Send(&renderer.Fault{Context: m.Context, Kind: renderer.FaultFailed, Reason: reason})
 	}
-	p.contexts[m.Context] = &context{
+	c := &context{
 		id: m.Context, capset: m.Capset, limits: m.Limits, status: status,
 		bound: map[uint32]*resource{}, borrowed: map[uint32]use{},
 	}
-	return nil
+	p.contexts[c.id] = c
+	if c.capset == capsetVenus {
+		return nil
+	}
+	c.made = newInventory()
+	p.publish(c)
+	return p.enforce(c, 0, 0)
 }
 
 func (p *plugin) destroyContext(id uint32) {
@@ -48,6 +61,9 @@ func (p *plugin) destroyContext(id uint32) {
 	for _, r := range c.bound {
 		delete(r.users, id)
 	}
+	p.audit.listed -= c.listed
+	p.inventories -= c.listed
+	p.audit.charged -= c.unlisted
 	c.status.Unmap()
 	delete(p.contexts, id)
 	p.fences.ended[id] = struct{}{}
@@ -60,41 +76,24 @@ func (p *plugin) fail(c *context, kind renderer.FaultKind, reason string) error 
 	return p.conn.Send(&renderer.Fault{Context: c.id, Kind: kind, Reason: reason})
 }
 
-// admits returns the limit that one more resource would break, or nil.
-func (c *context) admits(size uint64) *renderer.LimitReached {
-	if memory := c.memory + size; c.limits.Memory != 0 && memory > c.limits.Memory {
-		return &renderer.LimitReached{Context: c.id, Limit: renderer.LimitMemory, Wanted: memory}
-	}
-	if objects := uint64(len(c.bound)) + 1; c.limits.Objects != 0 && objects > uint64(c.limits.Objects) {
-		return &renderer.LimitReached{Context: c.id, Limit: renderer.LimitObjects, Wanted: objects}
-	}
-	return nil
-}
-
-// refuse ends a context for a limit. virgl has no way to fail one allocation:
-// the guest's driver would go on to use it.
-func (p *plugin) refuse(reached *renderer.LimitReached) error {
-	p.destroyContext(reached.Context)
-	if err := p.conn.Send(reached); err != nil {
-		return err
-	}
-	return p.conn.Send(&renderer.Fault{Context: reached.Context, Kind: renderer.FaultGuest, Reason: "the context went past a limit"})
-}
-
 func (p *plugin) bind(m *renderer.Bind) error {
 	c, r := p.contexts[m.Context], p.resources[m.Resource]
 	if c == nil || r == nil || c.bound[r.id] != nil {
 		return nil
 	}
-	if reached := c.admits(r.size); reached != nil {
-		return p.refuse(reached)
+	if c.made != nil {
+		c.made.stopRetaining(r)
+	}
+	if err := p.enforce(c, r.size, 1); err != nil {
+		return err
 	}
 	library.Attach(c.id, r.id)
 	c.bound[r.id], r.users[c.id] = r, struct{}{}
 	if r.lent != nil {
 		c.borrowed[r.id] = unused
 	}
-	c.account(c.memory + r.size)
+	c.memory += r.size
+	p.publish(c)
 	return nil
 }
 
@@ -108,29 +107,11 @@ func (p *plugin) unbind(context, resource uint32) {
 	delete(c.bound, resource)
 	delete(c.borrowed, resource)
 	delete(r.users, context)
-	c.account(c.memory - r.size)
-}
-
-func (c *context) account(memory uint64) {
-	c.memory = memory
-	c.status.GPUMemory.Store(memory)
-	c.status.Objects.Store(uint64(len(c.bound)))
-}
-
-func (p *plugin) submit(m *renderer.Submit) error {
-	c := p.contexts[m.Context]
-	if c == nil {
-		return nil
+	c.memory -= r.size
+	if c.made != nil {
+		c.made.retain(r)
+		// The library keeps a resource that is bound to a slot, and only the audit can see that.
+		c.unaudited += r.size
 	}
-	if size := uint64(len(m.Data)); c.limits.CommandSize != 0 && size > c.limits.CommandSize {
-		return p.refuse(&renderer.LimitReached{Context: c.id, Limit: renderer.LimitCommandSize, Wanted: size})
-	}
-	c.status.Calls.Add(1)
-	if len(c.borrowed) > 0 && c.capset != capsetVenus {
-		p.submitWithLoans(c, m.Data)
-		return nil
-	}
-	// The library logs a bad command itself, and stops that context's drawing.
-	_ = library.Submit(c.id, m.Data)
-	return nil
+	p.publish(c)
 }

@@ -114,6 +114,7 @@ func (p *plugin) destroyEnded() {
 		if !p.fences.waiting(id) {
 			library.LeaveContext()
 			library.DestroyContext(id)
+			library.TrimHeap()
 			delete(p.fences.ended, id)
 		}
 	}

@@ -47,7 +47,7 @@ func (p *plugin) lend(m *renderer.Lend) {
 
 // submitWithLoans runs the commands of a context that has lent images bound.
 // A region copy, which is all that Windows sends, moves only its rectangle.
-func (p *plugin) submitWithLoans(c *context, stream []byte) {
+func (p *plugin) submitWithLoans(c *context, stream []byte) error {
 	start := 0
 	for offset, cmd := range commands(stream) {
 		if cmd[0] != cmdCopyRegion {
@@ -58,16 +58,21 @@ func (p *plugin) submitWithLoans(c *context, stream []byte) {
 		if source == nil && target == nil {
 			continue
 		}
-		p.runWithWholeLoans(c, stream[start:offset])
+		if err := p.runWithWholeLoans(c, stream[start:offset]); err != nil {
+			return err
+		}
 		start = offset + len(cmd)
 		if source != nil && from.rect.In(source.bounds) {
 			report(from.resource, "reading", p.pull(from, source))
 		}
-		if library.Submit(c.id, cmd) == nil && target != nil && to.rect.In(target.bounds) {
+		if err := p.execute(c, cmd); err != nil {
+			return err
+		}
+		if target != nil && to.rect.In(target.bounds) {
 			report(to.resource, "writing", p.push(to, target, false))
 		}
 	}
-	p.runWithWholeLoans(c, stream[start:])
+	return p.runWithWholeLoans(c, stream[start:])
 }
 
 func (c *context) loan(resource uint32) *loan {
@@ -78,9 +83,9 @@ func (c *context) loan(resource uint32) *loan {
 }
 
 // runWithWholeLoans runs commands that may use any part of a lent image.
-func (p *plugin) runWithWholeLoans(c *context, stream []byte) {
+func (p *plugin) runWithWholeLoans(c *context, stream []byte) error {
 	if len(stream) == 0 {
-		return
+		return nil
 	}
 	uses := maps.Clone(c.borrowed)
 	for _, cmd := range commands(stream) {
@@ -101,12 +106,15 @@ func (p *plugin) runWithWholeLoans(c *context, stream []byte) {
 			}
 		}
 	}
-	_ = library.Submit(c.id, stream)
+	if err := p.run(c, stream); err != nil {
+		return err
+	}
 	for id, u := range uses {
 		if l := c.loan(id); u == written {
 			report(id, "writing", p.push(area{id, l.bounds}, l, true))
 		}
 	}
+	return nil
 }
 
 // pull brings an area of a lent image into the library's texture.

@@ -2,6 +2,9 @@
 // and 2, and Vulkan (Venus) on capset 4. One process serves all contexts, and
 // maps guest RAM. Of this module it uses only the public renderer package, as a
 // plugin from elsewhere would.
+//
+// One thread calls the library and owns the plugin's state. The only lock is that of the list of
+// pending fences, and nothing is called while it is held.
 package virgl
 
 import (
@@ -45,6 +48,12 @@ type plugin struct {
 	resources map[uint32]*resource
 	loans     loans
 
+	audit audit
+	// inventories is the size of all contexts' inventories.
+	inventories uint64
+	// vmRoom bounds inventories and audit.charged together, unless it is 0.
+	vmRoom uint64
+
 	// The library's other threads use these too.
 	fences glFences
 	ending atomic.Bool   // an ended context waits for its fences
@@ -71,6 +80,9 @@ func Serve(conn *renderer.Conn, options library.Options) error {
 	if err != nil || role == renderer.RoleProbe {
 		return err
 	}
+	if p.audit, err = newAudit(); err != nil {
+		return err
+	}
 	p.inbox = newInbox(conn)
 	go p.forwardPolls(library.PollFD())
 	for {
@@ -88,7 +100,7 @@ func Serve(conn *renderer.Conn, options library.Options) error {
 		if errors.Is(err, io.EOF) || errors.Is(err, unix.EPIPE) {
 			return nil
 		}
-		if err != nil {
+		if err != nil && !errors.Is(err, errContextEnded) {
 			return err
 		}
 	}
@@ -158,7 +170,7 @@ func (p *plugin) forwardPolls(pollFD int) {
 	}
 }
 
-// handle returns an error only if the plugin cannot go on.
+// handle returns errContextEnded, or another error if the plugin cannot go on.
 func (p *plugin) handle(m renderer.Message) error {
 	switch m := m.(type) {
 	case *renderer.Submit:
@@ -171,6 +183,8 @@ func (p *plugin) handle(m renderer.Message) error {
 	case *renderer.SetLimits:
 		if c := p.contexts[m.Context]; c != nil {
 			c.limits = m.Limits
+		} else if m.Context == 0 {
+			p.vmRoom = m.Limits.Memory
 		}
 		return nil
 	case *renderer.StartTrace:

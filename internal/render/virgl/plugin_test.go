@@ -268,6 +268,8 @@ func TestALimitEndsOnlyItsContext(t *testing.T) {
 func TestBadCommandsHurtOnlyTheirContext(t *testing.T) {
 	g := start(t, "--virgl")
 	kept, lent := g.newPicture(true, 1), g.newPicture(false, 2)
+	g.must(g.submit(g.newContext(), 0))
+	pid := g.rendererPID()
 	for _, stream := range [][]uint32{
 		{0xffff00ff},
 		{1<<16 | 17, lent.id},
@@ -283,7 +285,7 @@ func TestBadCommandsHurtOnlyTheirContext(t *testing.T) {
 	g.must(g.submit(g.newContext(kept, lent), copyCorner(lent, kept)...))
 	g.show(lent)
 	g.expectScreen(withCorner(2, 1))
-	if strings.Contains(g.Log(), "crashed") {
+	if g.rendererPID() != pid {
 		t.Errorf("the plugin died:\n%s", g.Log())
 	}
 }

@@ -28,6 +28,7 @@ var errUnknownResource = errors.New("virglrenderer has no such resource")
 func (p *plugin) add(id uint32, size uint64) *resource {
 	r := &resource{id: id, size: size, users: map[uint32]struct{}{}}
 	p.resources[id] = r
+	p.audit.listed += size
 	return r
 }
 
@@ -47,20 +48,26 @@ func (p *plugin) createBlob(m *renderer.CreateBlob) error {
 	c := p.contexts[m.Context]
 	if c == nil {
 		reply.Error = "its context has failed"
-	} else if reached := c.admits(m.Size); reached != nil {
+	} else if c.made != nil && m.Size < c.made.unclaimed[uint32(m.BlobID)].least {
+		reply.Error = "it is smaller than the resource that it names"
+	} else if reached := c.exceeded(m.Size, 1); reached != nil {
 		reply.Error = "its context is at a limit"
 		if err := p.conn.Send(reached); err != nil {
 			return err
 		}
 	} else {
-		reply.Error = text(p.makeBlob(m, reply))
+		reply.Error = text(p.makeBlob(c, m, reply))
 	}
 	return p.conn.Send(reply)
 }
 
-func (p *plugin) makeBlob(m *renderer.CreateBlob, reply *renderer.BlobCreated) error {
+func (p *plugin) makeBlob(c *context, m *renderer.CreateBlob, reply *renderer.BlobCreated) error {
 	if err := library.CreateBlob(m); err != nil {
 		return fmt.Errorf("virglrenderer could not make or share it: %w", err)
+	}
+	if c.made != nil {
+		c.made.claim(uint32(m.BlobID))
+		p.publish(c)
 	}
 	const mappable = 1
 	if m.Flags&mappable != 0 {
@@ -72,7 +79,7 @@ func (p *plugin) makeBlob(m *renderer.CreateBlob, reply *renderer.BlobCreated) e
 		if err != nil {
 			library.DestroyResource(m.Resource)
 			return fmt.Errorf("the host's driver cannot hand this memory over for mapping: %w; "+
-				"it takes a driver that exports host-visible memory as a dma-buf, such as Mesa's for AMD and Intel GPUs", err)
+				"it takes a driver that exports host-visible memory as a dma-buf, such as Mesa's for AMD and Intel GPUs, or lavapipe with access to /dev/udmabuf", err)
 		}
 		memory.Size = m.Size
 		reply.Memory, reply.MapInfo = &memory, mapInfo
@@ -92,6 +99,7 @@ func (p *plugin) destroyResource(id uint32) {
 	r.removeBacking()
 	library.DestroyResource(id)
 	delete(p.resources, id)
+	p.audit.listed -= r.size
 }
 
 func (p *plugin) setBacking(m *renderer.SetBacking) error {

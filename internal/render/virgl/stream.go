@@ -6,27 +6,36 @@ import (
 	"iter"
 )
 
-// Commands and object types of the virgl protocol that can name a texture.
+// Commands and object types of the virgl protocol that name a texture, or make or free something.
 const (
-	cmdCreateObject = 1
-	cmdInlineWrite  = 9
-	cmdBlit         = 16
-	cmdCopyRegion   = 17
-	cmdTransfer     = 43
-	cmdCopyTransfer = 45
-	cmdClearTexture = 47
+	cmdCreateObject      = 1
+	cmdDestroyObject     = 3
+	cmdInlineWrite       = 9
+	cmdBlit              = 16
+	cmdCopyRegion        = 17
+	cmdSetSubContext     = 28
+	cmdCreateSubContext  = 29
+	cmdDestroySubContext = 30
+	cmdTransfer          = 43
+	cmdCopyTransfer      = 45
+	cmdClearTexture      = 47
+	cmdCreateResource    = 48
+	// lastKnownCommand is the last one that virglrenderer 1.0 has. Later versions have more.
+	lastKnownCommand = 61
 
-	objectSamplerView = 6
-	objectSurface     = 8
-	objectMSAASurface = 11
+	objectShader       = 4
+	objectSamplerView  = 6
+	objectSurface      = 8
+	objectQuery        = 9
+	objectStreamOutput = 10
+	objectMSAASurface  = 11
 )
 
 // A command is one virgl command with its header: the command in byte 0, an
 // object type in byte 1, and the number of words that follow in the high half.
 type command []byte
 
-// commands yields each whole command with its offset. The library deals with
-// whatever is left.
+// commands yields each whole command with its offset. It leaves out one that is cut short.
 func commands(stream []byte) iter.Seq2[int, command] {
 	return func(yield func(int, command) bool) {
 		for offset := 0; len(stream)-offset >= 4; {

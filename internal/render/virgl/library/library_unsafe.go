@@ -4,6 +4,7 @@ package library
 
 /*
 #cgo LDFLAGS: -ldl
+#include <malloc.h>
 #include <stdlib.h>
 #include "library.h"
 */
@@ -99,6 +100,16 @@ func Capset(id uint32) renderer.Capset {
 	}
 	return set
 }
+
+// HeapSize returns how many bytes the library and the OpenGL driver have allocated and not freed.
+// It visits every free block, so it is slow.
+func HeapSize() uint64 {
+	heap := C.mallinfo2()
+	return uint64(heap.uordblks + heap.hblkhd)
+}
+
+// TrimHeap gives freed memory back to the host.
+func TrimHeap() { C.malloc_trim(0) }
 
 // PollFD returns an eventfd that signals when Poll has work, or -1 if the
 // caller must poll on a timer.
