@@ -27,6 +27,7 @@ type Call struct {
 	family *family
 	// earlier is the handler that Forward runs in place of the library, if any.
 	earlier func(*Call)
+	command []byte
 	message wire.Message
 	inputs  []input  // one for each of the coder's Inputs
 	results []uint64 // one reference, or 0, for each of its Outputs
@@ -38,14 +39,14 @@ type input struct {
 	ptr    uintptr
 }
 
-func (c *Call) execute(h transport.Header, body []byte, reply Reply) error {
+func (c *Call) execute(h transport.Header, command []byte, reply Reply) error {
 	method, err := catalog().Find(c.coder.Version, h.Type)
 	if err != nil {
 		return err
 	}
-	c.method, c.message, c.err = method, method.New(), nil
-	err = c.serve(h, body, reply)
-	c.message, c.Target = nil, nil
+	c.method, c.command, c.message, c.err = method, command, method.New(), nil
+	err = c.serve(h, command[transport.HeaderSize:], reply)
+	c.command, c.message, c.Target = nil, nil, nil
 	if err != nil && !errors.Is(err, ErrMustWait) {
 		return fmt.Errorf("%s: %w", method.Name, err)
 	}

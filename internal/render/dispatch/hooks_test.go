@@ -25,10 +25,10 @@ type fixture struct {
 	library *fakeLibrary
 }
 
-func newFixture(t *testing.T, hooks *dispatch.Hooks) fixture {
+func newFixture(t *testing.T, hooks *dispatch.Hooks, families ...dispatch.Family) fixture {
 	t.Helper()
 	library := &fakeLibrary{t: t, methods: map[uint32]func([]uint64){}}
-	s := dispatch.NewTable(dispatch.Config{Version: wire.V2, Run: library.run, Hooks: hooks, Describe: describe}).NewStream()
+	s := dispatch.NewTable(dispatch.Config{Version: wire.V2, Run: library.run, Hooks: hooks, Describe: describe, Families: families}).NewStream()
 	t.Cleanup(s.Close)
 	for id, of := range map[d3d.ID]d3d.Interface{contextID: d3d.ID3D11DeviceContext4, viewID: d3d.ID3D11RenderTargetView, bufferID: d3d.ID3D11Buffer, failedID: 0} {
 		var ptr uintptr
@@ -124,5 +124,28 @@ func TestALaterHookRunsAroundAnEarlierOne(t *testing.T) {
 	f.library.methods[uint32(flush.Op())] = func([]uint64) { order += "." }
 	if f.send(flush); order != "ba..a.." {
 		t.Errorf("the order is %q", order)
+	}
+}
+
+func TestACreatingCommandMakesItsObjectAgain(t *testing.T) {
+	const listID d3d.ID = 9
+	var kept []byte
+	family := dispatch.Direct3D11()
+	family.Created = func(o *dispatch.Object, command []byte) {
+		if o.ID == listID {
+			kept = slices.Clone(command)
+		}
+	}
+	f, finish := newFixture(t, nil, family), &msg.ID3D11DeviceContext_FinishCommandList{CommandList: new(listID)}
+	f.library.methods[uint32(finish.Op())] = func(args []uint64) {
+		*at[uintptr](args[1]) = f.library.add(d3d.ID3D11CommandList).as(d3d.ID3D11CommandList)
+	}
+	f.send(finish)
+	f.Release(listID)
+	if _, err := f.Execute(kept, nil); err != nil {
+		t.Fatal(err)
+	}
+	if _, _, err := f.Lookup(listID, d3d.ID3D11CommandList); err != nil {
+		t.Error(err)
 	}
 }

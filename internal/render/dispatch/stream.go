@@ -112,7 +112,7 @@ func (s *Stream) Execute(buf []byte, reply Reply) (int, error) {
 	}
 	header, command, _, err := transport.Next(buf)
 	if err == nil {
-		err = s.call.execute(header, command[transport.HeaderSize:], reply)
+		err = s.call.execute(header, command, reply)
 	}
 	if err != nil {
 		return 0, err
