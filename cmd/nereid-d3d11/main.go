@@ -7,7 +7,6 @@ import (
 	"fmt"
 	"log/slog"
 	"os"
-	"time"
 
 	"github.com/alecthomas/kong"
 
@@ -23,7 +22,6 @@ type flags struct {
 	GPU         string           `placeholder:"NAME|UUID|NODE" help:"Host GPU to render on."`
 	Library     string           `placeholder:"DIR" help:"Folder that holds DXVK's libraries."`
 	ShaderCache string           `placeholder:"DIR" help:"Folder for compiled shaders. Without it none are kept."`
-	HangTimeout time.Duration    `default:"1m" help:"How long a call or the GPU may stall."`
 	LogLevel    slog.Level       `default:"info" help:"Least level to log: debug, info, warn or error."`
 	Replay      bool             `hidden:""`
 	Version     kong.VersionFlag `help:"Print the version."`
@@ -52,7 +50,6 @@ func run(f flags) error {
 	}
 	return executor.Serve(conn, executor.Options{
 		WireVersion: f.WireVersion,
-		HangTimeout: f.HangTimeout,
 		Replay:      f.Replay,
 		Log:         slog.New(slog.NewTextHandler(os.Stderr, &slog.HandlerOptions{Level: f.LogLevel, ReplaceAttr: dropTime})),
 		Backends: []executor.Backend{d3d11.New(func() (*dxvk.Library, error) {

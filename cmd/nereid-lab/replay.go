@@ -6,8 +6,8 @@ import (
 	"fmt"
 	"image"
 	"image/png"
+	"io"
 	"log/slog"
-	"math"
 	"os"
 	"path/filepath"
 	"time"
@@ -18,7 +18,7 @@ import (
 	"github.com/nereid-gpu/nereid/internal/neptune/trace"
 	"github.com/nereid-gpu/nereid/internal/neptune/transport"
 	"github.com/nereid-gpu/nereid/internal/operator/settings"
-	"github.com/nereid-gpu/nereid/renderer"
+	"github.com/nereid-gpu/nereid/internal/sys/safefile"
 )
 
 type replayCmd struct{ settings.Replay }
@@ -29,10 +29,6 @@ func (c *replayCmd) Run(ctx context.Context) (err error) {
 		return err
 	}
 	defer func() { err = errors.Join(err, file.Close()) }()
-	wireVersion, err := c.verify(file)
-	if err != nil {
-		return fmt.Errorf("%s: %w", c.Trace, err)
-	}
 	s, err := c.Resolve()
 	if err != nil {
 		return err
@@ -41,9 +37,14 @@ func (c *replayCmd) Run(ctx context.Context) (err error) {
 	if err != nil {
 		return err
 	}
+	limits := replay.Limits(cfg.Device.Limits)
+	wireVersion, err := c.verify(file, limits.CommandSize)
+	if err != nil {
+		return fmt.Errorf("%s: %w", c.Trace, err)
+	}
 	r := cfg.Renderers
 	helper, err := server.StartReplayer(
-		server.Renderers{WireVersion: wireVersion, GPU: r.GPU, RenderNode: r.RenderNode, DXVK: r.DXVK, HangTimeout: r.HangTimeout},
+		server.Renderers{WireVersion: wireVersion, GPU: r.GPU, RenderNode: r.RenderNode, DXVK: r.DXVK},
 		cfg.Sandbox, slog.New(slog.NewTextHandler(os.Stderr, nil)))
 	if err != nil {
 		return err
@@ -52,7 +53,6 @@ func (c *replayCmd) Run(ctx context.Context) (err error) {
 
 	var frames, readBacks int
 	start := time.Now()
-	limits := renderer.Limits{Memory: cfg.Device.Limits.ContextMemory, Objects: uint32(min(cfg.Device.Limits.ContextObjects, math.MaxUint32))}
 	calls, err := replay.Play(ctx, helper.Source(0), file, limits, func(kind uint64, picture *image.RGBA) error {
 		if kind == trace.PictureFrame {
 			frames++
@@ -72,11 +72,12 @@ func (c *replayCmd) Run(ctx context.Context) (err error) {
 }
 
 // verify reads the whole trace before anything is started or written.
-func (c *replayCmd) verify(file *os.File) (wireVersion int, err error) {
+func (c *replayCmd) verify(file *os.File, commandSize uint64) (wireVersion int, err error) {
 	reader, err := trace.OpenFile(file)
 	if err != nil {
 		return 0, err
 	}
+	reader.CommandLimit = commandSize
 	if err = reader.Verify(); errors.Is(err, trace.ErrCutOff) {
 		if c.Partial {
 			return reader.WireVersion, nil
@@ -90,15 +91,11 @@ func (c *replayCmd) save(name string, picture *image.RGBA) error {
 	if c.Frames == "" {
 		return nil
 	}
-	if err := os.MkdirAll(c.Frames, 0o777); err != nil {
-		return err
-	}
-	file, err := os.Create(filepath.Join(c.Frames, name))
-	if err != nil {
+	if err := os.MkdirAll(c.Frames, 0o700); err != nil {
 		return err
 	}
 	encoder := png.Encoder{CompressionLevel: png.BestSpeed}
-	return errors.Join(encoder.Encode(file, picture), file.Close())
+	return safefile.WritePNG(filepath.Join(c.Frames, name), func(w io.Writer) error { return encoder.Encode(w, picture) })
 }
 
 func callName(t transport.Type) string {

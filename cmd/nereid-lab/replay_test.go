@@ -1,6 +1,8 @@
 package main
 
 import (
+	"bytes"
+	"errors"
 	"image"
 	"image/color"
 	"image/png"
@@ -9,6 +11,8 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/nereid-gpu/nereid/internal/neptune/trace"
+	"github.com/nereid-gpu/nereid/internal/neptune/transport"
 	"github.com/nereid-gpu/nereid/internal/testenv"
 )
 
@@ -45,6 +49,18 @@ func TestReplay(t *testing.T) {
 	if out, err := replay(conf, whole); err == nil || !strings.Contains(out, "absent") {
 		t.Errorf("the configuration's GPU gave %v: %s", err, out)
 	}
+	if err := os.WriteFile(dir+"/small", []byte("command-size = 4K"), 0o600); err != nil {
+		t.Fatal(err)
+	}
+	var long bytes.Buffer
+	w := trace.NewWriter(&long, 2)
+	update := transport.AppendUpdate(nil, 2, 1, transport.Update{}, make([]byte, 8192))
+	if err := errors.Join(w.Commands(update, nil), w.Close(), os.WriteFile(dir+"/long", long.Bytes(), 0o600)); err != nil {
+		t.Fatal(err)
+	}
+	if out, err := replay("--config="+dir+"/small", dir+"/long"); err == nil || !strings.Contains(out, "command-size") {
+		t.Errorf("a command over the configuration's limit gave %v: %s", err, out)
+	}
 	for _, args := range [][]string{{"--partial", cut, conf, "--gpu=llvmpipe"}, {whole}} {
 		if out, err := replay(args...); err != nil || !strings.Contains(out, "2 frames and 1 read-backs") {
 			t.Fatalf("%v gave %v: %s", args, err, out)
@@ -52,6 +68,9 @@ func TestReplay(t *testing.T) {
 	}
 	for name, red := range map[string]uint8{"frame-000001.png": 200, "frame-000002.png": 201, "readback-000001.png": 201} {
 		picture := readReplayed(t, filepath.Join(frames, name))
+		if info, err := os.Stat(filepath.Join(frames, name)); err != nil || info.Mode() != 0o600 {
+			t.Errorf("%s is not for its owner alone: %v, %v", name, info, err)
+		}
 		for at, want := range map[image.Point]color.RGBA{
 			{0, 0}: {0, 70, 0, 255}, {1, 0}: {0, 0, 90, 255}, {3, 0}: {30, 0, 0, 255}, {63, 63}: {red, 100, 50, 255},
 		} {

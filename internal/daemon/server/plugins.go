@@ -40,7 +40,6 @@ type Renderers struct {
 	RenderNode  string
 	DXVK        string
 	ShaderCache string
-	HangTimeout time.Duration
 
 	Virgl, Venus bool
 
@@ -125,7 +124,7 @@ func (r Renderers) wanted() []plugin {
 		library := cmp.Or(r.DXVK, packagedDXVK())
 		p.Args = arguments(
 			"--wire-version", strconv.Itoa(r.WireVersion), "--gpu", cmp.Or(r.GPU, r.RenderNode),
-			"--library", library, "--hang-timeout", r.HangTimeout.String())
+			"--library", library)
 		if info, err := os.Stat(library); err == nil && info.IsDir() {
 			p.Policy.Read = []string{library}
 		}

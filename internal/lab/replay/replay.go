@@ -7,16 +7,30 @@ import (
 	"fmt"
 	"image"
 	"io"
+	"math"
 	"os"
 	"slices"
 
 	"github.com/nereid-gpu/nereid/capset"
+	"github.com/nereid-gpu/nereid/device"
 	"github.com/nereid-gpu/nereid/internal/sys/unixfd"
 	"github.com/nereid-gpu/nereid/renderer"
 )
 
-// maxSide is the largest side of a Direct3D 11 texture.
-const maxSide = 16384
+const (
+	// maxSide is the largest side of a Direct3D 11 texture.
+	maxSide = 16384
+	// processRoom is added to the limit on memory for the renderer's own, as the device adds it.
+	processRoom = 256 << 20
+)
+
+// Limits gives a replay the limits that a device gives its only context.
+func Limits(l device.Limits) renderer.Limits {
+	return renderer.Limits{
+		Memory: min(l.ContextMemory, math.MaxInt64) + processRoom, CommandSize: l.CommandSize,
+		Objects: uint32(min(l.ContextObjects, math.MaxUint32)), HangTimeout: l.HangTimeout,
+	}
+}
 
 // Show receives a replay's pictures in order. kind is trace.PictureFrame or
 // trace.PictureReadBack.

@@ -74,6 +74,9 @@ func (r *Reader) Fork() *Reader {
 	return fork
 }
 
+// Offset gives where the next record starts.
+func (r *Reader) Offset() int64 { return r.offset }
+
 // MoveTo makes the record at offset the next one. r must come from OpenFile or Fork.
 func (r *Reader) MoveTo(offset int64) {
 	if ahead := offset - r.offset; ahead >= 0 && ahead < int64(r.r.Buffered()) {

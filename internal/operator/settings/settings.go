@@ -115,7 +115,6 @@ func (s *Settings) Server(vm string) (server.Config, error) {
 		Renderers: server.Renderers{
 			D3D11: s.D3D11, WireVersion: s.WireVersion, GPU: s.GPU, RenderNode: s.RenderNode, DXVK: s.DXVK,
 			ShaderCache: s.ShaderCache, Virgl: s.Virgl, Venus: s.Venus, Sockets: s.PluginSocket,
-			HangTimeout: limits.HangTimeout,
 		},
 	}
 	for _, plugin := range s.Plugin {

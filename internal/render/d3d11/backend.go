@@ -3,12 +3,13 @@
 // DXVK's own thread protection is off, so a device context's lock covers every use of it. Each
 // Direct3D device has one goroutine that sleeps on the GPU and one that polls queries.
 //
-// Locks are taken in this order: a device context's lock or objects.mu, then queries.mu or
-// fence.mu, then those of package executor.
+// Locks are taken in this order: watched.mu, then a device context's lock or objects.mu, then
+// queries.mu or fence.mu, then gpuDevice.mu or the later locks of package executor.
 package d3d11
 
 import (
 	"sync"
+	"sync/atomic"
 
 	"github.com/nereid-gpu/nereid/internal/render/d3d11/dxvk"
 	"github.com/nereid-gpu/nereid/internal/render/executor"
@@ -69,7 +70,8 @@ type session struct {
 	mutexes keyedMutexes
 	// host and gpu are charged for a resource until the library destroys it,
 	// which a view or a binding can put off past the release of its last id.
-	host, gpu dxvk.Meter
+	host, gpu   dxvk.Meter
+	everCharged atomic.Uint64
 }
 
 // libraryInUse is nil while the context has no device. It never loads the library.

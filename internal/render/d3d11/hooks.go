@@ -59,6 +59,7 @@ func (s *session) Register(routes *executor.Routes) {
 	dispatch.Handle(h, func(c *dispatch.Call, a *msg.ID3D11Texture2D1_GetDesc1) { s.restoreMiscFlags(c, &a.Desc.MiscFlags) })
 
 	s.registerPredicates(h)
+	s.registerMemory(h)
 
 	// No wait has a deadline, so the event of a call that failed would hold up every later one on
 	// its timeline. It stands for no work.

@@ -19,6 +19,7 @@ import (
 // limit changes the limits, and waits until the renderer has them.
 func (a *app) limit(l device.Limits) {
 	a.t.Helper()
+	l.HangTimeout = patience
 	a.device.SetLimits(l)
 	mem := a.bareRing(1000, time.Hour)
 	eventually(a.t, "a later message has been handled", func() bool { return status(mem) != 0 })
@@ -83,10 +84,11 @@ func TestRingAndCommandSizeLimits(t *testing.T) {
 }
 
 func TestHangIsReportedWithItsCall(t *testing.T) {
-	opts := testOptions(t, 2)
-	opts.HangTimeout = 3 * time.Second
-	a := boot(t, opts).launch(client.Options{})
-	a.fence().SetEventOnCompletion(1, 0)
+	a := start(t)
+	f := a.fence()
+	a.sync()
+	a.device.SetLimits(device.Limits{HangTimeout: 3 * time.Second})
+	f.SetEventOnCompletion(1, 0)
 	e := a.event(device.EventContextHung)
 	if !strings.Contains(e.Cause, "ring 1") || e.LastCall != "ID3D11Fence.SetEventOnCompletion" {
 		t.Errorf("reported as %+v", e)

@@ -28,6 +28,9 @@ const patience = time.Minute
 
 func TestMain(m *testing.M) {
 	testenv.EnterRig()
+	if os.Getenv(rendererVariable) != "" {
+		serveInherited()
+	}
 	os.Exit(m.Run())
 }
 
@@ -97,10 +100,16 @@ func boot(t testing.TB, opts executor.Options) *machine {
 	m := &machine{t: t}
 	opts.Backends = slices.Clone(opts.Backends)
 	opts.Backends[0] = observed{opts.Backends[0].(Backend), m}
-	plugin, err := renderer.Probe(t.Context(), inProcess{opts})
+	return m.boot(inProcess{opts}, opts.Log)
+}
+
+func (m *machine) boot(source renderer.Source, log *slog.Logger) *machine {
+	t := m.t
+	t.Helper()
+	plugin, err := renderer.Probe(t.Context(), source)
 	must(t, err)
 	m.device, err = device.New(device.Config{
-		Plugins: []renderer.Plugin{plugin}, Logger: opts.Log,
+		Plugins: []renderer.Plugin{plugin}, Logger: log, Limits: device.Limits{HangTimeout: 2 * patience},
 		OnEvent: func(e device.Event) {
 			m.mu.Lock()
 			defer m.mu.Unlock()
@@ -109,7 +118,7 @@ func boot(t testing.TB, opts executor.Options) *machine {
 	})
 	must(t, err)
 	t.Cleanup(func() { must(t, m.device.Close()) })
-	m.driver, _ = frontendtest.Attach(t, m.device, opts.Log, frontend.Options{})
+	m.driver, _ = frontendtest.Attach(t, m.device, log, frontend.Options{})
 	return m
 }
 
@@ -165,7 +174,9 @@ func (m *machine) connect(options client.Options) *app {
 	a.sync()
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	a.s = m.sessions[len(m.sessions)-1]
+	if len(m.sessions) > 0 {
+		a.s = m.sessions[len(m.sessions)-1]
+	}
 	return a
 }
 

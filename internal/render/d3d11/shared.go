@@ -49,9 +49,11 @@ func (ch *channel) tryExport(id d3d.ID, c transport.ExportBlob) error {
 	if err != nil {
 		return err
 	}
-	if err := s.Export(id, c.BlobID, shared.Memory); err != nil {
+	release, err := s.export(com.Object(ptr), 0, id, c.BlobID, shared.Memory)
+	if err != nil {
 		return err
 	}
+	release()
 
 	const modifierLinear, modifierInvalid = 0, 1<<56 - 1
 	record := transport.ExportRecord{Modifier: modifierInvalid, AllocationSize: shared.Memory.Size, PlaneCount: 1}

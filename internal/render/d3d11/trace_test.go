@@ -2,11 +2,13 @@ package d3d11
 
 import (
 	"bytes"
+	"errors"
 	"image"
 	"image/color"
 	"os"
 	"path/filepath"
 	"slices"
+	"strconv"
 	"testing"
 
 	"github.com/nereid-gpu/nereid/device"
@@ -15,8 +17,10 @@ import (
 	player "github.com/nereid-gpu/nereid/internal/lab/replay"
 	"github.com/nereid-gpu/nereid/internal/lab/scene"
 	"github.com/nereid-gpu/nereid/internal/neptune/d3d"
+	"github.com/nereid-gpu/nereid/internal/neptune/msg"
 	"github.com/nereid-gpu/nereid/internal/neptune/trace"
 	"github.com/nereid-gpu/nereid/internal/neptune/transport"
+	"github.com/nereid-gpu/nereid/internal/neptune/wire"
 	"github.com/nereid-gpu/nereid/renderer"
 )
 
@@ -122,5 +126,59 @@ func replayCompositor(t *testing.T, wireVersion int, options client.Options) {
 		if p.RGBAAt(0, 0) != (color.RGBA{0, 200 + uint8(i), 0, 255}) || p.RGBAAt(9, 9) != (color.RGBA{100 + uint8(i), 0, 0, 255}) {
 			t.Errorf("frame %d has %v and %v", i, p.RGBAAt(0, 0), p.RGBAAt(9, 9))
 		}
+	}
+}
+
+// openingTrace makes a trace of one frame, in which a compositor opens many windows.
+func openingTrace(tb testing.TB, windows int) *os.File {
+	tb.Helper()
+	const deviceID = 1
+	file, err := os.Create(filepath.Join(tb.TempDir(), "trace"))
+	must(tb, err)
+	tb.Cleanup(func() { must(tb, file.Close()) })
+	w, coder := trace.NewWriter(file, 2), wire.Coder{Version: wire.V2}
+	create := &msg.D3D11CreateDevice{DriverType: d3d.D3D_DRIVER_TYPE_HARDWARE, Device: new(d3d.ID(deviceID))}
+	body, err := coder.EncodeCommand(create)
+	header := transport.Header{Type: create.Op(), Size: uint32(transport.HeaderSize + len(body))}
+	must(tb, errors.Join(err, w.Commands(header.Append(nil), body)))
+	for i := range uint64(windows) {
+		must(tb, w.Commands(transport.Append(nil, deviceID, 0, transport.OpenResource{
+			ObjectID: 2 + i, Width: 4, Height: 4, MipLevels: 1, ArraySize: 1, SampleCount: 1,
+			Format: uint32(d3d.DXGI_FORMAT_R8G8B8A8_UNORM), BindFlags: d3d.D3D11_BIND_SHADER_RESOURCE,
+		}), nil))
+	}
+	for i := range uint64(windows) {
+		must(tb, w.Texture(2+i, 16, pattern(64, byte(i))))
+	}
+	must(tb, errors.Join(w.Mark(trace.Boundary), w.Close()))
+	return file
+}
+
+func countReplayedCalls(tb testing.TB, file *os.File) uint64 {
+	tb.Helper()
+	opts := testOptions(tb, 2)
+	opts.Replay = true
+	calls, err := player.Play(tb.Context(), inProcess{opts}, file, renderer.Limits{}, nil)
+	must(tb, err)
+	return calls
+}
+
+func TestReplayLoadsEachOpenedTextureOnceInAFrame(t *testing.T) {
+	const windows = 100
+	if calls := countReplayedCalls(t, openingTrace(t, windows)); calls != 1+2*windows {
+		t.Errorf("a device and %d windows, each opened and loaded, took %d calls", windows, calls)
+	}
+}
+
+// BenchmarkReplayOpenedTextures shows that time follows the number of textures.
+func BenchmarkReplayOpenedTextures(b *testing.B) {
+	for _, windows := range []int{600, 6000} {
+		b.Run(strconv.Itoa(windows), func(b *testing.B) {
+			file := openingTrace(b, windows)
+			b.ReportAllocs()
+			for b.Loop() {
+				countReplayedCalls(b, file)
+			}
+		})
 	}
 }

@@ -1,6 +1,7 @@
 package d3d11
 
 import (
+	"container/list"
 	"hash/maphash"
 	"slices"
 	"sync"
@@ -32,8 +33,10 @@ type watchedTexture struct {
 type watched struct {
 	count atomic.Int32
 
-	mu       sync.Mutex
-	textures []watchedTexture
+	mu sync.Mutex
+	// textures has a *watchedTexture for each entry of byID, oldest first.
+	textures list.List
+	byID     map[d3d.ID]*list.Element
 }
 
 var sumSeed = maphash.MakeSeed()
@@ -43,8 +46,11 @@ func (w *watched) add(id d3d.ID, d *gpuDevice, texture com.Object) {
 	texture.AddRef()
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	w.textures = append(w.textures, watchedTexture{id: id, device: d, texture: texture})
-	w.count.Store(int32(len(w.textures)))
+	if w.byID == nil {
+		w.byID = map[d3d.ID]*list.Element{}
+	}
+	w.byID[id] = w.textures.PushBack(&watchedTexture{id: id, device: d, texture: texture})
+	w.count.Store(int32(len(w.byID)))
 }
 
 func (w *watched) forget(id d3d.ID) {
@@ -53,21 +59,19 @@ func (w *watched) forget(id d3d.ID) {
 	}
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	w.textures = slices.DeleteFunc(w.textures, func(t watchedTexture) bool {
-		if t.id == id {
-			t.texture.Release()
-		}
-		return t.id == id
-	})
-	w.count.Store(int32(len(w.textures)))
+	if entry := w.byID[id]; entry != nil {
+		w.textures.Remove(entry).(*watchedTexture).texture.Release()
+		delete(w.byID, id)
+		w.count.Store(int32(len(w.byID)))
+	}
 }
 
 // changed reads each texture back, and reports those that differ from last time.
 func (w *watched) changed(report func(d3d.ID, picture)) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	for i := range w.textures {
-		t := &w.textures[i]
+	for entry := w.textures.Front(); entry != nil; entry = entry.Next() {
+		t := entry.Value.(*watchedTexture)
 		p := picture{desc: dxvk.Describe(t.texture)}
 		var err error
 		t.device.lock.Lock()

@@ -54,9 +54,15 @@ type API interface {
 	NewWorker(*Channel) Worker
 	// Charged gives the host and GPU memory that the API's live resources count for.
 	Charged() (host, gpu uint64)
-	// Allocated gives the GPU driver's memory that the library really holds.
+	// Refunded gives the sum of the charges of all resources that have been destroyed. Their memory
+	// is free after the next FreeRefunded, which waits for the GPU.
+	Refunded() uint64
+	FreeRefunded()
+	// Allocated gives the GPU driver's memory that the library really holds, without what is shared.
 	Allocated() uint64
-	// Audit looks for faults that no call reports, such as a lost GPU.
+	// TrimHeap gives the unused pages of the library's heap back to the kernel.
+	TrimHeap()
+	// Audit looks for faults that no call reports, such as a lost GPU. It may block.
 	Audit()
 	// Finish waits until the GPU has done the work so far.
 	Finish()

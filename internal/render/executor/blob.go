@@ -19,10 +19,13 @@ type Blob struct {
 	// Plain memory is mapped, and a texture keeps its file for an import.
 	mem     []byte
 	texture *renderer.Memory
+	// key names the memory in the device's account.
+	key uint64
 }
 
-func newBlob(id uint32, m renderer.Memory) (*Blob, error) {
-	b := &Blob{id: id}
+func newBlob(attach *renderer.Attach) (*Blob, error) {
+	id, m := attach.Resource, attach.Memory
+	b := &Blob{id: id, key: attach.Key}
 	b.refs.Store(1)
 	if m.Kind != renderer.MemoryShared || m.Texture.Width != 0 {
 		b.texture = &m
@@ -77,6 +80,7 @@ type blobs struct {
 	// believe to be done.
 	queued *atomic.Uint64
 	done   <-chan struct{}
+	device *deviceWaits
 
 	mu      sync.Mutex
 	byID    map[uint32]*Blob
@@ -107,7 +111,7 @@ func (t *blobs) set(id uint32, b *Blob) {
 // handled. If the id is unknown then, it waits for it until expired fires or,
 // if that is nil, not at all.
 func (t *blobs) get(id uint32, changes uint64, expired <-chan struct{}) (*Blob, error) {
-	for {
+	for waiting := false; ; {
 		t.mu.Lock()
 		if t.handled >= changes {
 			if b := t.byID[id]; b != nil {
@@ -124,6 +128,11 @@ func (t *blobs) get(id uint32, changes uint64, expired <-chan struct{}) (*Blob, 
 			t.changed = make(chan struct{})
 		}
 		changed := t.changed
+		if t.handled < changes && !waiting {
+			waiting = true
+			t.device.begin()
+			defer t.device.end()
+		}
 		t.mu.Unlock()
 		select {
 		case <-changed:

@@ -37,17 +37,20 @@ type Context struct {
 	blobs    blobs
 	exports  exports
 	limits   limits
+	account  account
 	recounts recounts
 	gate     gate
 	// clock times the waits that a stopped process must not be blamed for.
 	clock   awake.Clock
 	control control
+	// process is nil for a renderer that shares its process.
+	process *process
 	// recorder is set before the first command, or never.
 	recorder *recorder
 	// replay is set in a context that plays a trace instead of serving a guest.
 	replay *replay
 
-	// workers counts the goroutines that use table.
+	// workers counts the goroutines that use Table.
 	workers sync.WaitGroup
 	// ended is set, and done closed, when the context fails or is destroyed.
 	ended atomic.Bool
@@ -66,8 +69,15 @@ func newContext(conn *renderer.Conn, m *renderer.CreateContext, opts Options) (*
 		Rings:      ring.NewSet(),
 		done:       make(chan struct{}),
 	}
+	if !opts.Linger {
+		if s.process, err = openProcess(); err != nil {
+			status.Unmap()
+			return nil, err
+		}
+	}
+	s.account.measures.Interval = measurePeriod
 	s.gate.done, s.gate.emptied = s.done, make(chan struct{}, 1)
-	s.blobs = blobs{queued: &status.Changes, done: s.done, byID: map[uint32]*Blob{}}
+	s.blobs = blobs{queued: &status.Changes, done: s.done, device: &s.Watchdog.device, byID: map[uint32]*Blob{}}
 	s.Events = newEvents(func(timeline uint32, seq uint64) {
 		s.send(&renderer.Retire{Context: s.id, Timeline: timeline, Seq: seq})
 	})
@@ -115,7 +125,7 @@ func (s *Context) handle(m renderer.Message) {
 	case *renderer.Fence:
 		s.Events.fence(m.Timeline, m.Seq)
 	case *renderer.Attach:
-		b, err := newBlob(m.Resource, m.Memory)
+		b, err := newBlob(m)
 		s.blobs.set(m.Resource, b)
 		if err != nil {
 			s.Fail(renderer.FaultFailed, err)
@@ -129,7 +139,11 @@ func (s *Context) handle(m renderer.Message) {
 	case *renderer.Recounted:
 		s.recounted()
 	case *renderer.StartTrace:
-		s.startTrace(m.File)
+		if s.opts.Replay {
+			s.startReplay(m.File)
+		} else {
+			s.startRecording(m.File)
+		}
 	case *renderer.StopTrace:
 		s.recorder.stop(nil)
 	default:
@@ -139,7 +153,11 @@ func (s *Context) handle(m renderer.Message) {
 
 // send writes to the device. A failure means that the device has gone, which
 // the goroutine that reads from it finds out too.
-func (s *Context) send(m renderer.Message) { _ = s.conn.Send(m) }
+func (s *Context) send(m renderer.Message) {
+	s.Watchdog.device.begin()
+	defer s.Watchdog.device.end()
+	_ = s.conn.Send(m)
+}
 
 // complain logs something that the guest did wrong and survived.
 func (s *Context) complain(t transport.Type, err error) {
@@ -153,15 +171,24 @@ func (s *Context) Fail(kind renderer.FaultKind, err error) {
 	if errors.Is(err, ring.ErrStopped) || !s.ended.CompareAndSwap(false, true) {
 		return
 	}
-	// The device may end the process as soon as it hears of the fault.
 	s.recorder.stop(nil)
 	s.Rings.Fail()
 	close(s.done)
-	s.send(&renderer.Fault{Context: s.id, Kind: kind, Reason: err.Error()})
+	fault := &renderer.Fault{Context: s.id, Kind: kind, Reason: err.Error()}
+	if s.recorder == nil {
+		s.send(fault)
+		return
+	}
+	// The device may end the process as soon as it hears of the fault, and the caller may be the
+	// goroutine that must not wait for the disk.
+	go func() {
+		s.recorder.awaitClosed()
+		s.send(fault)
+	}()
 }
 
-// stop ends every wait without waiting for the goroutines, since one may be
-// inside the library for good.
+// stop ends every wait and completes the trace. It does not wait for the goroutines, since one
+// may be inside the library for good.
 func (s *Context) stop() {
 	if s.ended.CompareAndSwap(false, true) {
 		close(s.done)
@@ -169,6 +196,7 @@ func (s *Context) stop() {
 	s.recorder.stop(nil)
 	s.Rings.Close()
 	s.Watchdog.close()
+	s.recorder.awaitClosed()
 }
 
 // close frees all that a stopped context holds.

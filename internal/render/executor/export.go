@@ -31,8 +31,11 @@ func (e *exports) answered(m *renderer.Exported) {
 	}
 }
 
-// stage hands memory to the device and waits until the guest can claim it.
-func (s *Context) stage(blobID uint64, memory renderer.Memory) error {
+// stage hands memory to the device and waits until the guest can claim it. It returns the key of
+// the memory in the device's account.
+func (s *Context) stage(blobID uint64, memory renderer.Memory) (key uint64, err error) {
+	s.Watchdog.device.begin()
+	defer s.Watchdog.device.end()
 	e := &s.exports
 	e.staging.Lock()
 	defer e.staging.Unlock()
@@ -41,16 +44,16 @@ func (s *Context) stage(blobID uint64, memory renderer.Memory) error {
 	e.answer = answer
 	e.mu.Unlock()
 	if err := s.conn.Send(&renderer.Export{Context: s.id, BlobID: blobID, Memory: memory}); err != nil {
-		return err
+		return 0, err
 	}
 	select {
 	case m := <-answer:
 		if m.Error != "" {
-			return fmt.Errorf("%s: %w", m.Error, d3d.E_OUTOFMEMORY.Err())
+			return 0, fmt.Errorf("%s: %w", m.Error, d3d.E_OUTOFMEMORY.Err())
 		}
-		return nil
+		return m.Key, nil
 	case <-s.done:
-		return ring.ErrStopped
+		return 0, ring.ErrStopped
 	}
 }
 
@@ -73,10 +76,16 @@ func (s *Context) withdraw(id d3d.ID) {
 
 // Export hands the memory of object id to the device, and waits until the guest can claim it as
 // blobID. Releasing the id withdraws an export that nobody has claimed.
-func (s *Context) Export(id d3d.ID, blobID uint64, memory renderer.Memory) error {
-	if err := s.stage(blobID, memory); err != nil {
-		return err
+//
+// The caller has taken the memory out of its charges. The device counts it from now on, at least
+// until release is called, as it does after Hold.
+func (s *Context) Export(id d3d.ID, blobID uint64, memory renderer.Memory) (release func(), err error) {
+	s.ReportMemory()
+	key, err := s.stage(blobID, memory)
+	if err != nil {
+		return nil, err
 	}
+	release = s.hold(key, memory.Size)
 	e := &s.exports
 	e.mu.Lock()
 	defer e.mu.Unlock()
@@ -85,5 +94,5 @@ func (s *Context) Export(id d3d.ID, blobID uint64, memory renderer.Memory) error
 	}
 	e.blobIDs[id] = blobID
 	e.count.Store(int32(len(e.blobIDs)))
-	return nil
+	return release, nil
 }

@@ -11,13 +11,6 @@ import (
 	"github.com/nereid-gpu/nereid/renderer"
 )
 
-func must(t testing.TB, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
-
 // FuzzContext feeds a renderer with no back end a ring's memory and a payload for
 // the context channel. Whatever they hold, the context must then close.
 func FuzzContext(f *testing.F) {
@@ -46,7 +39,7 @@ func FuzzContext(f *testing.F) {
 		must(t, err)
 		defer status.Unmap()
 		s, err := newContext(far, &renderer.CreateContext{Context: 1, Status: statusFile, Limits: renderer.Limits{Rings: 8}},
-			Options{WireVersion: 2, HangTimeout: time.Minute, Log: slog.New(slog.DiscardHandler)})
+			Options{WireVersion: 2, Linger: true, Log: slog.New(slog.DiscardHandler)})
 		must(t, err)
 
 		file, err := unixfd.Memfd("blob", blobSize)

@@ -1,75 +1,12 @@
 package executor
 
 import (
-	"errors"
-	"os"
 	"slices"
-	"sync"
-	"sync/atomic"
 
 	"github.com/nereid-gpu/nereid/internal/neptune/d3d"
 	"github.com/nereid-gpu/nereid/internal/neptune/trace"
 	"github.com/nereid-gpu/nereid/internal/neptune/transport"
-	"github.com/nereid-gpu/nereid/renderer"
 )
-
-// recorder writes a context's commands to a trace, in an order in which one
-// thread can execute them. Its methods do nothing on nil or once it has stopped.
-type recorder struct {
-	s       *Context
-	running atomic.Bool
-	// order is held from the execution of a call until it has been written.
-	order sync.Mutex
-
-	mu   sync.Mutex
-	file *os.File
-	w    *trace.Writer
-	// unfinished says that commands have come since the last Finished record.
-	unfinished bool
-}
-
-func (s *Context) startTrace(file *os.File) {
-	if s.opts.Replay {
-		s.startReplay(file)
-		return
-	}
-	s.recorder = &recorder{s: s, file: file, w: trace.NewWriter(file, s.opts.WireVersion)}
-	s.recorder.running.Store(true)
-}
-
-func (r *recorder) active() bool { return r != nil && r.running.Load() }
-
-func (r *recorder) write(f func(w *trace.Writer) error) {
-	r.mu.Lock()
-	var err error
-	if r.running.Load() {
-		err = f(r.w)
-	}
-	r.mu.Unlock()
-	if err != nil {
-		r.stop(err)
-	}
-}
-
-// stop completes the trace or, given a cause, abandons it.
-func (r *recorder) stop(cause error) {
-	if r == nil {
-		return
-	}
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	if !r.running.Swap(false) {
-		return
-	}
-	if cause == nil {
-		cause = r.w.Close()
-	}
-	ended := renderer.TraceEnded{Context: r.s.id}
-	if err := errors.Join(cause, r.file.Close()); err != nil {
-		ended.Error = err.Error()
-	}
-	r.s.send(&ended)
-}
 
 // flush comes before the library is called, so that the trace of a crash holds
 // the call that caused it.
@@ -129,8 +66,7 @@ func (ch *Channel) recordTransport(h transport.Header, cmd []byte) {
 		ch.written = nil
 	default:
 		if ch.inline {
-			// This goroutine must not wait for a ring's call to end.
-			r.commands(cmd, nil)
+			r.post(cmd)
 		} else {
 			r.command(cmd, nil)
 		}

@@ -39,6 +39,8 @@ func (s *Context) recount() <-chan struct{} {
 // messages have been handled. The goroutine that reads the socket must not call it.
 func (s *Context) awaitRecount() {
 	if answered := s.recount(); answered != nil {
+		s.Watchdog.device.begin()
+		defer s.Watchdog.device.end()
 		select {
 		case <-answered:
 		case <-s.done:

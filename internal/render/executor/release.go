@@ -33,5 +33,6 @@ func (ch *Channel) releaseDue() {
 	}
 	if len(due) > 0 {
 		ch.calls.Flush()
+		ch.s.ReportMemory()
 	}
 }

@@ -33,8 +33,11 @@ type replay struct {
 	memory  []byte
 	replies []byte
 	// written is the length of the last Memory record.
-	written  uint64
-	imported bool
+	written uint64
+	// ahead reads the coming frame's textures, once one has been opened. frame has the offset of
+	// each one's record, by object.
+	ahead *trace.Reader
+	frame map[uint64]int64
 }
 
 func (s *Context) startReplay(file *os.File) {
@@ -58,6 +61,8 @@ func (r *replay) play(file *os.File) (err error) {
 	if r.reader, err = trace.OpenFile(file); err != nil {
 		return err
 	}
+	r.reader.CommandLimit = r.s.limits.commandSize.Load()
+	r.reader.Wants = func(kind trace.Kind) bool { return kind != trace.Texture }
 	// Pages are paid for only when a map touches them.
 	r.memory, err = unix.Mmap(-1, 0, math.MaxUint32, unix.PROT_READ|unix.PROT_WRITE, unix.MAP_PRIVATE|unix.MAP_ANONYMOUS|unix.MAP_NORESERVE)
 	if err != nil {
@@ -104,7 +109,9 @@ func (r *replay) apply(record trace.Record) error {
 			api.Finish()
 		}
 	case trace.Boundary:
-		return r.loadImports()
+		if r.ahead != nil {
+			return r.loadFrame()
+		}
 	}
 	return nil
 }
@@ -135,35 +142,53 @@ func (r *replay) command(h transport.Header, cmd []byte) error {
 	if err := r.ch.run(ring.Flat(cmd)); err != nil {
 		return err
 	}
-	if h.Type == transport.TypeOpenResource {
-		r.imported = true
-		return r.loadImports()
-	}
-	return nil
-}
-
-// loadImports gives the imported textures the contents that they were found to
-// have at the end of the coming frame.
-func (r *replay) loadImports() error {
-	if !r.imported {
+	if h.Type != transport.TypeOpenResource {
 		return nil
 	}
+	if r.ahead == nil {
+		r.ahead, r.frame = r.reader.Fork(), map[uint64]int64{}
+		return r.loadFrame()
+	}
+	c, err := transport.Decode[transport.OpenResource](cmd)
+	if offset, recorded := r.frame[c.ObjectID]; err == nil && recorded {
+		return r.loadTexture(c.ObjectID, offset)
+	}
+	return err
+}
+
+// loadFrame finds the textures of the coming frame, which were recorded at its end, and loads those
+// that are open. One that is opened later in the frame is loaded then.
+func (r *replay) loadFrame() error {
+	clear(r.frame)
+	r.ahead.MoveTo(r.reader.Offset())
+	r.ahead.Wants = func(trace.Kind) bool { return false }
+	var textures []trace.Record
 	// The main reader reports a fault in the file when it gets there.
-	ahead := r.reader.Fork()
-	for record, fault := ahead.Next(); fault == nil && record.Kind != trace.Boundary; record, fault = ahead.Next() {
-		if record.Kind != trace.Texture {
-			continue
+	for record, fault := r.ahead.Next(); fault == nil && record.Kind != trace.Boundary; record, fault = r.ahead.Next() {
+		if record.Kind == trace.Texture {
+			r.frame[record.Object], textures = record.Offset, append(textures, record)
 		}
-		// A texture that is opened later in the frame is loaded then.
-		if _, _, err := r.ch.Stream().Lookup(d3d.ID(record.Object), d3d.ID3D11Texture2D); err != nil {
-			continue
-		}
-		update := transport.AppendUpdate(nil, 2, record.Object, transport.Update{RowPitch: record.Stride}, record.Data)
-		if err := r.ch.run(ring.Flat(update)); err != nil {
+	}
+	r.ahead.Wants = nil
+	for _, record := range textures {
+		if err := r.loadTexture(record.Object, record.Offset); err != nil {
 			return err
 		}
 	}
 	return nil
+}
+
+// loadTexture gives a texture the pixels of the record at offset, if it is open.
+func (r *replay) loadTexture(object uint64, offset int64) error {
+	if _, _, unknown := r.ch.Stream().Lookup(d3d.ID(object), d3d.ID3D11Texture2D); unknown != nil {
+		return nil //nolint:nilerr // it has yet to be opened
+	}
+	r.ahead.MoveTo(offset)
+	record, err := r.ahead.Next()
+	if err != nil {
+		return err
+	}
+	return r.ch.run(ring.Flat(transport.AppendUpdate(nil, 2, object, transport.Update{RowPitch: record.Stride}, record.Data)))
 }
 
 // Replaying reports whether the context plays a trace instead of serving a guest.
@@ -177,7 +202,7 @@ func (s *Context) ShowPicture(kind uint64, texture renderer.Texture, pixels []by
 	if memory.File, err = unixfd.Memfd("nereid-picture", memory.Size); err == nil {
 		defer unixfd.Close(memory.File)
 		if _, err = memory.File.WriteAt(pixels, 0); err == nil {
-			err = s.stage(kind, memory)
+			_, err = s.stage(kind, memory)
 		}
 	}
 	if err != nil {

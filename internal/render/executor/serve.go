@@ -5,18 +5,26 @@
 // shared memory before it is checked. Only bulk data, by which nothing is decided, is read in
 // place. The device is trusted.
 //
-// One goroutine reads the device's socket, and each ring has a thread.
+// One goroutine reads the device's socket and never waits for a ring, the library or a disk. Each
+// ring has a thread. The watchdog's looks and each of its two audits have goroutines of their own.
+//
+// Locks are taken in this order:
+//
+//  1. control.mu or exports.staging;
+//  2. recorder.order;
+//  3. the back ends' locks, in the order that each of them states;
+//  4. recorder.mu, Events.mu or recounts.mu;
+//  5. any one of the others, or ring.Set.mu and then dispatch.Table.mu;
+//  6. the socket's lock for sending.
 package executor
 
 import (
-	"cmp"
 	"errors"
 	"fmt"
 	"io"
 	"log/slog"
 	"strings"
 	"syscall"
-	"time"
 
 	"github.com/nereid-gpu/nereid/capset"
 	"github.com/nereid-gpu/nereid/internal/neptune/transport"
@@ -30,20 +38,18 @@ type Options struct {
 	WireVersion int
 	// Backends are the libraries to serve. All must work.
 	Backends []Backend
-	// HangTimeout is how long a call or the GPU may stall. Zero is a minute.
-	HangTimeout time.Duration
 	// Replay makes the renderer play the file of StartTrace rather than record
 	// to it; see package trace.
 	Replay bool
-	// Linger makes Serve free the context before it returns. Without it the
-	// caller must exit, which is quicker and waits for no stuck call.
+	// Linger is for a renderer that shares its process. Serve then frees the context before it
+	// returns, and does not count the process's memory as the context's. Without it the caller must
+	// exit, which is quicker and waits for no stuck call.
 	Linger bool
 	Log    *slog.Logger
 }
 
 // Serve answers one connection from the device until that closes it.
 func Serve(conn *renderer.Conn, opts Options) error {
-	opts.HangTimeout = cmp.Or(opts.HangTimeout, time.Minute)
 	role, err := conn.Accept(func(role renderer.Role) (renderer.Hello, error) { return announce(role, opts) })
 	if err != nil || role == renderer.RoleProbe {
 		return err

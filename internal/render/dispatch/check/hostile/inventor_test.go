@@ -1,8 +1,6 @@
 package hostile_test
 
 import (
-	"crypto/md5"
-	"encoding"
 	"encoding/binary"
 	"math"
 	"math/rand/v2"
@@ -106,30 +104,9 @@ func (v *inventor) shader() []byte {
 			at = word(code[32+4*v.Uint32N(word(code[28:])):]) + 4*v.Uint32N(4)
 		}
 		binary.LittleEndian.PutUint32(code[at:], v.mostly(0, 1, word(code[at:])+4, word(code[at:])-4, uint32(len(code))))
-		sign(code)
+		testenv.SignShader(code)
 	}
 	return code
-}
-
-// sign renews a container's checksum: MD5 with its own way of padding.
-func sign(code []byte) {
-	data := code[20:]
-	whole, bits := len(data)&^63, uint32(len(data))*8
-	count := binary.LittleEndian.AppendUint32(nil, bits)
-	last := slices.Concat(count, data[whole:], []byte{0x80})
-	if len(data)-whole >= 56 {
-		last = slices.Concat(last[4:], make([]byte, 68-len(last)), count)
-	}
-	last = append(last, make([]byte, (60-len(last))&63)...)
-	hash := md5.New()
-	hash.Write(slices.Concat(data[:whole], binary.LittleEndian.AppendUint32(last, bits>>2|1)))
-	state, err := hash.(encoding.BinaryMarshaler).MarshalBinary()
-	if err != nil {
-		panic(err)
-	}
-	for i := 4; i < 20; i += 4 {
-		binary.LittleEndian.PutUint32(code[i:], binary.BigEndian.Uint32(state[i:]))
-	}
 }
 
 // message fills the fields of a message.
