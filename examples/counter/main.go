@@ -1,5 +1,5 @@
 // Counter is a complete renderer plugin, as small as one can be. It serves
-// capset 63 and has one command: a little-endian u32 resource id, which adds 1
+// capset 30 and has one command: a little-endian u32 resource id, which adds 1
 // to the first byte of that blob.
 //
 //	nereid --socket-path=gpu.sock --plugin=./counter
@@ -19,7 +19,7 @@ import (
 var hello = renderer.Hello{
 	Name:    "counter",
 	Flags:   renderer.ProcessPerContext,
-	Capsets: []renderer.Capset{{ID: 63, Data: []byte("counter1")}},
+	Capsets: []renderer.Capset{{ID: 30, Data: []byte("counter1")}},
 }
 
 func main() {

@@ -22,9 +22,9 @@ func TestAGuestCounts(t *testing.T) {
 	ctx, cancel := context.WithTimeout(t.Context(), 3*time.Minute)
 	defer cancel()
 	gpu := frontendtest.Start(t, frontend.Options{}, "--d3d11=off", "--sandbox=require", "--plugin="+testenv.Program(t, "./examples/counter"))
-	caps, err := gpu.Capset(63)
+	caps, err := gpu.Capset(30)
 	must(err)
-	c, err := gpu.NewContext(63, 1, "test")
+	c, err := gpu.NewContext(30, 1, "test")
 	must(err)
 	blob, err := c.CreateShared(4096)
 	must(err)
@@ -42,8 +42,5 @@ func TestAGuestCounts(t *testing.T) {
 	}
 
 	submit([]byte("too long"))
-	for !strings.Contains(gpu.Log(), "a command has 4 bytes, not 8") {
-		must(ctx.Err())
-		time.Sleep(10 * time.Millisecond)
-	}
+	testenv.Eventually(t, "the plugin's complaint", func() bool { return strings.Contains(gpu.Log(), "a command has 4 bytes, not 8") })
 }
