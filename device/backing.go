@@ -54,28 +54,50 @@ func (d *Device) setBacking(res *resource, count uint32, entries []byte) error {
 	if count == 0 || uint64(count) > uint64(len(entries)/virtiogpu.Size[virtiogpu.MemEntry]()) {
 		return invalid(fmt.Sprintf("it claims %d memory entries in %d bytes", count, len(entries)))
 	}
-	b := new(backing)
-	for range count {
-		var e virtiogpu.MemEntry
-		entries, _ = virtiogpu.Decode(entries, &e)
-		size := uint64(e.Length)
-		if e.Addr > math.MaxUint64-size || d.memory.Check(e.Addr, size) != nil {
-			return invalid(fmt.Sprintf("%d bytes at %#x are outside guest RAM", size, e.Addr))
-		}
-		if last := len(b.extents) - 1; last >= 0 && b.extents[last].addr+b.extents[last].size == e.Addr {
-			b.extents[last].size += size
-		} else if size != 0 {
-			b.extents = append(b.extents, extent{b.size, e.Addr, size})
-		}
-		b.size += size
+	// The first pass only counts, so that a list is charged before it is allocated.
+	entries = entries[:int(count)*virtiogpu.Size[virtiogpu.MemEntry]()]
+	var extents, size uint64
+	if err := d.eachExtent(entries, func(e extent) { extents, size = extents+1, size+e.size }); err != nil {
+		return err
 	}
-	if res.kind == kindGuest && b.size < res.size {
-		return invalid(fmt.Sprintf("a blob of %d bytes has only %d of guest memory", res.size, b.size))
+	if res.kind == kindGuest && size < res.size {
+		return invalid(fmt.Sprintf("a blob of %d bytes has only %d of guest memory", res.size, size))
 	}
-	if err := d.chargeRAM(nil, b.cost()); err != nil {
+	if err := d.chargeRAM(nil, extents*extentCost); err != nil {
+		return err
+	}
+	b := &backing{extents: make([]extent, 0, extents), size: size}
+	if err := d.eachExtent(entries, func(e extent) { b.extents = append(b.extents, e) }); err != nil {
+		d.refundRAM(nil, b.cost()) // the memory table has changed since the first pass
 		return err
 	}
 	res.backing = b
+	return nil
+}
+
+// eachExtent checks a list of memory entries, and joins those that touch.
+func (d *Device) eachExtent(entries []byte, found func(extent)) error {
+	var run extent
+	for len(entries) > 0 {
+		var e virtiogpu.MemEntry
+		entries, _ = virtiogpu.Decode(entries, &e)
+		size := uint64(e.Length)
+		switch {
+		case e.Addr > math.MaxUint64-size || d.memory.Check(e.Addr, size) != nil:
+			return invalid(fmt.Sprintf("%d bytes at %#x are outside guest RAM", size, e.Addr))
+		case size == 0:
+		case run.size == 0:
+			run.addr, run.size = e.Addr, size
+		case run.addr+run.size == e.Addr:
+			run.size += size
+		default:
+			found(run)
+			run = extent{run.start + run.size, e.Addr, size}
+		}
+	}
+	if run.size != 0 {
+		found(run)
+	}
 	return nil
 }
 

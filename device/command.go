@@ -9,8 +9,13 @@ import (
 	"github.com/nereid-gpu/nereid/renderer"
 )
 
-// keptBuffer is the largest command whose buffer is kept for the next one.
-const keptBuffer = 512 << 10
+const (
+	// keptBuffer is the largest command whose buffer is kept for the next one.
+	keptBuffer = 512 << 10
+	// freeBuffer is the largest command whose buffer does not count against
+	// Limits.Memory, so that ordinary commands work when memory is used up.
+	freeBuffer = 4 << 20
+)
 
 // A request is a command, copied out of the guest's reach, and its reply.
 type request struct {
@@ -18,7 +23,9 @@ type request struct {
 	header  virtiogpu.Header
 	buffer  []byte
 	body    []byte    // what follows the header, or the last structure decoded
-	arrived time.Time // set if it had to wait
+	arrived time.Time // by Device.clock, if it had to wait
+	place   *pending  // on its timeline, if it had to wait
+	charged uint64    // for the buffer
 
 	result virtiogpu.Type
 	reply  []byte // room for a header, then the reply's body
@@ -57,8 +64,12 @@ func (d *Device) take(c Command, handle func(*Device, *request) error) {
 		err = handle(d, r)
 	}
 	d.conclude(r, err)
-	d.shed()
-	r.cmd, r.body = nil, nil
+	d.enforceQueueLimits()
+	if r.onRing() {
+		d.watchFences(r.header.CtxID)
+	}
+	d.refundRAM(nil, r.charged)
+	r.cmd, r.body, r.charged = nil, nil, 0
 	if cap(r.buffer) > keptBuffer {
 		r.buffer = nil
 	}
@@ -67,8 +78,14 @@ func (d *Device) take(c Command, handle func(*Device, *request) error) {
 func (d *Device) read(r *request) error {
 	size := uint64(r.cmd.Readable())
 	limit := min(d.limits.CommandSize, renderer.MaxSubmit)
+	var noMemory error
+	if size > freeBuffer && size <= limit {
+		if noMemory = d.chargeRAM(nil, size); noMemory == nil {
+			r.charged = size
+		}
+	}
 	length := size
-	if size > limit {
+	if size > limit || noMemory != nil {
 		length = min(size, virtiogpu.HeaderSize)
 	}
 	if uint64(cap(r.buffer)) < length {
@@ -93,6 +110,8 @@ func (d *Device) read(r *request) error {
 		return errors.New("the device is closed")
 	case size > limit:
 		return d.overLimit(d.contexts[r.header.CtxID], "command-size", limit)
+	case noMemory != nil:
+		return noMemory
 	case room != 0 && room < virtiogpu.HeaderSize: // no room at all means that no reply is wanted
 		return invalid(fmt.Sprintf("%d bytes are too few for a reply", room))
 	case r.onRing() && r.header.RingIdx >= virtiogpu.MaxTimelines:
@@ -181,6 +200,14 @@ func (r *request) fenced() bool { return r.header.Flags&virtiogpu.FlagFence != 0
 // onRing reports whether r carries a fence on one of its context's timelines.
 func (r *request) onRing() bool { return r.fenced() && r.header.Flags&virtiogpu.FlagInfoRingIdx != 0 }
 
+// ring returns the timeline of r's fence within its context.
+func (r *request) ring() uint32 {
+	if r.onRing() {
+		return uint32(r.header.RingIdx)
+	}
+	return 0
+}
+
 // answer starts the reply afresh. A body may be appended to r.reply.
 func (r *request) answer(result virtiogpu.Type) {
 	r.result = result
@@ -201,9 +228,10 @@ func (d *Device) conclude(r *request, err error) {
 		return
 	}
 	if err != nil {
+		d.failLostFence(r, err)
 		r.answer(d.failure(r.header, err))
 	}
-	d.replies.send(r, d.timelineOf(r))
+	d.replies.send(r)
 }
 
 // failure counts and logs a failed command, and returns its reply's type.
@@ -222,28 +250,14 @@ func (d *Device) failure(h virtiogpu.Header, err error) virtiogpu.Type {
 // hold takes over r's reply, keeping its place on its timeline.
 func (d *Device) hold(r *request) *pending {
 	r.held = true
-	return d.replies.hold(r, d.timelineOf(r))
+	return d.replies.hold(r)
 }
 
-// settle lets go of a held reply, with an error in its place if err is not nil.
-func (d *Device) settle(p *pending, err error) {
+// releaseReply lets go of a held reply, with an error in its place if err is not nil.
+func (d *Device) releaseReply(p *pending, err error) {
 	if err != nil {
 		d.replies.finish(p, d.failure(p.header, err), nil)
 	} else {
 		d.replies.release(p)
 	}
-}
-
-// timelineOf returns the timeline on which r's reply must keep its place, or nil.
-func (d *Device) timelineOf(r *request) *timeline {
-	if !r.fenced() {
-		return nil
-	}
-	if !r.onRing() {
-		return &d.replies.global
-	}
-	if c := d.contexts[r.header.CtxID]; c != nil && r.header.RingIdx < virtiogpu.MaxTimelines {
-		return &c.fences.lines[r.header.RingIdx]
-	}
-	return nil
 }

@@ -29,15 +29,20 @@ type context struct {
 	log     *slog.Logger
 	created time.Time
 	state   ContextState
-	cause   string
+	failure
+	// renders is set once it has asked a renderer for more than virgl's copies.
+	renders bool
 
 	attached map[uint32]*resource
 	exports  map[uint64]*hostMemory // by blob id, until the guest claims them
 	marks    map[mark]uint32
+	newRings map[mark]uint32 // that the guest has asked for, until the renderer sends their marks
+	holds    map[*allocation]int
 	account  account
 	fences   contextFences
 
-	calls, frames uint64 // as far as the device knows by itself
+	calls, frames uint64        // as far as the device knows by itself
+	gpuTime       time.Duration // as last reported, once its renderer has gone
 
 	// While it is running:
 	link   *link
@@ -46,21 +51,8 @@ type context struct {
 	limits renderer.Limits // as last sent
 }
 
-// A mark is a word in which the guest learns that its context has failed.
-type mark struct {
-	resource uint32
-	offset   uint64
-}
-
 func (c *context) event(kind EventKind) Event {
 	return Event{Kind: kind, Context: c.id, Name: c.name, Capset: c.set.ID}
-}
-
-func (c *context) failed() bool { return c.state != ContextIdle && c.state != ContextRunning }
-
-// errFailed refuses new work for a failed context.
-func (c *context) errFailed() error {
-	return &refusal{code: virtiogpu.ErrUnspec, reason: c.cause, reported: true}
 }
 
 func (d *Device) context(id uint32) (*context, error) {
@@ -88,6 +80,7 @@ func (d *Device) ctxCreate(r *request, m virtiogpu.CtxCreate) error {
 	c := &context{
 		id: id, name: safetext.Escape(string(name)), set: set, created: time.Now(), state: ContextIdle,
 		attached: map[uint32]*resource{}, exports: map[uint64]*hostMemory{}, marks: map[mark]uint32{},
+		newRings: map[mark]uint32{}, holds: map[*allocation]int{},
 	}
 	c.log = d.log.With("context", id, "name", c.name)
 	d.contexts[id] = c
@@ -113,13 +106,21 @@ func (d *Device) destroyContext(c *context) {
 	d.attachments -= uint64(len(c.attached))
 	c.attached = nil
 	delete(d.contexts, c.id)
+	if c.failed() {
+		d.rememberEnded(c)
+	}
 	c.log.Debug("context destroyed")
 	d.emit(c.event(EventContextDestroyed))
 }
 
 // startContext gives an idle context its renderer. If that fails, so does the context.
 func (d *Device) startContext(c *context) {
-	if c.state != ContextIdle {
+	c.renders = c.renders || !c.servesVirgl()
+	if d.enforce3D(c); c.state != ContextIdle {
+		return
+	}
+	if c.set.plugin.has(renderer.ProcessPerContext) && room(d.limits.Memory, d.usage().memory) < processReserve {
+		d.failContext(c, ContextCrashed, fmt.Errorf("its renderer would take the VM %w", d.overLimit(c, "memory", d.limits.Memory)))
 		return
 	}
 	status, file, err := renderer.NewStatus()
@@ -130,7 +131,7 @@ func (d *Device) startContext(c *context) {
 	c.state, c.status = ContextRunning, status
 	d.rendered = d.rendered || c.set.ID == capset.Neptune
 	if p := c.set.plugin; p.has(renderer.ProcessPerContext) {
-		c.link, c.wireID = d.newLink(p, renderer.RoleContexts), c.id
+		c.link, c.wireID = d.newLink(p, renderer.RoleContexts, c), c.id
 	} else {
 		// The guest reuses ids, and a late message about the old context must not hit the new.
 		c.link = d.sharedLink(p)
@@ -142,6 +143,7 @@ func (d *Device) startContext(c *context) {
 		Context: c.wireID, Capset: uint32(c.set.ID), Name: c.name, Limits: c.limits, Status: file,
 	}, func() { unixfd.Close(file) })
 	d.offerTrace(c)
+	d.sendLimits(c, d.usage())
 	for _, id := range slices.Sorted(maps.Keys(c.attached)) {
 		d.announce(c, c.attached[id])
 	}
@@ -153,56 +155,18 @@ func (d *Device) stopContext(c *context) {
 		c.link = nil
 		l.remove(c)
 		c.calls, c.frames = c.status.Calls.Load(), max(c.frames, c.status.Frames.Load())
+		c.gpuTime = time.Duration(c.status.GPUTime.Load())
 		c.status.Unmap()
 		c.status = nil
 	}
 	for id := range c.exports {
 		d.withdraw(c, id)
 	}
+	for a := range c.holds {
+		d.dropHolder(c, a)
+	}
 	clear(c.marks)
 	d.replies.retireAll(&c.fences)
-}
-
-// failContext ends a context's rendering for good. Its resources and its id stay
-// until the guest frees them.
-func (d *Device) failContext(c *context, state ContextState, why error) {
-	if c.failed() {
-		return
-	}
-	c.state, c.cause = state, safetext.Escape(why.Error())
-	// The marks come before the fences, so that a guest woken by one sees why.
-	for m, bits := range c.marks {
-		if err := c.attached[m.resource].host.Or(m.offset, bits); err != nil {
-			c.log.Warn("cannot tell the guest that its context has failed", "error", err)
-		}
-	}
-	event := c.event(EventContextCrashed)
-	event.Cause = c.cause
-	if c.status != nil {
-		event.LastCall = c.set.plugin.callName(c.status.LastCall.Load())
-	}
-	d.stopContext(c)
-	switch state {
-	case ContextHung:
-		event.Kind = EventContextHung
-		d.stats.ContextsHung++
-	case ContextCrashed:
-		d.stats.ContextsCrashed++
-	}
-	c.log.Error("context "+string(state), "cause", event.Cause, "last_call", event.LastCall)
-	d.emit(event)
-}
-
-// KillContext ends a context's renderer, as a crash would.
-func (d *Device) KillContext(id uint32) error {
-	d.mu.Lock()
-	defer d.mu.Unlock()
-	c := d.contexts[id]
-	if c == nil {
-		return fmt.Errorf("context %d: %w", id, ErrNoContext)
-	}
-	d.failContext(c, ContextKilled, errors.New("killed by the operator"))
-	return nil
 }
 
 func (d *Device) contextAndResource(r *request, id uint32) (*context, *resource, error) {
@@ -250,7 +214,8 @@ func (d *Device) announce(c *context, res *resource) {
 	if c.link != nil && c.set.plugin.keeps() {
 		d.bind(c, res)
 	} else if c.link != nil && res.host != nil {
-		c.link.sendWith(&renderer.Attach{Context: c.wireID, Resource: res.id, Memory: res.host.describe()}, res.host.Retain().Release)
+		m := &renderer.Attach{Context: c.wireID, Resource: res.id, Memory: res.host.describe(), Key: res.host.key()}
+		c.link.sendWith(m, res.host.Retain().Release)
 		c.status.Changes.Add(1)
 	}
 }
@@ -267,7 +232,7 @@ func (d *Device) detach(c *context, res *resource) {
 	d.attachments--
 	delete(c.attached, res.id)
 	delete(res.contexts, c)
-	maps.DeleteFunc(c.marks, func(m mark, _ uint32) bool { return m.resource == res.id })
+	c.forgetMarks(res.id)
 	if c.link != nil && (res.host != nil || res.kept.link == c.link) {
 		c.link.send(&renderer.Detach{Context: c.wireID, Resource: res.id})
 		c.status.Changes.Add(1)

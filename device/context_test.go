@@ -5,10 +5,12 @@ import (
 	"errors"
 	"slices"
 	"strings"
+	"syscall"
 	"testing"
 	"time"
 
 	"github.com/nereid-gpu/nereid/device"
+	"github.com/nereid-gpu/nereid/internal/neptune/transport"
 	gpu "github.com/nereid-gpu/nereid/internal/proto/virtiogpu"
 	"github.com/nereid-gpu/nereid/renderer"
 )
@@ -123,7 +125,7 @@ func TestRendererFailures(t *testing.T) {
 		state device.ContextState
 		cause string
 	}{
-		"dies":     {func(_ *guest, p *process) { _ = p.far.Close() }, device.ContextCrashed, "the renderer"},
+		"dies":     {func(_ *guest, p *process) { p.die(syscall.SIGSEGV) }, device.ContextCrashed, "segmentation fault"},
 		"operator": {func(g *guest, _ *process) { must(g.t, g.KillContext(1)) }, device.ContextKilled, "operator"},
 		"loses its GPU": {func(_ *guest, p *process) {
 			p.send(&renderer.Fault{Context: p.context, Kind: renderer.FaultGPULost, Reason: "GPU lost\n"})
@@ -163,6 +165,19 @@ func TestRendererThatCannotStart(t *testing.T) {
 	m.broken = errors.New("no such file")
 	g.do(createContext(2, neptune, ""), fenced(submit(2), 40, 1))
 	g.wantLog("cannot start the renderer: no such file")
+
+	// The guest does not wait for a ring's creation, but polls its status word.
+	ring := func(res uint32) []byte {
+		return submit(3, transport.Append(nil, 0, 0, transport.StandardRing(uint64(res), res, 1024))...)
+	}
+	g.do(createContext(3, neptune, ""), hostBlob(3, 1, 0, page), mapBlob(1, 0), hostBlob(3, 2, 0, page), mapBlob(2, page), ring(1))
+	eventually(t, "the context has failed", func() bool { return g.context(3).State == device.ContextCrashed })
+	g.send(ring(2)).expect(t, gpu.ErrUnspec)
+	for _, offset := range []uint64{0, page} {
+		if status := binary.LittleEndian.Uint32(g.window.at(offset)[128:]); status != transport.StatusFatal {
+			t.Errorf("the ring at %#x has status %#x", offset, status)
+		}
+	}
 	if err := g.KillContext(unknown); !errors.Is(err, device.ErrNoContext) {
 		t.Errorf("killing an unknown context: %v", err)
 	}

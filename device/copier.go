@@ -8,20 +8,21 @@ import (
 	"github.com/nereid-gpu/nereid/blob"
 	"github.com/nereid-gpu/nereid/internal/proto/virtiogpu"
 	"github.com/nereid-gpu/nereid/internal/screen/pixel"
+	"github.com/nereid-gpu/nereid/internal/sys/awake"
 	"github.com/nereid-gpu/nereid/renderer"
 )
 
 // A pluginCall is a message that waits for its answer.
 type pluginCall struct {
 	done     func(error)
-	deadline *time.Timer
+	deadline *awake.Timer
 }
 
 // expect arranges for done to be called once, under Device.mu: when the plugin
 // answers the message with the returned number, or ends, or is too late.
 func (l *link) expect(timeout time.Duration, done func(error)) uint64 {
 	seq, started := l.d.nextSerial(), l.greeted
-	l.calls[seq] = &pluginCall{done, time.AfterFunc(timeout, func() {
+	l.calls[seq] = &pluginCall{done, l.d.clock.AfterFunc(timeout, func() {
 		l.d.mu.Lock()
 		defer l.d.mu.Unlock()
 		if l.calls[seq] == nil {

@@ -70,7 +70,7 @@ func TestOnlyCommandsOnTheCopysResourcesWait(t *testing.T) {
 		g.send(destroy(virglCtx)),
 		g.send(createContext(virglCtx, neptune, "")),
 	}
-	g.do(fenced(submit(neptuneCtx, 1), 0, 2), fenced(detach(neptuneCtx, opaque2), -1, 3), hostBlob(neptuneCtx, 9, 0, page), mapBlob(9, 0))
+	g.do(fenced(submit(neptuneCtx, 1), 0, 2), detach(neptuneCtx, opaque2), hostBlob(neptuneCtx, 9, 0, page), mapBlob(9, 0))
 	for i, c := range later {
 		if c.answered() {
 			t.Fatalf("command %d overtook the copy", i)

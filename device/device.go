@@ -1,10 +1,16 @@
 // Package device is a virtio-gpu device (virtio 1.3, section 5.7) that knows no
 // socket: a transport hands it commands, and gives it a Window and a Display.
 //
-// It trusts neither the guest nor the plugins that render for it, and waits for
-// neither. Commands take effect in queue order and each is answered, but replies
-// may be out of order: a held fence, a slow viewer or a stuck renderer delays
-// only what depends on it.
+// It trusts neither the guest nor the plugins that render for it. Each command
+// is answered. A command that needs a plugin's answer, such as a copy from GPU
+// memory, waits for it with a deadline, and so do later commands that name the
+// same resources. All others take effect in queue order, at once. Replies may be
+// out of order, except that fences keep their order within a timeline. So a held
+// fence, a slow viewer or a stuck renderer delays only what depends on it.
+//
+// Device.mu is the first lock. The locks of a link, the replies, the screen, the
+// mapper, guest memory and the clock come after it, and whoever holds one of those
+// does not take Device.mu. Command.Complete is called with the replies' lock held.
 //
 // Structs here may gain fields, and sets of constants new values. The interfaces
 // that a transport implements gain no methods: a new ability is a further
@@ -97,12 +103,17 @@ type Device struct {
 	mu          sync.Mutex // never held while waiting for anything
 	closed      bool
 	paused      bool
+	off3D       bool
 	limits      Limits
 	stats       Stats
 	serial      uint64 // the last number given to a resource, a context or a call
 	current     request
 	contexts    map[uint32]*context
+	ended       []ContextInfo // failed and destroyed, oldest first
 	resources   map[uint32]*resource
+	resourceIDs []uint32               // sorted, so that a page of them is quick to list
+	allocations map[uint64]*allocation // by key
+	fenceCheck  *awake.Timer           // pending while fences are over a limit
 	window      *blob.Window
 	scanouts    []scanout
 	cursors     []cursorSource // by output
@@ -127,16 +138,17 @@ func New(cfg Config) (*Device, error) {
 		return nil, err
 	}
 	d := &Device{
-		cfg:       cfg,
-		log:       cfg.Logger,
-		limits:    cfg.Limits.withDefaults(),
-		contexts:  map[uint32]*context{},
-		resources: map[uint32]*resource{},
-		window:    blob.NewWindow(cfg.HostMemory),
-		scanouts:  make([]scanout, cfg.Outputs),
-		cursors:   make([]cursorSource, cfg.Outputs),
-		running:   map[*link]struct{}{},
-		host:      newHostShare(),
+		cfg:         cfg,
+		log:         cfg.Logger,
+		limits:      cfg.Limits.withDefaults(),
+		contexts:    map[uint32]*context{},
+		resources:   map[uint32]*resource{},
+		allocations: map[uint64]*allocation{},
+		window:      blob.NewWindow(cfg.HostMemory),
+		scanouts:    make([]scanout, cfg.Outputs),
+		cursors:     make([]cursorSource, cfg.Outputs),
+		running:     map[*link]struct{}{},
+		host:        newHostShare(),
 	}
 	d.screen = d.newScreen()
 	if err := d.addPlugins(cfg.Plugins); err != nil {
@@ -194,8 +206,8 @@ func (d *Device) SetWindow(w Window) { d.mapper.setWindow(w) }
 // call to the old one may still be in progress.
 func (d *Device) SetDisplay(v Display) { d.screen.setDisplay(v) }
 
-// Pause tells the device that the queues have stopped. All state is kept, and
-// renderers run on.
+// Pause tells the device that the queues have stopped. All state is kept,
+// renderers run on, and the deadlines of commands wait.
 func (d *Device) Pause() {
 	d.mu.Lock()
 	defer d.mu.Unlock()
@@ -237,6 +249,8 @@ func (d *Device) Reset() {
 
 func (d *Device) forget() {
 	d.replies.forget()
+	d.fenceCheck.Stop()
+	d.fenceCheck = nil
 	d.mapper.forget()
 	d.waiting = waitList{}
 	for i := range d.scanouts {
@@ -250,8 +264,8 @@ func (d *Device) forget() {
 	for _, p := range d.plugins {
 		p.stop(errors.New("the device was reset"))
 	}
-	for _, res := range d.resources {
-		d.freeResource(res)
+	for len(d.resourceIDs) > 0 { // from the end, where removing an id moves no others
+		d.freeResource(d.resources[d.resourceIDs[len(d.resourceIDs)-1]])
 	}
 	d.spare.Release()
 	d.spare = nil

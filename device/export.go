@@ -1,7 +1,6 @@
 package device
 
 import (
-	"cmp"
 	"fmt"
 
 	"github.com/nereid-gpu/nereid/blob"
@@ -18,6 +17,8 @@ type hostMemory struct {
 	kind    renderer.MemoryKind
 	texture renderer.Texture
 	plugin  *plugin // that exported it, or nil
+	// allocation is its entry in the account. It is nil for the keeper's memory.
+	allocation *allocation
 }
 
 func (h *hostMemory) describe() renderer.Memory {
@@ -65,40 +66,4 @@ func (p *plugin) adopt(m renderer.Memory) (*hostMemory, error) {
 		}
 	}
 	return h, nil
-}
-
-// export stages a plugin's memory for the guest to claim.
-func (l *link) export(m *renderer.Export) error {
-	d, c := l.d, l.contexts[m.Context]
-	if c == nil {
-		renderer.CloseFiles(m)
-		return nil
-	}
-	h, err := l.plugin.adopt(m.Memory)
-	if err != nil {
-		return breach("it exported bad memory: " + err.Error())
-	}
-	d.withdraw(c, m.BlobID)
-	if m.BlobID == 0 {
-		err = invalid("blob id 0 is not for exports")
-	} else if err = cmp.Or(d.roomInContext(c), d.host.roomForFile(h.Memory)); err == nil {
-		err = d.charge(c, h.Size())
-	}
-	reply := &renderer.Exported{Context: m.Context, BlobID: m.BlobID}
-	if err != nil {
-		h.Release()
-		reply.Error = err.Error()
-	} else {
-		c.exports[m.BlobID] = h
-	}
-	l.send(reply)
-	return nil
-}
-
-func (d *Device) withdraw(c *context, blobID uint64) {
-	if h := c.exports[blobID]; h != nil {
-		delete(c.exports, blobID)
-		d.refund(c, h.Size())
-		h.Release()
-	}
 }

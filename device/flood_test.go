@@ -12,6 +12,7 @@ import (
 
 	"github.com/nereid-gpu/nereid/device"
 	gpu "github.com/nereid-gpu/nereid/internal/proto/virtiogpu"
+	"github.com/nereid-gpu/nereid/internal/sys/hostmem"
 	"github.com/nereid-gpu/nereid/renderer"
 )
 
@@ -26,23 +27,31 @@ func TestBlobsLeaveDescriptorsForTheSockets(t *testing.T) {
 	p := g.start(m, 1)
 	g.do(createContext(2, neptune, ""))
 
-	made := uint32(0)
-	for h := (gpu.Header{}); !h.Type.Failed(); made++ {
-		h, _ = g.send(hostBlob(2, made+1, 0, page)).wait(t)
+	fill := func(ctx uint32) (made uint32) {
+		for h := (gpu.Header{}); !h.Type.Failed(); made++ {
+			h, _ = g.send(hostBlob(ctx, 1000*ctx+made, 0, page)).wait(t)
+		}
+		g.send(hostBlob(ctx, 1, 0, page)).expect(t, gpu.ErrOutOfMemory)
+		return made - 1
 	}
-	g.send(hostBlob(2, made, 0, page)).expect(t, gpu.ErrOutOfMemory)
+	made := fill(2)
+	if files := g.Info().BlobFiles; files != int(made) {
+		t.Errorf("%d blobs are said to hold %d descriptors", made, files)
+	}
+	// One program has not taken them all.
+	g.start(m, 3) // which takes several descriptors
+	g.do(hostBlob(3, 2, 0, page), hostBlob(3, 3, 0, page))
+
+	fill(1)
 	if complaint := p.export(1, texture(t, pattern(0), 1, 1)); !strings.Contains(complaint, "limit on open files") {
 		t.Errorf("an export after %d blobs got %q", made, complaint)
 	}
-	g.start(m, 3) // which takes several descriptors
-	g.do(unref(1), hostBlob(2, 1, 0, page))
+	g.do(unref(2000), hostBlob(2, 1, 0, page))
 }
 
 // None of this memory is touched, so none is really taken.
 func TestLimitsDoNotReachBeyondTheHostsRAM(t *testing.T) {
-	var host unix.Sysinfo_t
-	must(t, unix.Sysinfo(&host))
-	half := (host.Totalram + host.Totalswap) * uint64(host.Unit) / 2
+	half := hostmem.Size() / 2
 	g, _ := withMock(t, device.Limits{Memory: 1 << 60, ContextMemory: 1 << 60})
 	first := half / 2 / page * page
 	g.do(createContext(1, neptune, ""), createContext(2, neptune, ""), hostBlob(1, 1, 0, first))
@@ -103,7 +112,7 @@ func (s *slowSource) Open(ctx context.Context) (renderer.Process, error) {
 
 func TestContextsThatComeAndGoDoNotPileUpStarts(t *testing.T) {
 	s := &slowSource{mock: newMock(t, renderer.ProcessPerContext)}
-	g := newGuest(t, device.Config{Plugins: []renderer.Plugin{{Source: s, Hello: s.hello}}})
+	g := newGuest(t, device.Config{Plugins: []renderer.Plugin{{Source: s, Hello: s.hello}}, Limits: device.Limits{Memory: 1 << 60}})
 	open := s.gate.shut(t)
 	for ctx := uint32(1); ctx <= 500; ctx++ {
 		g.do(createContext(ctx, neptune, ""), submit(ctx, 1))

@@ -32,7 +32,7 @@ func FuzzCommands(f *testing.F) {
 	f.Add(script(create2D(9, 1, 64, 64), request(gpu.CmdUpdateCursor, 0, gpu.UpdateCursor{ResourceID: 9})))
 
 	f.Fuzz(func(t *testing.T, input []byte) {
-		g, m := withMock(t, device.Limits{Memory: 8 << 20})
+		g, m := withMock(t, device.Limits{Memory: 2*device.ProcessReserve + 8<<20})
 		const exporter = 3
 		p := g.start(m, exporter)
 		m.broken = errors.New("broken")

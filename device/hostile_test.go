@@ -63,6 +63,7 @@ func TestHostilePlugins(t *testing.T) {
 		}, "plugin to send"},
 		"fence from the future": {func(p *process) { p.send(&renderer.Retire{Context: p.context, Timeline: 32, Seq: 1 << 60}) }, "never given"},
 		"unaligned mark":        {func(p *process) { p.send(&renderer.Mark{Context: p.context, Resource: 1, Offset: 1, Bits: 1}) }, "not aligned"},
+		"hold from the future":  {func(p *process) { p.send(&renderer.Hold{Context: p.context, Key: 1 << 60}) }, "never given"},
 		"unknown limit":         {func(p *process) { p.send(&renderer.LimitReached{Context: p.context, Limit: 77}) }, "limit 77"},
 		"flood":                 {flood(func(p *process, _ int) renderer.Message { return &renderer.Retire{Context: p.context} }), "flood"},
 	} {
@@ -92,7 +93,7 @@ func TestMarkOutsideItsBlobIsIgnored(t *testing.T) {
 }
 
 func TestFalseReportDoesNotStarveNeighbours(t *testing.T) {
-	g, m := withMock(t, device.Limits{Memory: 2 << 20, ContextMemory: 1 << 20})
+	g, m := withMock(t, device.Limits{Memory: device.ProcessReserve + 2<<20, ContextMemory: 1 << 20})
 	liar := g.start(m, 1)
 	liar.status.HostMemory.Store(1<<64 - 1)
 	liar.status.GPUMemory.Store(1<<64 - 1)

@@ -3,7 +3,6 @@ package device
 import (
 	"fmt"
 	"image"
-	"math"
 
 	"github.com/nereid-gpu/nereid/capset"
 	"github.com/nereid-gpu/nereid/internal/proto/virtiogpu"
@@ -34,6 +33,8 @@ type keeperState struct {
 	ram []sentRegion
 	// created is the answer that a pluginCall for a blob is being completed with.
 	created *renderer.BlobCreated
+	// room is the limit for all its contexts together, as last sent.
+	room uint64
 	// accessing is set while one of the plugin's Access messages is unanswered.
 	accessing bool
 }
@@ -97,10 +98,10 @@ func (d *Device) confirm(r *request, wanted bool, err error) error {
 	case !wanted || err != nil:
 	case l != nil:
 		seq := d.nextSerial()
-		d.replies.await(d.hold(r), &l.keeper.handled, 0, seq, false)
+		d.replies.awaitRetire(d.hold(r), &l.keeper.handled, 0, seq)
 		l.send(&renderer.Fence{Seq: seq})
 	case e != nil:
-		d.replies.await(d.hold(r), e.handled, 0, d.nextSerial(), false)
+		d.replies.awaitRetire(d.hold(r), e.handled, 0, d.nextSerial())
 	}
 	return err
 }
@@ -109,43 +110,29 @@ func (d *Device) createKept(_ *request, m virtiogpu.ResourceCreate3D) error {
 	if err := d.roomForResource(m.ResourceID, nil); err != nil {
 		return err
 	}
-	size := estimate(m)
+	size := m.Bytes()
 	if size == 0 {
 		return invalid(fmt.Sprintf("a resource of %dx%d is empty", m.Width, m.Height))
 	}
-	if err := d.charge(nil, size); err != nil {
+	res := &resource{id: m.ResourceID, kind: kind3D, size: size}
+	if err := d.chargeFor(res, size, d.keeper.has(renderer.Software)); err != nil {
 		return err
 	}
-	res := &resource{id: m.ResourceID, kind: kind3D, size: size, charged: size}
 	res.kept = keptState{owned: true, create: &renderer.CreateResource{
 		Resource: m.ResourceID, Target: m.Target, Format: m.Format, Bind: m.Bind, Width: m.Width, Height: m.Height, Depth: m.Depth,
-		ArraySize: m.ArraySize, LastLevel: m.LastLevel, Samples: m.NrSamples, Flags: m.Flags,
+		ArraySize: m.ArraySize, LastLevel: m.LastLevel, Samples: m.NrSamples, Flags: m.Flags, Size: size,
 	}}
 	l := layout{width: m.Width, height: m.Height, format: m.Format, stride: m.Width * pixel.Size}
 	if m.Target == virtiogpu.VirglTargetTexture2D && m.ArraySize <= 1 && m.LastLevel == 0 && m.NrSamples <= 1 && l.check(maxExport) == nil {
 		res.layout = l // it can be shown
 	}
 	d.addResource(res)
-	d.introduce(res)
+	d.registerWithOwner(res)
 	return nil
 }
 
-// estimate returns the size of a 3D resource at four bytes a texel, since only
-// the keeper knows its formats.
-func estimate(m virtiogpu.ResourceCreate3D) uint64 {
-	const targetBuffer = 0
-	size := float64(m.Width) * float64(m.Height)
-	if m.Target != targetBuffer {
-		size *= pixel.Size
-	}
-	for _, n := range []uint32{m.Depth, m.ArraySize, m.NrSamples} {
-		size *= float64(max(n, 1))
-	}
-	return uint64(min(size, math.MaxInt64))
-}
-
-// introduce returns the keeper's link, having told it of res if it can be told.
-func (d *Device) introduce(res *resource) *link {
+// registerWithOwner returns the keeper's link, having told it of res if it can be told.
+func (d *Device) registerWithOwner(res *resource) *link {
 	l := d.sharedLink(d.keeper)
 	switch k := &res.kept; {
 	case k.link == l:
@@ -166,7 +153,7 @@ func (d *Device) introduce(res *resource) *link {
 
 // bind attaches a resource to one of the keeper's running contexts.
 func (d *Device) bind(c *context, res *resource) {
-	if l := d.introduce(res); res.kept.link == l {
+	if l := d.registerWithOwner(res); res.kept.link == l {
 		l.send(&renderer.Bind{Context: c.wireID, Resource: res.id})
 	}
 }
@@ -206,7 +193,7 @@ func (d *Device) transferKept(r *request, m virtiogpu.TransferHost3D) error {
 		}
 		t.Offset = rows.offset
 	}
-	l := d.introduce(res)
+	l := d.registerWithOwner(res)
 	if id := r.header.CtxID; id != 0 {
 		c, err := d.context(id)
 		if err != nil {

@@ -31,15 +31,14 @@ func (d *Device) createKeptBlob(r *request, m virtiogpu.ResourceCreateBlob) erro
 	if d.startContext(c); c.failed() {
 		return c.errFailed()
 	}
-	size := blob.PageAlign(m.Size)
 	if err := d.roomInContext(c); err != nil {
 		return err
 	}
-	if err := d.charge(nil, size); err != nil {
+	l := c.link
+	res := &resource{id: m.ResourceID, kind: kindExported, size: m.Size, kept: keptState{link: l, owned: true}}
+	if err := d.chargeFor(res, blob.PageAlign(m.Size), d.keeper.has(renderer.Software)); err != nil {
 		return err
 	}
-	l := c.link
-	res := &resource{id: m.ResourceID, kind: kindExported, size: m.Size, charged: size, kept: keptState{link: l, owned: true}}
 	_, end := d.begin(r, res.id)
 	seq := l.expectFromKeeper(func(err error) {
 		if err == nil {
@@ -47,7 +46,7 @@ func (d *Device) createKeptBlob(r *request, m virtiogpu.ResourceCreateBlob) erro
 		}
 		if err != nil {
 			res.forgetKept()
-			d.refund(nil, size)
+			d.refundFor(res)
 		} else {
 			d.addResource(res)
 			d.attach(c, res)

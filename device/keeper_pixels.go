@@ -12,7 +12,7 @@ import (
 
 // callKeeper moves r between one of the keeper's surfaces and a stage.
 func (d *Device) callKeeper(s surface, r image.Rectangle, stage *stage, toImage bool, done func(error)) {
-	l, pixels := d.introduce(s.resource), stage.memory.Retain()
+	l, pixels := d.registerWithOwner(s.resource), stage.memory.Retain()
 	l.sendWith(&renderer.Access{
 		Seq: l.expectFromKeeper(done), Resource: s.resource.id, ToImage: toImage,
 		X: uint32(r.Min.X), Y: uint32(r.Min.Y), Width: uint32(r.Dx()), Height: uint32(r.Dy()), Pixels: pixels.File(),

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/nereid-gpu/nereid/internal/proto/virtiogpu"
+	"github.com/nereid-gpu/nereid/internal/sys/awake"
 	"github.com/nereid-gpu/nereid/internal/sys/unixfd"
 	"github.com/nereid-gpu/nereid/renderer"
 	"github.com/nereid-gpu/nereid/virtqueue"
@@ -42,9 +43,11 @@ func (l *link) releaseHandled() {
 	e := &ending{&l.keeper.handled, make(chan struct{})}
 	l.plugin.ending = e
 	d.links.Go(func() {
+		late, timer := new(awake.Clock).After(keeperExitWait) // not d.clock, which a pause stops
+		defer timer.Stop()
 		select {
 		case <-l.exited:
-		case <-time.After(keeperExitWait):
+		case <-late:
 			d.log.Warn("a renderer that has guest RAM is slow to end", "plugin", l.plugin.name)
 		}
 		d.mu.Lock()
@@ -69,7 +72,7 @@ func (d *Device) attachKeptBacking(r *request, m virtiogpu.ResourceAttachBacking
 	if res.isBlob() {
 		return invalid(fmt.Sprintf("resource %d is a host blob", res.id))
 	}
-	l := d.introduce(res)
+	l := d.registerWithOwner(res)
 	if err := d.attachBacking(r, m); err != nil {
 		return err
 	}

@@ -12,7 +12,6 @@ import (
 
 func TestLimits(t *testing.T) {
 	blob := func(ctx, i uint32) []byte { return hostBlob(ctx, 10*ctx+i, 0, page) }
-	fence := func(ctx, i uint32) []byte { return fenced(submit(ctx), 32, uint64(i)) }
 	context := func(_, i uint32) []byte { return createContext(10+i, neptune, "") }
 	bigger := func(ctx, i uint32) []byte { return submit(ctx, make([]byte, 100*i)...) }
 	// Each limit allows two of its commands.
@@ -24,8 +23,6 @@ func TestLimits(t *testing.T) {
 		"context-memory":    {device.Limits{ContextMemory: 2 * page}, blob},
 		"resources":         {device.Limits{Resources: 2}, blob},
 		"context-resources": {device.Limits{ContextResources: 2}, blob},
-		"fences":            {device.Limits{Fences: 2}, fence},
-		"context-fences":    {device.Limits{ContextFences: 2}, fence},
 		"contexts":          {device.Limits{Contexts: 4}, context},
 		"command-size":      {device.Limits{CommandSize: 200}, bigger},
 	} {
@@ -58,7 +55,7 @@ func TestLimits(t *testing.T) {
 
 func TestRendererGetsItsShareOfTheLimits(t *testing.T) {
 	limits := device.Limits{
-		Memory: 100 * page, ContextMemory: 60 * page, Objects: 100, ContextObjects: 70, Rings: 3, ContextRings: 2,
+		Memory: 2*device.ProcessReserve + 100*page, ContextMemory: 60 * page, Objects: 100, ContextObjects: 70, Rings: 3, ContextRings: 2,
 		CommandSize: 5000, HangTimeout: time.Hour,
 	}
 	g, m := withMock(t, limits)

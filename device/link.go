@@ -22,7 +22,7 @@ const (
 	startupFactor = 3
 
 	// exitWait is how long the report of a crash waits for the exit status.
-	exitWait = 250 * time.Millisecond
+	exitWait = time.Second
 )
 
 // A link is the device's end of one plugin process. The device only ever adds to
@@ -31,6 +31,7 @@ type link struct {
 	d      *Device
 	plugin *plugin
 	role   renderer.Role
+	owner  *context // the one that it serves, or nil
 	life   stdcontext.Context
 	kill   stdcontext.CancelFunc
 	wake   chan struct{}
@@ -38,6 +39,9 @@ type link struct {
 	// credit has one for each message sent, which an unasked one from the plugin
 	// uses up. So a guest cannot provoke a plugin into what looks like a flood.
 	credit atomic.Int32
+	// starting is set once the link has its turn to start a process. The wait for
+	// that turn is no fault of the renderer's.
+	starting atomic.Bool
 
 	// Guarded by Device.mu.
 	ended    bool
@@ -53,14 +57,16 @@ type link struct {
 	mu       sync.Mutex
 	contexts map[uint32]*context // by wire id; changed under both locks
 	queue    []outgoing
-	bytes    int  // of the queue and the message being written
-	dropped  bool // and they no longer count
+	limits   map[uint32]*renderer.SetLimits // those in the queue, by wire id
+	upkeep   int                            // messages in the queue for which isUpkeep holds
+	bytes    int                            // of the queue and the message being written
+	dropped  bool                           // and they no longer count
 }
 
-func (d *Device) newLink(p *plugin, role renderer.Role) *link {
+func (d *Device) newLink(p *plugin, role renderer.Role, owner *context) *link {
 	l := &link{
-		d: d, plugin: p, role: role, wake: make(chan struct{}, 1), exited: make(chan struct{}),
-		contexts: map[uint32]*context{}, calls: map[uint64]*pluginCall{},
+		d: d, plugin: p, role: role, owner: owner, wake: make(chan struct{}, 1), exited: make(chan struct{}),
+		contexts: map[uint32]*context{}, calls: map[uint64]*pluginCall{}, limits: map[uint32]*renderer.SetLimits{},
 	}
 	l.life, l.kill = stdcontext.WithCancel(stdcontext.Background())
 	d.running[l] = struct{}{}
@@ -76,14 +82,14 @@ func (d *Device) newLink(p *plugin, role renderer.Role) *link {
 
 func (d *Device) sharedLink(p *plugin) *link {
 	if p.shared == nil {
-		p.shared = d.newLink(p, renderer.RoleContexts)
+		p.shared = d.newLink(p, renderer.RoleContexts, nil)
 	}
 	return p.shared
 }
 
 func (d *Device) copierLink(p *plugin) *link {
 	if p.copier == nil && p.has(renderer.Copier) {
-		p.copier = d.newLink(p, renderer.RoleCopier)
+		p.copier = d.newLink(p, renderer.RoleCopier, nil)
 	}
 	return p.copier
 }
@@ -116,9 +122,27 @@ func (l *link) remove(c *context) {
 	}
 }
 
+// open waits for the link's turn, and starts its process.
+func (l *link) open() (renderer.Process, error) {
+	p := l.plugin
+	select {
+	case p.opening <- struct{}{}:
+		defer func() { <-p.opening }()
+	case <-l.life.Done():
+	}
+	if err := l.life.Err(); err != nil {
+		return nil, err
+	}
+	l.starting.Store(true)
+	if source, ok := p.Source.(renderer.ProgramSource); ok && l.owner != nil {
+		return source.OpenFor(l.life, l.owner.name)
+	}
+	return p.Source.Open(l.life)
+}
+
 // run lives as long as the process.
 func (l *link) run() {
-	process, err := l.plugin.open(l.life)
+	process, err := l.open()
 	if err != nil {
 		close(l.exited)
 		l.report(ContextCrashed, fmt.Errorf("cannot start the renderer: %w", err))
@@ -207,6 +231,8 @@ func (l *link) check() {
 		patience *= startupFactor
 	}
 	switch l.ticks++; {
+	case !l.starting.Load():
+		l.ticks = 0
 	case l.ping == 0 && l.ticks >= ticksPerPing:
 		l.ping, l.ticks = d.nextSerial(), 0
 		l.send(&renderer.Ping{Seq: l.ping})
@@ -219,5 +245,5 @@ func (l *link) check() {
 		d.sendLimits(c, total) // its share of the VM's limits moves with what others hold
 	}
 	l.watchdog.Reset(d.tick())
-	d.shed()
+	d.enforceQueueLimits()
 }

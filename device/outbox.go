@@ -27,10 +27,32 @@ func (o outgoing) bulk() int {
 	return messageBytes
 }
 
+// isUpkeep reports whether o is about the keeper's resources, and from no context.
+func (o outgoing) isUpkeep() bool {
+	if fence, ok := o.message.(*renderer.Fence); ok {
+		return fence.Context == 0
+	}
+	return workOf(o.message) == 0 && resourceOf(o.message) != 0
+}
+
+// sendLimits changes a context's SetLimits that is still in the queue, or queues
+// one. Each blob changes the limits, and only the newest matter.
+func (l *link) sendLimits(context uint32, limits renderer.Limits) {
+	l.mu.Lock()
+	queued := l.limits[context]
+	if queued != nil {
+		queued.Limits = limits
+	}
+	l.mu.Unlock()
+	if queued == nil {
+		l.send(&renderer.SetLimits{Context: context, Limits: limits})
+	}
+}
+
 func (l *link) send(m renderer.Message) { l.sendWith(m, nil) }
 
 // sendWith queues m, and calls done once it is sent or dropped. An overflow is
-// left for Device.shed.
+// left for Device.enforceQueueLimits.
 func (l *link) sendWith(m renderer.Message, done func()) {
 	o := outgoing{m, done}
 	if l.ended {
@@ -41,10 +63,26 @@ func (l *link) sendWith(m renderer.Message, done func()) {
 	defer l.mu.Unlock()
 	l.queue = append(l.queue, o)
 	l.count(o.bulk())
+	if o.isUpkeep() {
+		l.upkeep++
+	}
+	if m, ok := m.(*renderer.SetLimits); ok {
+		l.limits[m.Context] = m
+	}
 	l.d.overflow = l.d.overflow || l.overfull()
 	select {
 	case l.wake <- struct{}{}:
 	default:
+	}
+}
+
+// unqueue undoes what sendWith noted of o, but for its bytes. The caller holds l.mu.
+func (l *link) unqueue(o outgoing) {
+	if o.isUpkeep() {
+		l.upkeep--
+	}
+	if m, ok := o.message.(*renderer.SetLimits); ok {
+		delete(l.limits, m.Context)
 	}
 }
 
@@ -67,11 +105,13 @@ func (l *link) pop(written int) (outgoing, bool) {
 	o := l.queue[0]
 	l.queue[0] = outgoing{}
 	l.queue = l.queue[1:]
+	l.unqueue(o)
 	return o, true
 }
 
-// write leaves a failure to read, which first gets the plugin's last words. If
-// the plugin only stopped reading, the watchdog finds out.
+// write sends the queue to the plugin. It does not report a failure, because read
+// does so after it has handled the plugin's last messages. If the plugin only
+// stopped reading, the watchdog finds out.
 func (l *link) write(conn *renderer.Conn) {
 	for {
 		for o, ok := l.pop(0); ok; o, ok = l.pop(o.bulk()) {

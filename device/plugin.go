@@ -2,7 +2,6 @@ package device
 
 import (
 	"cmp"
-	stdcontext "context"
 	"fmt"
 	"slices"
 
@@ -15,6 +14,13 @@ import (
 // suspectReads is how many reads of the Neptune capset, with no renderer started,
 // point to a driver that dislikes it. A driver that likes it reads it twice.
 const suspectReads = 4
+
+// Linux drops every capability set if one has an id over maxCapsetID. It keeps the
+// ids in a mask that it builds with a 32-bit shift, which is wrong past safeCapsetID.
+const (
+	maxCapsetID  = 63
+	safeCapsetID = 30
+)
 
 // maxOpening bounds the starts of one plugin that are under way. A guest can make
 // and end contexts far faster than processes start, and each start holds descriptors.
@@ -29,18 +35,6 @@ type plugin struct {
 	copier  *link
 	ending  *ending       // of the last shared link, while that lasts
 	opening chan struct{} // holds a token for each start
-}
-
-func (p *plugin) open(life stdcontext.Context) (renderer.Process, error) {
-	select {
-	case p.opening <- struct{}{}:
-		defer func() { <-p.opening }()
-	case <-life.Done():
-	}
-	if err := life.Err(); err != nil {
-		return nil, err
-	}
-	return p.Source.Open(life)
 }
 
 func (p *plugin) has(flag renderer.Flags) bool { return p.Hello.Flags&flag != 0 }
@@ -78,8 +72,12 @@ func (d *Device) addPlugins(plugins []renderer.Plugin) error {
 		d.plugins = append(d.plugins, p)
 		for _, set := range p.Hello.Capsets {
 			id := capset.ID(set.ID)
-			if id == 0 || set.ID > virtiogpu.ContextInitCapsetMask || len(set.Data) > capset.MaxSize {
-				return fmt.Errorf("plugin %s announces capset %d with %d bytes; ids are 1 to 255 and the most is %d bytes", p.name, id, len(set.Data), capset.MaxSize)
+			if id == 0 || set.ID > maxCapsetID || len(set.Data) > capset.MaxSize {
+				return fmt.Errorf("plugin %s announces capset %d with %d bytes; the most is %d bytes, and ids are 1 to %d, "+
+					"since Linux drops all capsets if one has a higher id", p.name, id, len(set.Data), capset.MaxSize, maxCapsetID)
+			}
+			if id > safeCapsetID {
+				d.log.Warn(fmt.Sprintf("Linux guests may list this capset under a wrong id; the plugin should use one up to %d", safeCapsetID), "plugin", p.name, "capset", set.ID)
 			}
 			if other := d.capset(id); other != nil {
 				return fmt.Errorf("plugins %s and %s both serve capset %d (%v); leave one out", other.plugin.name, p.name, id, id)
@@ -121,13 +119,16 @@ func (d *Device) getCapset(r *request, m virtiogpu.GetCapset) error {
 		return invalid(fmt.Sprintf("version %d of capset %d is not served", m.Version, m.CapsetID))
 	}
 	s.reads++
-	if s.ID == capset.Neptune && !d.rendered {
+	if s.ID == capset.Neptune && !d.rendered && !d.off3D {
 		if d.unusedReads++; d.unusedReads == suspectReads {
 			d.suggestWireVersion(s)
 		}
 	}
 	r.answer(virtiogpu.OKCapset)
 	r.reply = append(r.reply, s.Data...)
+	if d.off3D {
+		clear(r.reply[virtiogpu.HeaderSize:])
+	}
 	return r.needRoom(len(s.Data))
 }
 

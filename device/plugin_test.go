@@ -2,10 +2,10 @@ package device_test
 
 import (
 	"context"
-	"errors"
 	"net"
 	"os"
 	"sync"
+	"syscall"
 	"time"
 
 	"github.com/nereid-gpu/nereid/capset"
@@ -35,6 +35,7 @@ type process struct {
 	socket    *net.UnixConn // under far
 	killed    chan struct{}
 	kill      func()
+	crash     chan syscall.Signal
 	dying     gate
 	status    *renderer.Status
 	context   uint32
@@ -53,7 +54,7 @@ func (m *mock) Open(context.Context) (renderer.Process, error) {
 	if err != nil {
 		return nil, err
 	}
-	p := &process{t: m.t, near: renderer.NewConn(near), far: renderer.NewConn(far), socket: far, killed: make(chan struct{})}
+	p := &process{t: m.t, near: renderer.NewConn(near), far: renderer.NewConn(far), socket: far, killed: make(chan struct{}), crash: make(chan syscall.Signal, 1)}
 	p.kill = sync.OnceFunc(func() {
 		_ = p.near.Close()
 		close(p.killed)
@@ -70,10 +71,20 @@ func (p *process) PID() int             { return 4321 }
 func (p *process) Kill()                { p.kill() }
 
 func (p *process) Wait() error {
-	<-p.killed
+	select {
+	case signal := <-p.crash:
+		return exit(signal)
+	case <-p.killed:
+	}
 	p.dying.pass()
-	return errors.New("signal: killed")
+	return exit(syscall.SIGKILL)
 }
+
+// An exit is the end of a process by a signal.
+type exit syscall.Signal
+
+func (e exit) Error() string          { return "signal: " + e.Signal().String() }
+func (e exit) Signal() syscall.Signal { return syscall.Signal(e) }
 
 func newMock(t tester, flags renderer.Flags) *mock {
 	m := &mock{t: t, started: make(chan *process, 4096), hello: renderer.Hello{
@@ -180,6 +191,24 @@ func (p *process) send(m renderer.Message) {
 	must(p.t, p.far.Send(m))
 }
 
+// recount returns the limits that the device has sent by the time it answers a Recount.
+func (p *process) recount() renderer.Limits {
+	p.t.Helper()
+	p.send(&renderer.Recount{Context: p.context})
+	for {
+		switch m := receive[renderer.Message](p).(type) {
+		case *renderer.SetLimits:
+			if m.Context == p.context {
+				p.limits = m.Limits
+			}
+		case *renderer.Recounted:
+			return p.limits
+		default:
+			renderer.CloseFiles(m)
+		}
+	}
+}
+
 // sync returns once the device has handled all that p has sent.
 func (p *process) sync() {
 	p.t.Helper()
@@ -194,6 +223,11 @@ func (p *process) export(blobID uint64, memory renderer.Memory) string {
 	defer unixfd.Close(memory.File)
 	p.send(&renderer.Export{Context: p.context, BlobID: blobID, Memory: memory})
 	return receive[*renderer.Exported](p).Error
+}
+
+func (p *process) die(signal syscall.Signal) {
+	p.crash <- signal
+	_ = p.far.Close()
 }
 
 func (p *process) wantKilled() {

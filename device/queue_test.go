@@ -5,7 +5,6 @@ import (
 	"log/slog"
 	"slices"
 	"testing"
-	"time"
 
 	"github.com/nereid-gpu/nereid/device"
 	"github.com/nereid-gpu/nereid/internal/guest/frontend"
@@ -74,29 +73,30 @@ func TestMalformedChains(t *testing.T) {
 	})
 }
 
-// Windows uses no indirect descriptors, and drops commands when the queue is full.
+// Four programs fill the control queue with fences that are never retired. Windows
+// uses no indirect descriptors, so each of its fences takes two.
 func TestHeldFencesLeaveRoomInTheQueue(t *testing.T) {
 	for name, c := range map[string]struct {
 		windows bool
-		held    int
-	}{"linux": {false, 224}, "windows": {true, 112}} {
+		each    uint64
+	}{"linux": {false, 64}, "windows": {true, 32}} {
 		t.Run(name, func(t *testing.T) {
+			t.Parallel()
 			quiet := slog.New(slog.DiscardHandler)
-			dev, err := device.New(device.Config{
-				Plugins: newMock(t, renderer.ProcessPerContext).plugins(), Limits: device.Limits{HangTimeout: time.Hour}, Logger: quiet,
-			})
+			m := newMock(t, renderer.ProcessPerContext)
+			dev, err := device.New(device.Config{Plugins: m.plugins(), Logger: quiet})
 			must(t, err)
 			t.Cleanup(func() { must(t, dev.Close()) })
 			driver, _ := frontendtest.Attach(t, dev, quiet, frontend.Options{DriverOptions: frontend.DriverOptions{Windows: c.windows}})
 			for ctx := uint32(1); ctx <= 4; ctx++ {
 				must(t, driver.Do(t.Context(), createContext(ctx, neptune, "")))
-				for id := range uint64(64) {
+				for id := range c.each {
 					driver.Send(frontend.ControlQueue, fenced(submit(ctx), 32, id), gpu.HeaderSize)
 				}
 			}
 			must(t, driver.Do(t.Context(), create2D(1, 1, 1, 1)))
-			if held := len(dev.Fences()); held != c.held {
-				t.Errorf("%d fences are held, want %d", held, c.held)
+			if held := uint64(len(dev.Fences())); held != 3*c.each || dev.Stats().ContextsHung != 1 {
+				t.Errorf("%d fences are held, want those of three programs; the contexts are %+v", held, dev.Contexts())
 			}
 		})
 	}

@@ -15,9 +15,6 @@ const (
 	// A plugin may send this many messages that the device did not ask for.
 	floodRate  = 5000 // a second
 	floodBurst = 20000
-
-	// maxMarks is far above one for each ring, and bounds the device's memory.
-	maxMarks = 4096
 )
 
 // breach blames the plugin, which ends it.
@@ -88,7 +85,7 @@ func (l *link) handle(m renderer.Message) (asked bool, err error) {
 	d := l.d
 	d.mu.Lock()
 	defer d.mu.Unlock()
-	defer d.shed()
+	defer d.enforceQueueLimits()
 	switch m := m.(type) {
 	case *renderer.Pong:
 		if asked = l.ping != 0 && m.Seq == l.ping; asked {
@@ -113,6 +110,17 @@ func (l *link) handle(m renderer.Message) (asked bool, err error) {
 		if c := l.contexts[m.Context]; c != nil {
 			d.withdraw(c, m.BlobID)
 		}
+	case *renderer.Hold:
+		if m.Key == 0 || m.Key > d.serial {
+			return false, breach(fmt.Sprintf("it holds memory %d, which it was never given", m.Key))
+		}
+		if c := l.contexts[m.Context]; c != nil {
+			d.holdMemory(c, m)
+		}
+	case *renderer.Release:
+		if c := l.contexts[m.Context]; c != nil {
+			asked = d.releaseHold(c, m.Key) // no more can come than there were holds
+		}
 	case *renderer.Recount:
 		if c := l.contexts[m.Context]; c != nil {
 			d.sendLimits(c, d.usage())
@@ -125,7 +133,9 @@ func (l *link) handle(m renderer.Message) (asked bool, err error) {
 		}
 	case *renderer.LimitReached:
 		if c := l.contexts[m.Context]; c != nil {
-			b := d.bound(c, m.Limit, d.usage())
+			total := d.usage()
+			d.sendLimits(c, total) // for a plugin that sends no Recount
+			b := d.bound(c, m.Limit, total)
 			if b.name == "" {
 				return false, breach(fmt.Sprintf("it names limit %d, which does not exist", m.Limit))
 			}
@@ -142,22 +152,4 @@ func pluginError(text string) error {
 		return nil
 	}
 	return errors.New(safetext.Escape(text))
-}
-
-// setMark ignores a mark that does not fit its resource: the guest may have
-// given that id to other memory while the message was on its way.
-func (c *context) setMark(m *renderer.Mark) error {
-	res, key := c.attached[m.Resource], mark{m.Resource, m.Offset}
-	switch {
-	case m.Offset%4 != 0:
-		return breach(fmt.Sprintf("a mark at offset %d is not aligned", m.Offset))
-	case m.Bits == 0:
-		delete(c.marks, key)
-	case res == nil || res.host == nil || res.host.kind != renderer.MemoryShared || m.Offset/4 >= res.host.Size()/4:
-	case len(c.marks) >= maxMarks:
-		return breach(fmt.Sprintf("it set more than %d marks", maxMarks))
-	default:
-		c.marks[key] = m.Bits
-	}
-	return nil
 }

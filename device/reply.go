@@ -17,10 +17,28 @@ import (
 type replies struct {
 	mu      sync.Mutex
 	all     map[*pending]struct{}
-	global  timeline // of fences without a ring index
-	fences  uint64   // answered
-	waiting int      // descriptors held by fences that wait for plugins on contexts' timelines
+	lines   map[lineID]*timeline // those that are not empty
+	fences  uint64               // answered
 	latency histogram
+
+	// Of the fences on contexts' timelines:
+	perContext  map[uint32]uint64
+	descriptors uint64
+}
+
+// A lineID names a timeline: one of a context's, or if it is zero the device's own.
+// It holds the context's id, since a fence may arrive before its context is made.
+type lineID struct {
+	onRing  bool
+	ring    uint8
+	context uint32
+}
+
+func (r *request) line() lineID {
+	if !r.onRing() {
+		return lineID{}
+	}
+	return lineID{true, r.header.RingIdx, r.header.CtxID}
 }
 
 // A timeline is a queue of fenced replies, guarded by replies.mu.
@@ -31,24 +49,26 @@ type pending struct {
 	cmd    Command
 	header virtiogpu.Header
 	since  time.Time
+	line   lineID // if it is fenced
 
 	// The rest is guarded by replies.mu.
 	result virtiogpu.Type
 	reply  []byte
 	ready  bool
-	line   *timeline
 	next   *pending
 
+	// For the limits on fences:
+	descriptors uint64
+	checks      int // at which it was pending
+
 	// For a fence that a plugin is to retire:
-	owner  *contextFences
-	ring   uint32
-	seq    uint64
-	pinned int // descriptors that count against Limits.Fences
+	owner *contextFences
+	ring  uint32
+	seq   uint64
 }
 
 // contextFences is the part of a context that replies.mu guards.
 type contextFences struct {
-	lines   [virtiogpu.MaxTimelines]timeline
 	waiting []*pending // for the plugin, by seq
 	lastSeq uint64
 	latency histogram
@@ -72,36 +92,46 @@ func (q *replies) complete(cmd Command, asked virtiogpu.Header, result virtiogpu
 	cmd.Complete(reply)
 }
 
-// send answers r as soon as all before it on line are answered.
-func (q *replies) send(r *request, line *timeline) {
+// send answers r as soon as all before it on its timeline are answered.
+func (q *replies) send(r *request) {
 	q.mu.Lock()
 	defer q.mu.Unlock()
-	if line == nil || line.first == nil {
+	if r.place == nil && (!r.fenced() || q.lines[r.line()] == nil) {
 		q.complete(r.cmd, r.header, r.result, r.reply)
 		return
 	}
-	q.add(r, line).ready = true
+	q.free(q.add(r))
 }
 
-func (q *replies) hold(r *request, line *timeline) *pending {
+func (q *replies) hold(r *request) *pending {
 	q.mu.Lock()
 	defer q.mu.Unlock()
-	return q.add(r, line)
+	return q.add(r)
 }
 
-func (q *replies) add(r *request, line *timeline) *pending {
-	p := &pending{cmd: r.cmd, header: r.header, since: time.Now(), result: r.result, reply: slices.Clone(r.reply), line: line}
+// add stores r's reply, in the place that r has already or at the end of its timeline.
+func (q *replies) add(r *request) *pending {
+	if p := r.place; p != nil {
+		p.result, p.reply = r.result, slices.Clone(r.reply)
+		return p
+	}
+	p := &pending{cmd: r.cmd, header: r.header, since: time.Now(), result: r.result, reply: slices.Clone(r.reply), line: r.line()}
 	if q.all == nil {
-		q.all = map[*pending]struct{}{}
+		q.all, q.lines, q.perContext = map[*pending]struct{}{}, map[lineID]*timeline{}, map[uint32]uint64{}
 	}
 	q.all[p] = struct{}{}
-	if line != nil {
-		if line.first == nil {
-			line.first = p
-		} else {
-			line.last.next = p
-		}
-		line.last = p
+	if !r.fenced() {
+		return p
+	}
+	if line := q.lines[p.line]; line != nil {
+		line.last.next, line.last = p, p
+	} else {
+		q.lines[p.line] = &timeline{p, p}
+	}
+	if p.line.onRing {
+		p.descriptors = uint64(p.cmd.Descriptors())
+		q.descriptors += p.descriptors
+		q.perContext[p.line.context]++
 	}
 	return p
 }
@@ -126,23 +156,29 @@ func (q *replies) free(p *pending) {
 		return // a reset came first
 	}
 	p.ready = true
-	line := p.line
-	if line == nil {
+	if p.header.Flags&virtiogpu.FlagFence == 0 {
 		q.deliver(p)
 		return
 	}
+	line := q.lines[p.line]
 	for line.first != nil && line.first.ready {
 		q.deliver(line.first)
 		line.first = line.first.next
 	}
 	if line.first == nil {
-		line.last = nil
+		delete(q.lines, p.line)
 	}
 }
 
 func (q *replies) deliver(p *pending) {
 	q.complete(p.cmd, p.header, p.result, p.reply)
 	delete(q.all, p)
+	if id := p.line.context; p.line.onRing {
+		q.descriptors -= p.descriptors
+		if q.perContext[id]--; q.perContext[id] == 0 {
+			delete(q.perContext, id)
+		}
+	}
 	if p.owner != nil {
 		held := time.Since(p.since)
 		q.latency.add(held)
@@ -150,16 +186,12 @@ func (q *replies) deliver(p *pending) {
 	}
 }
 
-// await leaves p for the plugin to retire, as fence seq of the given timeline.
-func (q *replies) await(p *pending, f *contextFences, ring uint32, seq uint64, limited bool) {
+// awaitRetire leaves p for the plugin to retire, as fence seq of the given timeline.
+func (q *replies) awaitRetire(p *pending, f *contextFences, ring uint32, seq uint64) {
 	q.mu.Lock()
 	defer q.mu.Unlock()
 	p.owner, p.ring, p.seq = f, ring, seq
 	f.waiting, f.lastSeq = append(f.waiting, p), seq
-	if limited {
-		p.pinned = p.cmd.Descriptors()
-		q.waiting += p.pinned
-	}
 }
 
 // retire releases the fences of a timeline up to seq, and returns how many there
@@ -185,26 +217,17 @@ func (q *replies) retireIf(f *contextFences, done func(*pending) bool) int {
 		if !done(p) {
 			return false
 		}
-		q.waiting -= p.pinned
 		q.free(p)
 		return true
 	})
 	return before - len(f.waiting)
 }
 
-// count returns how many fences wait for f's plugin, and how many descriptors
-// those of all contexts hold.
-func (q *replies) count(f *contextFences) (own, total uint64) {
-	q.mu.Lock()
-	defer q.mu.Unlock()
-	return uint64(len(f.waiting)), uint64(q.waiting)
-}
-
 // forget drops every pending reply unsent.
 func (q *replies) forget() {
 	q.mu.Lock()
 	defer q.mu.Unlock()
-	q.all, q.global = nil, timeline{}
+	q.all, q.lines, q.perContext, q.descriptors = nil, nil, nil, 0
 }
 
 // Fences lists the pending fences, oldest first.

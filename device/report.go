@@ -16,6 +16,9 @@ type Info struct {
 	Contexts    int
 	Resources   int
 	Outputs     []OutputInfo
+	Renderers   int  // processes, or connections to plugins that listen
+	BlobFiles   int  // descriptors that blobs and exports hold
+	Off3D       bool // see Device.Set3D
 }
 
 // OutputInfo describes one output.
@@ -35,7 +38,7 @@ type CapsetInfo struct {
 type ContextState string
 
 // The states of a context. The last three are final: the context stays listed,
-// with no renderer, until the guest destroys it.
+// with no renderer, until the guest destroys it, and then moves to EndedContexts.
 const (
 	ContextIdle    ContextState = "idle" // never used, so no renderer was started
 	ContextRunning ContextState = "running"
@@ -50,16 +53,21 @@ type ContextInfo struct {
 	Name          string // the guest's, with unprintable characters escaped
 	Capset        capset.ID
 	State         ContextState
-	Cause         string // why it reached a final state
-	PID           int    // of its renderer, or 0
+	Cause         string    // why it reached a final state
+	Signal        string    // that ended its renderer, such as "SIGSEGV"
+	LastCall      string    // when it reached a final state, if the renderer told
+	Ended         time.Time // when it reached a final state
+	Gone          bool      // the guest has destroyed it
+	PID           int       // of its renderer, or 0
 	Created       time.Time
-	Memory        uint64 // its blobs, and what its renderer holds on host and GPU
+	Memory        uint64 // bytes that count against Limits.ContextMemory
 	Resources     int
 	Objects       uint64
 	Rings         uint64
 	PendingFences int
 	Calls         uint64
 	Frames        uint64
+	GPUTime       time.Duration // if the renderer tells
 	FenceLatency  Latency
 	Tracing       bool
 }
@@ -131,6 +139,7 @@ type Event struct {
 	Name     string
 	Capset   capset.ID
 	Cause    string // of a crash or a hang
+	Signal   string // that ended the renderer, such as "SIGSEGV"
 	LastCall string // of a crash or a hang, if the renderer told
 	Limit    string // the limit's flag without dashes, such as "context-memory"
 	Value    uint64 // that limit's value

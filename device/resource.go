@@ -3,6 +3,7 @@ package device
 import (
 	"crypto/rand"
 	"fmt"
+	"slices"
 
 	"golang.org/x/sys/unix"
 
@@ -43,8 +44,9 @@ type resource struct {
 	mappable bool
 	mapping  *mapping
 
-	creator  *context // pays for it, even once destroyed; may be nil
-	charged  uint64
+	creator  *context // may be nil, or destroyed
+	charged  uint64   // to the VM; a host blob has an allocation instead
+	inRAM    bool     // that charge is for the host's RAM
 	contexts map[*context]struct{}
 }
 
@@ -79,6 +81,8 @@ func (d *Device) roomForResource(id uint32, c *context) error {
 func (d *Device) addResource(res *resource) {
 	res.serial, res.contexts = d.nextSerial(), map[*context]struct{}{}
 	d.resources[res.id] = res
+	at, _ := slices.BinarySearch(d.resourceIDs, res.id)
+	d.resourceIDs = slices.Insert(d.resourceIDs, at, res.id)
 }
 
 func outOfMemory(err error) error { return refuse(virtiogpu.ErrOutOfMemory, err.Error()) }
@@ -108,17 +112,17 @@ func (d *Device) createSurface(id uint32, kind string, width, height, format uin
 	if size > maxSurface {
 		return refuse(virtiogpu.ErrOutOfMemory, fmt.Sprintf("%dx%d pixels are over the %d bytes that a surface may have", width, height, maxSurface))
 	}
-	if err := d.chargeRAM(nil, size); err != nil {
+	res := &resource{id: id, kind: kind, size: size, layout: l}
+	if err := d.chargeFor(res, size, true); err != nil {
 		return err
 	}
-	res := &resource{id: id, kind: kind, size: size, layout: l, charged: size}
 	if size <= heapPixels {
 		res.pixels = make([]byte, size)
 	} else {
 		var err error
 		res.pixels, err = unix.Mmap(-1, 0, int(size), unix.PROT_READ|unix.PROT_WRITE, unix.MAP_PRIVATE|unix.MAP_ANONYMOUS)
 		if err != nil {
-			d.refundRAM(nil, size)
+			d.refundFor(res)
 			return outOfMemory(err)
 		}
 	}
@@ -180,7 +184,7 @@ func (d *Device) createHostBlob(r *request, res *resource, m virtiogpu.ResourceC
 	if err != nil {
 		return err
 	}
-	res.creator, res.charged, res.layout = c, res.host.Size(), res.host.layout()
+	res.creator, res.layout = c, res.host.layout()
 	res.mappable = m.BlobFlags&virtiogpu.BlobFlagMappable != 0
 	d.addResource(res)
 	d.attach(c, res)
@@ -191,31 +195,18 @@ func (d *Device) allocate(c *context, size uint64) (*hostMemory, error) {
 	if err := d.roomInContext(c); err != nil {
 		return nil, err
 	}
-	if err := d.chargeRAM(c, size); err != nil {
+	if err := d.roomForMemory(c, size); err != nil { // names the limit, however large the size
 		return nil, err
 	}
-	memory, err := blob.New(size)
-	if err == nil {
-		err = d.host.roomForFile(memory)
-	}
+	memory, err := blob.New(size) // which has no pages yet
 	if err != nil {
-		memory.Release()
-		d.refundRAM(c, size)
 		return nil, outOfMemory(err)
 	}
-	return &hostMemory{Memory: memory, kind: renderer.MemoryShared}, nil
-}
-
-// claim hands over an export, and with it the charge for its memory.
-func (c *context) claim(blobID, size uint64) (*hostMemory, error) {
-	h := c.exports[blobID]
-	if h == nil {
-		return nil, invalid(fmt.Sprintf("nothing is exported as blob %d", blobID))
+	h := &hostMemory{Memory: memory, kind: renderer.MemoryShared}
+	if err := d.admit(c, h); err != nil {
+		memory.Release()
+		return nil, err
 	}
-	if size > blob.PageAlign(h.Size()) {
-		return nil, invalid(fmt.Sprintf("blob %d has %d bytes, not %d", blobID, h.Size(), size))
-	}
-	delete(c.exports, blobID)
 	return h, nil
 }
 
@@ -241,15 +232,13 @@ func (d *Device) freeResource(res *resource) {
 		d.detach(c, res)
 	}
 	delete(d.resources, res.id)
+	at, _ := slices.BinarySearch(d.resourceIDs, res.id)
+	d.resourceIDs = slices.Delete(d.resourceIDs, at, at+1)
 	res.forgetKept()
 	d.dropBacking(res)
-	if res.pixels != nil || res.kind == kindShared {
-		d.refundRAM(res.creator, res.charged)
-	} else {
-		d.refund(res.creator, res.charged)
-	}
+	d.refundFor(res)
 	if res.host != nil {
-		res.host.Release()
+		d.releaseMemory(res.host)
 	}
 	if len(res.pixels) > heapPixels {
 		_ = unix.Munmap(res.pixels) // fails only for memory that is not a mapping

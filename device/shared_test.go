@@ -3,6 +3,7 @@ package device_test
 import (
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/nereid-gpu/nereid/device"
 	gpu "github.com/nereid-gpu/nereid/internal/proto/virtiogpu"
@@ -90,6 +91,9 @@ func (p *process) catchUp(submits int) {
 				seen++
 			}
 		case *renderer.Fence:
+			if m.Context == 0 {
+				continue
+			}
 			if seen != submits {
 				p.t.Errorf("%d of the bystander's %d submits came", seen, submits)
 			}
@@ -104,8 +108,10 @@ func (p *process) catchUp(submits int) {
 
 func TestFloodWithNoContextEndsThePlugin(t *testing.T) {
 	g, p := withKeeper(t)
-	for g.context(bystander).State == device.ContextRunning {
-		g.do(create3D(1, gpu.FormatB8G8R8A8, 1, 1), unref(1))
+	g.SetLimits(device.Limits{Resources: 8, HangTimeout: time.Hour})
+	g.do(create3D(1, gpu.FormatB8G8R8A8, 32, 32), attachBacking(1, g.alloc(page).entries...))
+	for n := 0; n < 6000 && g.context(bystander).State == device.ContextRunning; n++ {
+		g.do(transfer2D(1, whole, 0))
 	}
 	p.wantKilled()
 }

@@ -2,7 +2,9 @@ package device
 
 import (
 	"cmp"
+	"math"
 	"slices"
+	"time"
 )
 
 // Info describes the device.
@@ -12,7 +14,7 @@ func (d *Device) Info() Info {
 	info := Info{
 		Paused: d.paused, HostMemory: d.cfg.HostMemory, Mapped: d.window.Used(), Memory: d.usage().memory,
 		RefreshRate: d.cfg.RefreshRate, Contexts: len(d.contexts), Resources: len(d.resources),
-		Outputs: make([]OutputInfo, len(d.scanouts)),
+		Outputs: make([]OutputInfo, len(d.scanouts)), Renderers: len(d.running), BlobFiles: d.account.files, Off3D: d.off3D,
 	}
 	for i, out := range d.scanouts {
 		if out.resource != nil {
@@ -54,10 +56,12 @@ func (d *Device) describeContext(c *context) ContextInfo {
 	info := ContextInfo{
 		ID: c.id, Name: c.name, Capset: c.set.ID, State: c.state, Cause: c.cause, Created: c.created,
 		Memory: used.memory, Resources: len(c.attached), Objects: used.objects, Rings: uint64(len(c.marks)),
-		Calls: c.calls, Frames: c.frames, Tracing: d.tracing(c),
+		Calls: c.calls, Frames: c.frames, GPUTime: c.gpuTime, Tracing: d.tracing(c),
+		Signal: c.signal, LastCall: c.lastCall, Ended: c.at,
 	}
 	if c.link != nil {
 		info.PID, info.Calls, info.Frames = c.link.pid, c.status.Calls.Load(), max(c.frames, c.status.Frames.Load())
+		info.GPUTime = time.Duration(c.status.GPUTime.Load())
 	}
 	d.replies.mu.Lock()
 	defer d.replies.mu.Unlock()
@@ -66,14 +70,29 @@ func (d *Device) describeContext(c *context) ContextInfo {
 }
 
 // Resources lists the resources by id.
-func (d *Device) Resources() []ResourceInfo {
-	d.mu.Lock()
-	list := make([]ResourceInfo, 0, len(d.resources))
-	for _, res := range d.resources {
-		list = append(list, res.info())
+func (d *Device) Resources() []ResourceInfo { return d.ResourcesAfter(0, math.MaxInt) }
+
+// ResourcesAfter lists, by id, the first n resources whose ids are above after.
+// The guest's commands run meanwhile, so a long list is not of one moment.
+func (d *Device) ResourcesAfter(after uint32, n int) []ResourceInfo {
+	const chunk = 128 // listed in one hold of the lock
+	list := []ResourceInfo{}
+	for len(list) < n {
+		want, had := min(n-len(list), chunk), len(list)
+		list = slices.Grow(list, want)
+		d.mu.Lock()
+		at, found := slices.BinarySearch(d.resourceIDs, after)
+		if found {
+			at++
+		}
+		for _, after = range d.resourceIDs[at:min(at+want, len(d.resourceIDs))] {
+			list = append(list, d.resources[after].info())
+		}
+		d.mu.Unlock()
+		if len(list) < had+want {
+			break
+		}
 	}
-	d.mu.Unlock()
-	slices.SortFunc(list, func(a, b ResourceInfo) int { return cmp.Compare(a.ID, b.ID) })
 	return list
 }
 

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/nereid-gpu/nereid/capset"
 	"github.com/nereid-gpu/nereid/internal/proto/virtiogpu"
 	"github.com/nereid-gpu/nereid/renderer"
 )
@@ -20,21 +21,14 @@ func (d *Device) submit(r *request, m virtiogpu.Submit3D) error {
 	if c.set.plugin == nil && !c.failed() {
 		return d.runVirgl(r, c, payload)
 	}
-
-	var ring uint32
-	if r.onRing() {
-		ring = uint32(r.header.RingIdx)
+	if c.set.ID == capset.Neptune {
+		c.noteRings(payload)
 	}
-	wait := r.fenced() && c.set.eager&(1<<ring) == 0
-	if wait && r.onRing() {
-		if err := d.roomForFence(c); err != nil {
-			// The refusal must not queue up behind the fences that caused it.
-			r.held = true
-			r.answer(d.failure(r.header, err))
-			d.replies.send(r, nil)
-			return nil
-		}
+	if !c.renders && c.servesVirgl() && !onlyCopies(payload) {
+		c.renders = true
+		d.enforce3D(c)
 	}
+	wait := c.waitsForRenderer(r)
 	if wait || len(payload) > 0 {
 		d.startContext(c)
 	}
@@ -52,27 +46,38 @@ func (d *Device) submit(r *request, m virtiogpu.Submit3D) error {
 		}
 	}
 	if wait {
-		d.fence(r, c, ring)
+		seq := d.nextSerial()
+		d.replies.awaitRetire(d.hold(r), &c.fences, r.ring(), seq)
+		c.link.send(&renderer.Fence{Context: c.wireID, Timeline: r.ring(), Seq: seq})
 	}
 	return nil
 }
 
-// roomForFence applies the limits on fences. They keep one program from filling
-// the control queue, which all share, with commands that are never answered.
-func (d *Device) roomForFence(c *context) error {
-	own, total := d.replies.count(&c.fences)
-	switch {
-	case own >= d.limits.ContextFences:
-		return d.overLimit(c, "context-fences", d.limits.ContextFences)
-	case total >= d.limits.Fences:
-		return d.overLimit(c, "fences", d.limits.Fences)
+func (c *context) servesVirgl() bool { return c.set.ID == capset.Virgl || c.set.ID == capset.Virgl2 }
+
+// onlyCopies reports whether a virgl stream does no more than Windows' kernel driver does.
+func onlyCopies(stream words) bool {
+	for len(stream) > 0 {
+		opcode, args, rest, ok := stream.next()
+		if !ok || !isSetType(opcode, args) && !isCopyRegion(opcode, args) {
+			return false
+		}
+		stream = rest
 	}
-	return nil
+	return true
 }
 
-// fence holds r until c's renderer retires it.
-func (d *Device) fence(r *request, c *context, ring uint32) {
-	seq := d.nextSerial()
-	d.replies.await(d.hold(r), &c.fences, ring, seq, r.onRing())
-	c.link.send(&renderer.Fence{Context: c.wireID, Timeline: ring, Seq: seq})
+// waitsForRenderer reports whether r, a submit, has a fence that c's renderer must retire.
+func (c *context) waitsForRenderer(r *request) bool {
+	return r.fenced() && c.set.eager&(1<<r.ring()) == 0
+}
+
+// failLostFence ends the context of a refused submit whose fence stands for the
+// renderer's work. Linux and Windows take any reply for a finished fence, and a
+// Neptune renderer that misses one pairs each later fence with the wrong event.
+func (d *Device) failLostFence(r *request, why error) {
+	c := d.contexts[r.header.CtxID]
+	if r.header.Type == virtiogpu.CmdSubmit3D && c != nil && r.ring() < virtiogpu.MaxTimelines && c.waitsForRenderer(r) {
+		d.failContext(c, ContextCrashed, fmt.Errorf("a submit with a fence was refused: %w", why))
+	}
 }

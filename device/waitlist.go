@@ -12,7 +12,8 @@ const maxWaiting = 16 << 20
 
 // A waitList keeps queue order while a command waits for a plugin. That command
 // claims what it names; a later one that names any of it waits too, and claims
-// in turn. All other commands go past.
+// in turn. All other commands go past, though a fence among them is answered only
+// after the earlier ones of its timeline.
 type waitList struct {
 	entries []*waiter // in queue order
 	claimed map[claim]struct{}
@@ -122,14 +123,14 @@ func (w *waitList) add(e *waiter) {
 	}
 }
 
-// own returns a copy of r that outlives the call that brought it, and takes over its reply.
-func (r *request) own() *request {
-	kept := &request{cmd: r.cmd, header: r.header, body: slices.Clone(r.body), arrived: r.arrived}
+// own returns a copy of r that outlives the call that brought it, and takes over
+// its reply. That keeps its place on its timeline, so no later fence overtakes it.
+func (d *Device) own(r *request) *request {
+	kept := &request{cmd: r.cmd, header: r.header, body: slices.Clone(r.body), arrived: r.arrived, place: d.hold(r)}
 	if kept.arrived.IsZero() {
-		kept.arrived = time.Now()
+		kept.arrived = d.clock.Now()
 	}
 	kept.answer(virtiogpu.OKNoData)
-	r.held = true
 	return kept
 }
 
@@ -137,15 +138,16 @@ func (d *Device) park(r *request) error {
 	if d.waiting.bytes+len(r.body) > maxWaiting {
 		return refuse(virtiogpu.ErrOutOfMemory, "too many commands wait for a renderer")
 	}
-	d.waiting.add(&waiter{needs: d.needsOf(r), request: r.own()})
+	d.waiting.add(&waiter{needs: d.needsOf(r), request: d.own(r)})
 	return nil
 }
 
 // begin makes later commands wait for one that goes on after its handler has
 // returned. The function that it returns answers that command, and lets them run.
+// The deadline is a time of Device.clock.
 func (d *Device) begin(r *request, resources ...uint32) (deadline time.Time, end func(error)) {
 	r.body = nil
-	kept, e := r.own(), new(waiter)
+	kept, e := d.own(r), new(waiter)
 	e.needs.claims = []claim{{claimContextUse, r.header.CtxID}}
 	for _, id := range resources {
 		e.needs.add(claimResource, id)

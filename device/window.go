@@ -53,7 +53,7 @@ func (d *Device) mapBlob(r *request, m virtiogpu.ResourceMapBlob) error {
 			res.mapping = nil
 			d.window.Free(place.offset)
 		}
-		d.settle(reply, fmt.Errorf("mapping resource %d: %w", res.id, err))
+		d.releaseReply(reply, fmt.Errorf("mapping resource %d: %w", res.id, err))
 	}})
 	return nil
 }

@@ -68,6 +68,8 @@ func (l *Limits) code(c *coder) {
 }
 
 // SetLimits replaces a context's limits. What the context holds already stays.
+// A plugin that announced OwnsResources also gets one for context 0, whose Memory
+// bounds the ProcessMemory of all its contexts together.
 type SetLimits struct {
 	Context uint32
 	Limits  Limits

@@ -31,11 +31,14 @@ type CreateResource struct {
 	Target, Format, Bind                 uint32
 	Width, Height, Depth                 uint32
 	ArraySize, LastLevel, Samples, Flags uint32
+	// Size is the bytes that the device counts for the resource.
+	Size uint64
 }
 
 func (m *CreateResource) code(c *coder) messageType {
 	c.u32(&m.Resource, &m.Target, &m.Format, &m.Bind, &m.Width, &m.Height, &m.Depth,
 		&m.ArraySize, &m.LastLevel, &m.Samples, &m.Flags)
+	c.added(&m.Size)
 	return typeCreateResource
 }
 

@@ -16,6 +16,14 @@ type Source interface {
 	Open(ctx context.Context) (Process, error)
 }
 
+// A ProgramSource is a Source that keeps files, such as a shader cache, for each
+// guest program. The device uses OpenFor for a process that serves one context.
+type ProgramSource interface {
+	Source
+	// OpenFor is Open for the context of that name. The guest chose the name.
+	OpenFor(ctx context.Context, program string) (Process, error)
+}
+
 // A Process is the far end of a connection. Its owner must call Kill in the
 // end, and then Wait. All methods are safe for concurrent use.
 type Process interface {
@@ -26,7 +34,8 @@ type Process interface {
 	// it. It never blocks and may be called again.
 	Kill()
 	// Wait blocks until the process has ended, or Kill has been called on one
-	// that the Source did not start. It says how: nil for a clean exit.
+	// that the Source did not start. It says how: nil for a clean exit. An
+	// error with a method Signal() syscall.Signal names the signal that ended it.
 	Wait() error
 }
 

@@ -26,6 +26,7 @@ type Limits struct {
 	ContextRings     *uint64        `json:"context-rings,omitempty"     placeholder:"N"    help:"Command rings of one context."`
 	ContextFences    *uint64        `json:"context-fences,omitempty"    placeholder:"N"    help:"Pending fences of one context."`
 	CommandSize      *bytesize.Size `json:"command-size,omitempty"      placeholder:"SIZE" help:"Size of one command."`
+	TraceSize        *bytesize.Size `json:"trace-size,omitempty"        placeholder:"SIZE" help:"Size of one trace."`
 	HangTimeout      *Seconds       `json:"hang-timeout,omitempty"      placeholder:"TIME" help:"Time without a sign of life after which a renderer has hung."`
 	CopyTimeout      *Seconds       `json:"copy-timeout,omitempty"      placeholder:"TIME" help:"Time that a command waits for a copy to or from GPU memory."`
 }
@@ -45,6 +46,7 @@ func LimitsOf(l device.Limits) Limits {
 		ContextRings:     &l.ContextRings,
 		ContextFences:    &l.ContextFences,
 		CommandSize:      new(bytesize.Size(l.CommandSize)),
+		TraceSize:        new(bytesize.Size(l.TraceSize)),
 		HangTimeout:      new(Seconds(l.HangTimeout)),
 		CopyTimeout:      new(Seconds(l.CopyTimeout)),
 	}
@@ -57,7 +59,10 @@ func (l Limits) Apply(base device.Limits) (device.Limits, error) {
 		name  string
 		size  *bytesize.Size
 		least bytesize.Size
-	}{{"memory", l.Memory, 1 << 20}, {"context-memory", l.ContextMemory, 1 << 20}, {"command-size", l.CommandSize, 4 << 10}} {
+	}{
+		{"memory", l.Memory, 1 << 20}, {"context-memory", l.ContextMemory, 1 << 20}, {"command-size", l.CommandSize, 4 << 10},
+		{"trace-size", l.TraceSize, 1 << 20},
+	} {
 		if m.size != nil && *m.size < m.least {
 			return device.Limits{}, fmt.Errorf("the limit %s must be %s or more, not %d bytes; give a unit, as in 512M", m.name, m.least, *m.size)
 		}
@@ -78,6 +83,7 @@ func (l Limits) Apply(base device.Limits) (device.Limits, error) {
 		{"context-rings", l.ContextRings, &base.ContextRings},
 		{"context-fences", l.ContextFences, &base.ContextFences},
 		{"command-size", (*uint64)(l.CommandSize), &base.CommandSize},
+		{"trace-size", (*uint64)(l.TraceSize), &base.TraceSize},
 	} {
 		if m.from == nil {
 			continue
