@@ -9,7 +9,7 @@ FUZZTIME ?= 30s
 # are gone, and can then no longer tell which files are generated.
 export GOLANGCI_LINT_CACHE = $(or $(XDG_CACHE_HOME),$(HOME)/.cache)/nereid/lint$(CURDIR)
 
-.PHONY: build rig test lint fuzz clean help
+.PHONY: build rig test test-quick lint fuzz clean help
 
 build: ## Put the programs in bin/
 	CGO_ENABLED=0 $(GO) build -o bin/ ./cmd/nereid ./cmd/nereid-lab
@@ -18,8 +18,12 @@ build: ## Put the programs in bin/
 rig: ## Build the Debian root that tests and the demo run in
 	@bin/rig --prepare
 
-test: rig ## Run every test, guests included (PACKAGES, TESTFLAGS)
-	$(GO) test -count=1 -timeout=20m $(TESTFLAGS) $(PACKAGES)
+test: rig ## Run the test suite, guests included (PACKAGES, TESTFLAGS)
+	$(GO) test -count=1 -timeout=30m $(TESTFLAGS) $(PACKAGES)
+
+test-quick: ## Run the tests that need no guest and take little time (PACKAGES)
+	@bin/rig --prepare root
+	$(GO) test -count=1 -short $(PACKAGES)
 
 lint: ## Run gofmt, go vet and golangci-lint (PACKAGES)
 	@! gofmt -l $$($(GO) list -f '{{.Dir}}/*.go' $(PACKAGES)) | sed 's/$$/: needs gofmt/' | grep .

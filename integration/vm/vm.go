@@ -52,6 +52,9 @@ func Start(tb testing.TB, c Config) *VM {
 // PowerOn starts a VM and returns as soon as QEMU answers. WaitBoot waits for the guest.
 func PowerOn(tb testing.TB, c Config) *VM {
 	tb.Helper()
+	if testing.Short() {
+		tb.Skip("boots a guest")
+	}
 	v := &VM{Dir: testenv.TempDir(tb)}
 	args := c.machineArgs(tb, v.Dir)
 	agent, err := net.Listen("unix", filepath.Join(v.Dir, agentSocket))

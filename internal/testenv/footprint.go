@@ -1,13 +1,6 @@
 package testenv
 
-import (
-	"bytes"
-	"fmt"
-	"os"
-	"path/filepath"
-	"strconv"
-	"strings"
-)
+import "github.com/prometheus/procfs"
 
 // Footprint is what a process holds that can leak.
 type Footprint struct {
@@ -20,17 +13,21 @@ type Footprint struct {
 
 // FootprintOf looks at a running process.
 func FootprintOf(pid int) (Footprint, error) {
-	descriptors, err := os.ReadDir(fmt.Sprintf("/proc/%d/fd", pid))
+	process, err := procfs.NewProc(pid)
 	if err != nil {
 		return Footprint{}, err
 	}
-	maps, err := os.ReadFile(fmt.Sprintf("/proc/%d/maps", pid))
+	descriptors, err := process.FileDescriptorsLen()
 	if err != nil {
 		return Footprint{}, err
 	}
-	f := Footprint{Descriptors: len(descriptors), Processes: len(Descendants(pid))}
-	for line := range strings.Lines(string(maps)) {
-		if fields := strings.Fields(line); len(fields) > 1 && strings.HasSuffix(fields[1], "s") {
+	maps, err := process.ProcMaps()
+	if err != nil {
+		return Footprint{}, err
+	}
+	f := Footprint{Descriptors: descriptors, Processes: len(Descendants(pid))}
+	for _, m := range maps {
+		if m.Perms.Shared {
 			f.Mappings++
 		}
 	}
@@ -40,17 +37,10 @@ func FootprintOf(pid int) (Footprint, error) {
 // Descendants lists the children of a process, their children, and so on.
 func Descendants(pid int) []int {
 	children := map[int][]int{}
-	paths, _ := filepath.Glob("/proc/[0-9]*/stat") // the pattern is well-formed
-	for _, path := range paths {
-		stat, err := os.ReadFile(path)
-		if err != nil {
-			continue // it has just ended
-		}
-		// The state and the parent follow the name, which may hold anything.
-		if fields := strings.Fields(string(stat[bytes.LastIndexByte(stat, ')')+1:])); len(fields) > 1 {
-			child, _ := strconv.Atoi(filepath.Base(filepath.Dir(path)))
-			parent, _ := strconv.Atoi(fields[1])
-			children[parent] = append(children[parent], child)
+	all, _ := procfs.AllProcs() // without /proc, no process has children
+	for _, process := range all {
+		if stat, err := process.Stat(); err == nil { // or else it has just ended
+			children[stat.PPID] = append(children[stat.PPID], stat.PID)
 		}
 	}
 	found := children[pid]

@@ -7,6 +7,8 @@ package testenv
 
 import (
 	"bytes"
+	"cmp"
+	"crypto/sha256"
 	"fmt"
 	"os"
 	"os/exec"
@@ -29,22 +31,44 @@ var root = sync.OnceValue(func() string {
 // Root returns the top folder of the checkout.
 func Root() string { return root() }
 
+// sharedSums has the SHA-256 sums of upstream's test data. The generator checks the registry's.
+var sharedSums = map[string]string{
+	"neptune/vectors.jsonl":   "0760e87bb56c67a6796af6f1fe1c3c40442d2076119691387443f5f6fbd699af",
+	"neptune/draw-stream.bin": "4026bbc39faddf9ada7ad2cce1a05a8cdc898ffdcd86fd0ae3d6b6ae91bcfa50",
+}
+
 // Shared returns the path of a file in the folder that NEREID_SHARED names, by default ../shared
-// from the checkout. It skips the test if the file is absent.
+// from the checkout. It skips the test only if that variable is unset and the default folder does
+// not exist. Otherwise a file that is missing or altered fails the test.
 func Shared(tb testing.TB, elem ...string) string {
 	tb.Helper()
-	dir := os.Getenv("NEREID_SHARED")
-	if dir == "" {
-		dir = filepath.Join("..", "shared")
-	}
+	named := os.Getenv("NEREID_SHARED")
+	dir := cmp.Or(named, filepath.Join("..", "shared"))
 	if !filepath.IsAbs(dir) {
 		dir = filepath.Join(Root(), dir)
 	}
-	path := filepath.Join(dir, filepath.Join(elem...))
-	if _, err := os.Stat(path); err != nil {
+	if _, err := os.Stat(dir); err != nil && named == "" {
 		tb.Skipf("needs upstream's protocol data; set NEREID_SHARED to the folder that holds neptune/: %v", err)
 	}
-	return path
+	name := filepath.Join(elem...)
+	if err := checkShared(dir, name); err != nil {
+		tb.Fatalf("upstream's protocol data: %v", err)
+	}
+	return filepath.Join(dir, name)
+}
+
+func checkShared(dir, name string) error {
+	path := filepath.Join(dir, name)
+	want, ok := sharedSums[name]
+	if !ok {
+		_, err := os.Stat(path)
+		return err
+	}
+	data, err := os.ReadFile(path)
+	if got := fmt.Sprintf("%x", sha256.Sum256(data)); err == nil && got != want {
+		return fmt.Errorf("%s has the SHA-256 sum %s, not %s", path, got, want)
+	}
+	return err
 }
 
 // TempDir is like tb.TempDir, but the path is short enough for a Unix socket whatever the test's name.

@@ -11,6 +11,7 @@ import (
 	"os"
 	"os/exec"
 	"regexp"
+	"runtime/pprof"
 	"slices"
 	"strconv"
 	"testing"
@@ -28,12 +29,8 @@ var (
 	play      = flag.Bool("play", false, "play the seed in this process")
 )
 
-// A seed may well ask the GPU for hours of drawing. That is its own context's
-// loss, and no fault of the checks.
-const (
-	patience = 30 * time.Second
-	exitSlow = 3
-)
+// exitSlow is the status of a seed that has run out of time. That may be a deadlock, so it fails the test.
+const exitSlow = 3
 
 func TestMain(m *testing.M) {
 	testenv.EnterRig()
@@ -41,7 +38,10 @@ func TestMain(m *testing.M) {
 	if !*play {
 		os.Exit(m.Run())
 	}
-	time.AfterFunc(patience, func() { os.Exit(exitSlow) })
+	time.AfterFunc(3*testenv.Patience, func() {
+		_ = pprof.Lookup("goroutine").WriteTo(os.Stdout, 1) // the status tells the rest
+		os.Exit(exitSlow)
+	})
 	library, err := dxvk.Open(dxvk.Options{GPU: "llvmpipe"})
 	if err == nil {
 		err = playSeed(library, *firstSeed)
@@ -59,6 +59,9 @@ var deadly = []uint64{1004, 1005, 1023, 1134, 1142}
 
 func TestHostileCalls(t *testing.T) {
 	all := slices.Clone(deadly)
+	if testing.Short() {
+		all = nil
+	}
 	for i := range *seeds {
 		all = append(all, *firstSeed+i)
 	}
@@ -67,7 +70,7 @@ func TestHostileCalls(t *testing.T) {
 			out, err := exec.CommandContext(t.Context(), "/proc/self/exe", "-play",
 				fmt.Sprint("-seed=", seed), fmt.Sprint("-calls=", *calls), fmt.Sprint("-step=", *step)).CombinedOutput()
 			if exit, ok := errors.AsType[*exec.ExitError](err); ok && exit.ExitCode() == exitSlow {
-				t.Skip("the seed keeps the GPU busy for too long")
+				t.Fatalf("the seed did not end; -play -seed=%d -step shows whether it is a deadlock or a huge draw\n%s", seed, out)
 			}
 			if err != nil {
 				out, _, _ = bytes.Cut(out, []byte("\ngoroutine "))
