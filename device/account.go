@@ -95,7 +95,7 @@ func (d *Device) roomForMemory(c *context, bytes uint64) error {
 	if c != nil && bytes > room(d.limits.ContextMemory, d.usageOf(c).memory) {
 		return d.overLimit(c, "context-memory", d.limits.ContextMemory)
 	}
-	if bytes > room(d.limits.Memory, d.usage().memory) {
+	if bytes > room(d.limits.Memory, d.usage().memory+d.screen.excess()) {
 		return d.overLimit(c, "memory", d.limits.Memory)
 	}
 	return nil

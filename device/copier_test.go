@@ -120,26 +120,3 @@ func TestCopierIsRestarted(t *testing.T) {
 		})
 	}
 }
-
-func TestOpaqueTextureOnScreen(t *testing.T) {
-	g, _, copier := desktop(t)
-	for range 10 { // all answered while the copier sits on the first
-		for _, res := range []uint32{opaque, opaque2} {
-			g.do(setScanoutBlob(res, 0, 32, 32, 0, 0), flush(res, whole))
-		}
-	}
-	copier.copy(receive[*renderer.Copy](copier))
-	g.shows(0, 32, 32, pattern(opaque))
-	copier.copy(receive[*renderer.Copy](copier))
-	g.shows(0, 32, 32, pattern(opaque2))
-
-	g.send(mapBlob(opaque, 0)).expect(t, gpu.ErrUnspec)
-
-	// A frame that comes too late does not cover a newer one.
-	g.do(flush(opaque2, whole), setScanout(0, primary, whole), flush(primary, whole))
-	copier.copy(receive[*renderer.Copy](copier))
-	blit := g.send(copyRegion(virglCtx, linear, 0, 0, opaque, whole))
-	copier.copy(receive[*renderer.Copy](copier))
-	blit.wait(t)
-	g.shows(0, 32, 32, pattern(primary))
-}

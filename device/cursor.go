@@ -44,6 +44,10 @@ func cursorPosition(m virtiogpu.UpdateCursor) image.Point {
 	return image.Pt(int(int32(m.X)), int(int32(m.Y)))
 }
 
+// clampHotSpot moves a coordinate into the cursor. Linux passes on any signed
+// value that a program gives, but viewers take only a hot spot inside the shape.
+func clampHotSpot(v uint32) int { return min(max(int(int32(v)), 0), virtiogpu.CursorSize-1) }
+
 func (d *Device) moveCursor(_ *request, m virtiogpu.UpdateCursor) error {
 	i, err := d.output(m.ScanoutID)
 	if err == nil {
@@ -66,10 +70,7 @@ func (d *Device) updateCursor(_ *request, m virtiogpu.UpdateCursor) error {
 	if err != nil {
 		return err
 	}
-	if m.HotX >= virtiogpu.CursorSize || m.HotY >= virtiogpu.CursorSize {
-		return invalid(fmt.Sprintf("hot spot (%d,%d) is outside the cursor", m.HotX, m.HotY))
-	}
-	hot := image.Pt(int(m.HotX), int(m.HotY))
+	hot := image.Pt(clampHotSpot(m.HotX), clampHotSpot(m.HotY))
 	if s.resource.opaque() {
 		d.cursors[i].change(s, hot)
 		d.screen.moveCursor(i, cursorPosition(m))

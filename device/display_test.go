@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"image"
 	"slices"
+	"strings"
 	"testing"
 	"time"
 
@@ -189,27 +190,54 @@ func (g *guest) preferredMode() gpu.Rect {
 	return rect(0, 0, uint32(d[2])|uint32(d[4]>>4)<<8, uint32(d[5])|uint32(d[7]>>4)<<8)
 }
 
+// The feature bits that drivers take.
+const (
+	tritonFeatures = gpu.FeatureVirgl | gpu.FeatureResourceUUID | gpu.FeatureResourceBlob | gpu.FeatureContextInit
+	linuxFeatures  = tritonFeatures | gpu.FeatureEDID
+)
+
+// askFor resizes the viewer's first output, and waits until the guest is told of want.
+func (g *guest) askFor(size image.Point, want gpu.Rect) {
+	g.t.Helper()
+	g.viewer.look(func() { g.viewer.modes[0].Rect.Max = size })
+	eventually(g.t, "the guest sees the new mode", func() bool {
+		info := g.displayInfo()
+		return info.Modes[0] == gpu.DisplayOne{Rect: want, Enabled: 1} && info.Modes[1].Enabled == 0 && g.preferredMode() == want
+	})
+}
+
 func TestViewerResizes(t *testing.T) {
 	for name, c := range map[string]struct {
-		large bool
-		asked image.Point
-		want  gpu.Rect
+		features uint64
+		large    bool
+		asked    image.Point
+		want     gpu.Rect
+		warnings int
 	}{
-		"ordinary":     {false, image.Pt(1600, 900), rect(0, 0, 1600, 900)},
-		"over 16 MiB":  {false, image.Pt(4000, 4000), rect(0, 0, 2048, 2048)},
-		"large modes":  {true, image.Pt(3840, 2160), rect(0, 0, 3840, 2160)},
-		"without size": {false, image.Point{}, rect(0, 0, 1280, 800)},
+		"ordinary":                 {tritonFeatures, false, image.Pt(1600, 900), rect(0, 0, 1600, 900), 0},
+		"4K on Linux":              {linuxFeatures, false, image.Pt(3840, 2160), rect(0, 0, 3840, 2160), 0},
+		"4K on Linux with no blob": {gpu.FeatureEDID, false, image.Pt(3840, 2160), rect(0, 0, 3840, 2160), 0},
+		"over 16 MiB on Windows":   {tritonFeatures, false, image.Pt(4000, 4000), rect(0, 0, 2048, 2048), 1},
+		"large modes on Windows":   {tritonFeatures, true, image.Pt(3840, 2160), rect(0, 0, 3840, 2160), 0},
+		"without size":             {linuxFeatures, false, image.Point{}, rect(0, 0, 1280, 800), 0},
 	} {
 		t.Run(name, func(t *testing.T) {
 			g := newGuest(t, device.Config{LargeModes: c.large, RefreshRate: 60, Outputs: 2})
+			g.SetDriverFeatures(c.features)
 			g.displayInfo()
-			g.viewer.look(func() { g.viewer.modes[0].Rect.Max = c.asked })
-			eventually(t, "the guest sees the new mode", func() bool {
-				info := g.displayInfo()
-				return info.Modes[0] == gpu.DisplayOne{Rect: c.want, Enabled: 1} && info.Modes[1].Enabled == 0 && g.preferredMode() == c.want
-			})
+			g.askFor(c.asked, c.want)
+			if n := strings.Count(g.logged(), "--large-modes"); n != c.warnings {
+				t.Errorf("the log names --large-modes %d times, want %d", n, c.warnings)
+			}
 		})
 	}
+}
+
+func TestResolutionHoldsUntilTheViewerAsksForAnother(t *testing.T) {
+	g := newGuest(t, device.Config{Resolution: image.Pt(1920, 1080), RefreshRate: 60})
+	g.askFor(image.Pt(1024, 768), rect(0, 0, 1920, 1080)) // the viewer's first size
+	g.askFor(image.Pt(800, 600), rect(0, 0, 800, 600))
+	g.askFor(image.Pt(1024, 768), rect(0, 0, 1024, 768))
 }
 
 func (g *guest) wantCursor(output int, want fakeCursor) {
@@ -248,6 +276,11 @@ func TestCursor(t *testing.T) {
 	g.do(guestBlob(2, 64*256, backing.entries...), guestBlob(3, page, backing.entries...), create2D(4, 1, 32, 32))
 	send(gpu.CmdUpdateCursor, gpu.UpdateCursor{ScanoutID: 1, ResourceID: 2}, gpu.OKNoData)
 	cursor = fakeCursor{visible: true, pixels: string(backing.read())}
+	want(cursor)
+
+	// Linux passes on a hot spot that is outside the shape.
+	send(gpu.CmdUpdateCursor, gpu.UpdateCursor{ScanoutID: 1, ResourceID: 2, HotX: 0xffff_ffff, HotY: 64}, gpu.OKNoData)
+	cursor.hot = image.Pt(0, 63)
 	want(cursor)
 
 	send(gpu.CmdUpdateCursor, gpu.UpdateCursor{ScanoutID: 2, ResourceID: 1}, gpu.ErrInvalidScanoutID)

@@ -6,18 +6,17 @@ import (
 	"flag"
 	"image"
 	"io"
+	"log/slog"
 	"net"
 	"os"
 	"slices"
 	"testing"
 	"time"
-	"unsafe"
-
-	"golang.org/x/sys/unix"
 
 	"github.com/nereid-gpu/nereid/device"
 	"github.com/nereid-gpu/nereid/internal/daemon/display"
 	gpu "github.com/nereid-gpu/nereid/internal/proto/virtiogpu"
+	"github.com/nereid-gpu/nereid/internal/sys/dmabuf"
 	"github.com/nereid-gpu/nereid/internal/sys/unixfd"
 	"github.com/nereid-gpu/nereid/renderer"
 )
@@ -59,7 +58,7 @@ func (g *guest) openConsole(t *testing.T) console {
 	must(t, err)
 	must(t, far.SetDeadline(time.Now().Add(patience)))
 	t.Cleanup(func() { _, _ = near.Close(), far.Close() })
-	g.SetDisplay(display.New(near))
+	g.SetDisplay(display.NewConsoles(display.Options{}, slog.New(slog.DiscardHandler)).Connect(near))
 	c := console{t, far}
 	c.expect(gpuGetDisplayInfo)
 	c.reply(gpuGetDisplayInfo, make([]uint32, 408/4)...)
@@ -113,6 +112,13 @@ func (c console) expectDamage(x, y, width, height uint32) {
 	c.reply(gpuDMABufUpdate)
 }
 
+// expectSurface takes the messages that give the console its size.
+func (c console) expectSurface(firstPixel []byte) {
+	c.t.Helper()
+	c.expect(gpuScanout, 0, 16, 16)
+	c.expectBytes(spell(gpuUpdate, 0, []uint32{0, 0, 0, 1, 1}, firstPixel))
+}
+
 // expectDMABuf takes the first whole frame from one of withDMABufs' blobs.
 func (c console) expectDMABuf(res int) {
 	c.t.Helper()
@@ -127,26 +133,19 @@ func (c console) expectDMABuf(res int) {
 func (c console) expectPixels(p paint) {
 	c.t.Helper()
 	pixels := encode(p, "BGRA", 16, 16, 64)
-	c.expect(gpuScanout, 0, 16, 16)
-	c.expectBytes(spell(gpuUpdate, 0, []uint32{0, 0, 0, 1, 1}, pixels[:4]))
+	c.expectSurface(pixels[:4])
 	c.expectBytes(spell(gpuUpdate, 0, []uint32{0, 0, 0, 16, 16}, pixels))
 }
 
 // newDMABuf turns the first textureSize bytes of a sealed memfd into a dma-buf.
 func newDMABuf(t *testing.T, memfd *os.File) *os.File {
-	const create = 0x40187542 // UDMABUF_CREATE
-	dev, err := os.OpenFile("/dev/udmabuf", os.O_RDWR, 0)
+	defer unixfd.Close(memfd)
+	dev, err := dmabuf.Open()
 	must(t, err)
-	defer unixfd.Close(dev, memfd)
-	arg := struct {
-		memfd, flags uint32
-		offset, size uint64
-	}{memfd: uint32(memfd.Fd()), size: textureSize}
-	fd, _, errno := unix.Syscall(unix.SYS_IOCTL, dev.Fd(), create, uintptr(unsafe.Pointer(&arg)))
-	if errno != 0 {
-		t.Fatalf("UDMABUF_CREATE: %v", errno)
-	}
-	return os.NewFile(fd, "dma-buf")
+	defer func() { _ = dev.Close() }()
+	buf, err := dev.Wrap(memfd, textureSize)
+	must(t, err)
+	return buf
 }
 
 // withDMABufs returns a guest that has the dma-bufs 1 and 2, and shows the first.
@@ -180,6 +179,7 @@ func TestDMABufsOnTheDisplaySocket(t *testing.T) {
 	g := withDMABufs(t, true)
 	c := g.openConsole(t)
 	c.negotiate(withOpenGL)
+	c.expectSurface(make([]byte, 4))
 	c.expectDMABuf(1)
 	if dump, err := g.Screendump(0); err != nil || !matches(dump, 16, 16, pattern(1)) {
 		t.Errorf("the screendump is not the dma-buf's picture: %v", err)
@@ -213,6 +213,8 @@ func TestDMABufsGoAsPixels(t *testing.T) {
 		c.expectBytes(spell(gpuUpdate, 0, []uint32{0, 0, 0, 16, 16}, encode(pattern(2), "BGRA", 16, 16, 64)))
 	})
 	t.Run("by default", func(t *testing.T) {
-		withDMABufs(t, false).openConsole(t).expectPixels(pattern(1))
+		c := withDMABufs(t, false).openConsole(t)
+		c.negotiate(withOpenGL)
+		c.expectPixels(pattern(1))
 	})
 }

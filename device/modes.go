@@ -1,6 +1,8 @@
 package device
 
 import (
+	"cmp"
+	"fmt"
 	"image"
 	"math"
 	"slices"
@@ -28,6 +30,9 @@ var defaultSize = image.Pt(1280, 800)
 
 // modeCache is guarded by screen.mu.
 type modeCache struct {
+	small    bool   // the driver gets no mode of over smallPixels
+	toldCut  bool   // the log has said so
+	first    []Mode // by output: the viewer's first answer, until it gives another
 	last     []Mode // the viewer's last answer, or nil
 	wanted   bool   // the viewer is to be asked
 	overdue  bool   // it is late, so nobody waits for it
@@ -103,7 +108,7 @@ func (v *viewer) askModes() error {
 	if extra(modes) && !extra(s.modes.last) {
 		s.log.Warn("the viewer has more outputs than the device; raise --outputs", "outputs", len(s.outputs))
 	}
-	s.modes.last, s.modes.overdue = modes, false
+	s.modes.update(modes)
 	again := s.modes.wanted // by a question that this answer may be too old for
 	s.mu.Unlock()
 	if !again {
@@ -112,33 +117,83 @@ func (v *viewer) askModes() error {
 	return nil
 }
 
+func (m *modeCache) update(modes []Mode) {
+	if m.last == nil {
+		m.first = slices.Clone(modes)
+	}
+	for i := range min(len(modes), len(m.first)) {
+		if first := &m.first[i]; first.Rect.Empty() || first.Rect.Size() != modes[i].Rect.Size() {
+			*first = Mode{}
+		}
+	}
+	m.last, m.overdue = modes, false
+}
+
+// SetDriverFeatures tells the device which feature bits the guest's driver took.
+// The Windows driver is the only one known to take blobs but not the EDID.
+func (d *Device) SetDriverFeatures(features uint64) {
+	s := d.screen
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.modes.small = !s.largeModes && features&(virtiogpu.FeatureResourceBlob|virtiogpu.FeatureEDID) == virtiogpu.FeatureResourceBlob
+}
+
 // currentModes turns every output on if there never was a viewer.
 func (s *screen) currentModes() []Mode {
 	modes := make([]Mode, len(s.outputs))
 	for i := range modes {
 		switch last := s.modes.last; {
 		case last == nil:
-			modes[i] = Mode{image.Rectangle{Max: defaultSize}.Add(image.Pt(i*defaultSize.X, 0)), true}
+			size := s.fit(s.resolution)
+			modes[i] = Mode{image.Rectangle{Max: size}.Add(image.Pt(i*size.X, 0)), true}
 		case i < len(last) && last[i].Enabled:
+			size := last[i].Rect.Size()
+			if i < len(s.modes.first) && s.modes.first[i].Enabled {
+				size = cmp.Or(s.resolution, size)
+			}
 			modes[i] = last[i]
-			modes[i].Rect.Max = modes[i].Rect.Min.Add(s.fit(last[i].Rect.Size()))
+			modes[i].Rect.Max = modes[i].Rect.Min.Add(s.fit(size))
 		}
 	}
 	return modes
 }
 
-// fit shrinks a size to one that the device offers, keeping its shape.
+// fit shrinks a size to one that the driver is offered, keeping its shape.
 func (s *screen) fit(size image.Point) image.Point {
 	if size.X <= 0 || size.Y <= 0 {
 		return defaultSize
 	}
-	most := float64(smallPixels)
-	if s.largeModes {
-		most = maxSurface / pixel.Size
+	size = shrink(size, maxSurface/pixel.Size)
+	if !s.modes.small {
+		return size
 	}
+	small := shrink(size, smallPixels)
+	if small != size && !s.modes.toldCut {
+		s.modes.toldCut = true
+		s.log.Warn("the Windows driver is reported to crash in modes of over 16 MiB, so it gets a smaller one; --large-modes lifts this limit",
+			"wanted", fmt.Sprintf("%dx%d", size.X, size.Y), "offered", fmt.Sprintf("%dx%d", small.X, small.Y))
+	}
+	return small
+}
+
+func shrink(size image.Point, pixels float64) image.Point {
 	w, h := float64(size.X), float64(size.Y)
-	scale := min(1, math.Sqrt(most/(w*h)), maxSide/w, maxSide/h)
+	scale := min(1, math.Sqrt(pixels/(w*h)), maxSide/w, maxSide/h)
 	return image.Pt(max(int(w*scale), 1), max(int(h*scale), 1))
+}
+
+// edidOptions describes a monitor that prefers a size. The caller does not hold s.mu.
+func (s *screen) edidOptions(size image.Point) edid.Options {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if size == (image.Point{}) { // the output is not connected
+		size = s.fit(s.resolution)
+	}
+	options := edid.Options{Width: size.X, Height: size.Y}
+	if s.modes.small {
+		options.MaxPixels = smallPixels
+	}
+	return options
 }
 
 func (d *Device) getDisplayInfo(r *request) error {
@@ -171,11 +226,8 @@ func (d *Device) getEDID(r *request, m virtiogpu.GetEDID) error {
 	}
 	reply := d.hold(r)
 	d.screen.withModes(func(modes []Mode) {
-		size := d.screen.fit(modes[i].Rect.Size())
-		options := edid.Options{Width: size.X, Height: size.Y, RefreshRate: d.cfg.RefreshRate, MaxPixels: smallPixels, Serial: m.Scanout + 1}
-		if d.cfg.LargeModes {
-			options.MaxPixels = 0
-		}
+		options := d.screen.edidOptions(modes[i].Rect.Size())
+		options.RefreshRate, options.Serial = d.cfg.RefreshRate, m.Scanout+1
 		var body virtiogpu.EDID
 		body.Size = uint32(copy(body.Data[:], edid.Generate(options)))
 		d.replies.finish(reply, virtiogpu.OKEDID, virtiogpu.Append(nil, body))

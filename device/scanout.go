@@ -18,10 +18,7 @@ type scanout struct {
 	surface                 // its resource is nil while the output is off
 	rect    image.Rectangle // the part that is shown
 	flipped bool            // the output still shows what was there before
-
-	// An opaque surface is read once at a time, and later damage gathers meanwhile.
-	fetching bool
-	damage   image.Rectangle
+	fetch   frameFetch      // for an opaque surface
 }
 
 func (d *Device) output(id uint32) (int, error) {
@@ -95,32 +92,34 @@ func (d *Device) show(i int, s surface, rect virtiogpu.Rect) error {
 	}
 	resized := r.Size() != out.rect.Size()
 	if resized {
-		was, now := frameCost(out.rect), frameCost(r)
+		was, now := frameCost(out.rect.Size()), frameCost(r.Size())
 		if err := d.chargeRAM(nil, room(now, was)); err != nil {
 			return err
 		}
 		d.refundRAM(nil, room(was, now))
-		d.screen.resize(i, r.Size())
 	}
+	d.cancelFetch(out)
 	out.surface, out.rect, out.flipped = s, r, true
 	if resized { // a new mode starts with the picture, not with black
-		_ = d.refresh(i, r) // a flush follows, and reports what is wrong
+		if err := d.screen.resize(i, r.Size()); err != nil {
+			d.disable(i)
+			return err
+		}
+		_ = d.refresh(i, r, nil) // a flush follows, and reports what is wrong
 		out.flipped = true
 	}
 	return nil
 }
 
-// frameCost is the memory behind an output: the newest frame, and the one being sent.
-func frameCost(r image.Rectangle) uint64 { return 2 * bytesIn(r.Size()) }
-
 func (d *Device) disable(i int) {
 	out := &d.scanouts[i]
-	d.refundRAM(nil, frameCost(out.rect))
-	*out = scanout{fetching: out.fetching}
-	d.screen.resize(i, image.Point{})
+	d.refundRAM(nil, frameCost(out.rect.Size()))
+	d.cancelFetch(out)
+	*out = scanout{fetch: out.fetch}
+	_ = d.screen.resize(i, image.Point{}) // only a new frame can fail
 }
 
-func (d *Device) flush(_ *request, m virtiogpu.ResourceFlush) error {
+func (d *Device) flush(req *request, m virtiogpu.ResourceFlush) error {
 	res, err := d.resource(m.ResourceID)
 	if err != nil {
 		return err
@@ -133,15 +132,25 @@ func (d *Device) flush(_ *request, m virtiogpu.ResourceFlush) error {
 	if err != nil {
 		return err
 	}
-	return d.present(res, r)
+	if !res.opaque() {
+		return d.present(res, r)
+	}
+	f := &heldFlush{reply: d.hold(req), waits: 1}
+	d.endWait(f, d.presentFlush(res, r, f))
+	return nil
 }
 
 // present shows a change to res on each output that it is on.
 func (d *Device) present(res *resource, damage image.Rectangle) error {
+	return d.presentFlush(res, damage, nil)
+}
+
+// presentFlush is present, and has f, unless it is nil, wait until an opaque resource has been read.
+func (d *Device) presentFlush(res *resource, damage image.Rectangle, f *heldFlush) error {
 	shown := false
 	for i := range d.scanouts {
 		if out := &d.scanouts[i]; out.resource == res && damage.Overlaps(out.rect) {
-			if err := d.refresh(i, damage); err != nil {
+			if err := d.refresh(i, damage, f); err != nil {
 				return err
 			}
 			shown = true
@@ -156,9 +165,9 @@ func (d *Device) present(res *resource, damage image.Rectangle) error {
 	return nil
 }
 
-// refresh copies the damage now, since the guest may draw into the resource again
-// as soon as it is answered.
-func (d *Device) refresh(i int, damage image.Rectangle) error {
+// refresh copies the damage before the guest is answered, since it may then draw
+// into the resource again.
+func (d *Device) refresh(i int, damage image.Rectangle, f *heldFlush) error {
 	out := &d.scanouts[i]
 	damage = damage.Intersect(out.rect)
 	passes := d.passesAsDMABuf(out)
@@ -167,8 +176,7 @@ func (d *Device) refresh(i int, damage image.Rectangle) error {
 	}
 	switch {
 	case out.resource.opaque():
-		out.damage = out.damage.Union(damage)
-		d.fetchFrame(i)
+		d.queueFetch(i, damage, f)
 		return nil
 	case passes:
 		d.screen.drawDMABuf(i, out.resource.host.Memory, out.layout, out.rect, damage.Sub(out.rect.Min))
@@ -181,35 +189,6 @@ func (d *Device) refresh(i int, damage image.Rectangle) error {
 // byte. The display socket has no offset, and QEMU 11.1 ignores the rectangle's origin.
 func (d *Device) passesAsDMABuf(out *scanout) bool {
 	host := out.resource.host
-	return d.cfg.DMABuf && host != nil && host.kind == renderer.MemoryDMABuf &&
+	return d.cfg.DMABuf && host != nil && host.kind == renderer.MemoryDMABuf && out.order().EightBit() &&
 		out.offset == 0 && out.rect.Min == image.Point{} && d.screen.takesDMABuf()
-}
-
-// fetchFrame brings an output's damage from the GPU. No command waits for it.
-func (d *Device) fetchFrame(i int) {
-	out := &d.scanouts[i]
-	if out.fetching || out.resource == nil {
-		return
-	}
-	damage, rect, res := out.damage.Intersect(out.rect), out.rect, out.resource
-	out.damage = image.Rectangle{}
-	if damage.Empty() || !res.opaque() {
-		return
-	}
-	out.fetching = true
-	d.fetch(out.surface, damage, func(src pixel.Plane, err error) {
-		out.fetching = false
-		// A frame that was overtaken by one still on the GPU is the best there is.
-		if err == nil && out.rect == rect && out.resource.opaque() {
-			err = d.screen.draw(i, damage.Sub(rect.Min), func(dst pixel.Plane) error {
-				pixel.Copy(dst, src, damage.Size())
-				return nil
-			})
-		}
-		if err != nil && out.resource != nil {
-			out.flipped = true
-			d.log.Warn("cannot read the frame from the GPU", "output", i, "resource", res.id, "error", err)
-		}
-		d.fetchFrame(i)
-	})
 }

@@ -10,6 +10,7 @@ import (
 
 	"github.com/nereid-gpu/nereid/blob"
 	"github.com/nereid-gpu/nereid/internal/screen/pixel"
+	"github.com/nereid-gpu/nereid/internal/sys/dmabuf"
 )
 
 // maxDamage is how many rectangles an output tracks before it merges them.
@@ -21,6 +22,7 @@ const maxDamage = 16
 type screen struct {
 	log        *slog.Logger
 	interval   time.Duration
+	resolution image.Point
 	largeModes bool
 	copyPixels func(dst, src pixel.Plane, size image.Point) error // survives a fault
 	viewers    sync.WaitGroup
@@ -35,10 +37,9 @@ type screen struct {
 
 // A picture is the state of one output.
 type picture struct {
-	size         image.Point // zero while it is off
-	frame, spare *frame
-	dmabuf       *dmabufFrame // shown in place of frame, if not nil
-	damage       []image.Rectangle
+	frames
+	dmabuf *dmabufFrame // shown in place of the current frame, if not nil
+	damage []image.Rectangle
 
 	cursor             cursorState
 	cursorMoved, shape bool // since the viewer was told
@@ -46,12 +47,6 @@ type picture struct {
 	// QEMU keeps what it was last shown through a pause and a reset, and loses what
 	// was on its way. So each new viewer is told again of what has been turned off.
 	wasOn, hadCursor bool
-}
-
-// A frame is packed BGRA pixels. It does not change while a viewer reads it.
-type frame struct {
-	pix     []byte
-	readers int
 }
 
 type dmabufFrame struct {
@@ -65,12 +60,10 @@ type cursorState struct {
 	shape    []byte // never changed in place; nil while hidden
 }
 
-func (d *Device) newScreen() *screen { return newScreen(d.cfg, d.copyPixels) }
-
-func newScreen(cfg Config, copyPixels func(dst, src pixel.Plane, size image.Point) error) *screen {
+func (d *Device) newScreen() *screen {
 	return &screen{
-		log: cfg.Logger, interval: time.Second / time.Duration(cfg.RefreshRate), largeModes: cfg.LargeModes,
-		copyPixels: copyPixels, outputs: make([]picture, cfg.Outputs),
+		log: d.log, interval: time.Second / time.Duration(d.cfg.RefreshRate), resolution: d.cfg.Resolution, largeModes: d.cfg.LargeModes,
+		copyPixels: d.copyPixels, outputs: make([]picture, d.cfg.Outputs),
 	}
 }
 
@@ -82,10 +75,6 @@ func (s *screen) change(i int, edit func(*picture)) {
 	s.viewer.poke()
 }
 
-func (p *picture) bounds() image.Rectangle { return image.Rectangle{Max: p.size} }
-
-func (p *picture) plane(f *frame) pixel.Plane { return pixel.Packed(f.pix, p.size.X, pixel.BGRA) }
-
 func (p *picture) dropDMABuf() {
 	if p.dmabuf != nil {
 		p.dmabuf.memory.Release()
@@ -93,53 +82,66 @@ func (p *picture) dropDMABuf() {
 	}
 }
 
-func (p *picture) hurt(r image.Rectangle) {
+// addDamage notes that the viewer has yet to see r.
+func (p *picture) addDamage(r image.Rectangle) {
 	if r.Empty() || slices.ContainsFunc(p.damage, r.In) {
 		return
 	}
 	p.damage = append(slices.DeleteFunc(p.damage, func(old image.Rectangle) bool { return old.In(r) }), r)
-	var area uint64
-	for _, part := range p.damage {
-		area, r = area+bytesIn(part.Size()), r.Union(part)
-	}
-	if len(p.damage) > maxDamage || area >= bytesIn(r.Size()) {
-		p.damage = append(p.damage[:0], r)
+	if all := union(p.damage); len(p.damage) > maxDamage || areaBytes(p.damage) >= bytesIn(all.Size()) {
+		p.damage = append(p.damage[:0], all)
 	}
 }
 
-// resize makes an output black, or turns it off.
-func (s *screen) resize(i int, size image.Point) {
-	s.change(i, func(p *picture) {
-		p.dropDMABuf()
-		p.size, p.frame, p.spare, p.damage = size, nil, nil, p.damage[:0]
-		if size != (image.Point{}) {
-			p.frame, p.wasOn = &frame{pix: make([]byte, bytesIn(size))}, true
-		}
-	})
+func union(rects []image.Rectangle) (all image.Rectangle) {
+	for _, r := range rects {
+		all = all.Union(r)
+	}
+	return all
 }
 
-// draw has fill replace the pixels in r.
-func (s *screen) draw(i int, r image.Rectangle, fill func(pixel.Plane) error) (err error) {
+func areaBytes(rects []image.Rectangle) (bytes uint64) {
+	for _, r := range rects {
+		bytes += bytesIn(r.Size())
+	}
+	return bytes
+}
+
+// resize makes an output black, or turns it off. So does a failure.
+func (s *screen) resize(i int, size image.Point) (err error) {
 	s.change(i, func(p *picture) {
 		p.dropDMABuf()
-		err = fill(p.edit(r))
+		err = p.setSize(size)
+		p.damage, p.wasOn = p.damage[:0], p.wasOn || p.current != nil
 	})
 	return err
 }
 
-// edit returns the pixels of r, which the caller is about to replace.
-func (p *picture) edit(r image.Rectangle) pixel.Plane {
-	if p.frame.readers > 0 {
-		if p.spare == nil || p.spare.readers > 0 {
-			p.spare = &frame{pix: make([]byte, len(p.frame.pix))}
-		}
-		p.frame, p.spare = p.spare, p.frame
-		if r != p.bounds() {
-			copy(p.frame.pix, p.spare.pix)
-		}
+// draw has fill replace the pixels in r.
+func (s *screen) draw(i int, r image.Rectangle, fill func(pixel.Plane) error) (err error) {
+	s.change(i, func(p *picture) { err = p.draw(r, fill) })
+	return err
+}
+
+func (p *picture) draw(r image.Rectangle, fill func(pixel.Plane) error) error {
+	defer p.dropDMABuf()
+	dst, err := p.edit(r)
+	if err != nil {
+		return err
 	}
-	p.hurt(r)
-	return p.plane(p.frame).At(r.Min)
+	p.addDamage(r)
+	return fill(dst)
+}
+
+// excess returns the memory of earlier modes that the viewer still holds, beyond
+// what the outputs are charged for.
+func (s *screen) excess() (bytes uint64) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	for i := range s.outputs {
+		bytes += s.outputs[i].excess()
+	}
+	return bytes
 }
 
 // readDMABuf copies the part of a dma-buf that is shown.
@@ -149,7 +151,7 @@ func (s *screen) readDMABuf(dst pixel.Plane, buf *dmabufFrame) error {
 		return fmt.Errorf("the frame is a dma-buf that cannot be read: %w", err)
 	}
 	src := pixel.Plane{Pix: pix, Stride: int(buf.layout.stride), Order: buf.layout.order()}
-	return s.copyPixels(dst, src.At(buf.rect.Min), buf.rect.Size())
+	return dmabuf.Read(buf.memory.File(), func() error { return s.copyPixels(dst, src.At(buf.rect.Min), buf.rect.Size()) })
 }
 
 func (s *screen) takesDMABuf() bool {
@@ -164,7 +166,7 @@ func (s *screen) drawDMABuf(i int, memory *blob.Memory, l layout, rect, damage i
 			p.dropDMABuf()
 			p.dmabuf = &dmabufFrame{memory.Retain(), l, rect}
 		}
-		p.hurt(damage)
+		p.addDamage(damage)
 	})
 }
 
@@ -197,7 +199,7 @@ func (s *screen) hideCursors() {
 func (s *screen) repaint() {
 	for i := range s.outputs {
 		s.change(i, func(p *picture) {
-			p.hurt(p.bounds())
+			p.addDamage(p.bounds())
 			p.shape = p.hadCursor
 		})
 	}
@@ -209,33 +211,35 @@ func (d *Device) Screendump(output int) (*image.RGBA, error) {
 	if output < 0 || output >= len(s.outputs) {
 		return nil, fmt.Errorf("there is no output %d; the device has %d", output, len(s.outputs))
 	}
+	p := &s.outputs[output]
 	s.mu.Lock()
-	p := s.outputs[output]
-	if p.frame == nil {
-		s.mu.Unlock()
-		return nil, fmt.Errorf("the guest shows nothing on output %d", output)
+	size := p.size
+	s.mu.Unlock()
+	// The guest's next flush waits for the lock, so all but the plain copy happens outside it.
+	img := image.NewRGBA(image.Rectangle{Max: size})
+	clear(img.Pix) // faults the pages in
+
+	var err error
+	s.mu.Lock()
+	if p.size != size {
+		size, img = p.size, image.NewRGBA(p.bounds())
 	}
-	p.frame.readers++
-	if p.dmabuf != nil {
-		defer p.dmabuf.memory.Retain().Release()
+	copied := pixel.Packed(img.Pix, size.X, pixel.BGRA)
+	switch {
+	case p.current == nil:
+		err = fmt.Errorf("the guest shows nothing on output %d", output)
+	case p.dmabuf != nil:
+		err = s.readDMABuf(copied, p.dmabuf)
+	default:
+		pixel.Copy(copied, p.current.plane, size)
 	}
 	s.mu.Unlock()
-	defer s.doneReading(p.frame)
-
-	img := image.NewRGBA(p.bounds())
-	if dst := pixel.Packed(img.Pix, p.size.X, pixel.RGBA); p.dmabuf == nil {
-		pixel.Copy(dst, p.plane(p.frame), p.size)
-	} else if err := s.readDMABuf(dst, p.dmabuf); err != nil {
+	if err != nil {
 		return nil, err
 	}
+	pixel.Copy(pixel.Packed(img.Pix, size.X, pixel.RGBA), copied, size)
 	for i := 3; i < len(img.Pix); i += pixel.Size {
 		img.Pix[i] = 0xff
 	}
 	return img, nil
-}
-
-func (s *screen) doneReading(f *frame) {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	f.readers--
 }

@@ -7,6 +7,8 @@ import (
 
 	"github.com/nereid-gpu/nereid/internal/proto/virtiogpu"
 	"github.com/nereid-gpu/nereid/internal/screen/pixel"
+	"github.com/nereid-gpu/nereid/internal/sys/dmabuf"
+	"github.com/nereid-gpu/nereid/renderer"
 	"github.com/nereid-gpu/nereid/virtqueue"
 )
 
@@ -125,7 +127,11 @@ func (d *Device) readPixels(dst pixel.Plane, s surface, r image.Rectangle) error
 		if err != nil {
 			return err
 		}
-		return d.copyPixels(dst, src.At(r.Min), r.Size())
+		read := func() error { return d.copyPixels(dst, src.At(r.Min), r.Size()) }
+		if host := s.resource.host; host != nil && host.kind == renderer.MemoryDMABuf {
+			return dmabuf.Read(host.File(), read)
+		}
+		return read()
 	}
 	if s.resource.backing == nil {
 		return s.resource.errNoBacking()

@@ -1,6 +1,9 @@
 package device
 
-import "image"
+import (
+	"image"
+	"os"
+)
 
 // A Command is one descriptor chain taken from a virtqueue; a *virtqueue.Chain
 // is one.
@@ -42,6 +45,7 @@ type Display interface {
 	// Scanout sets an output's size in pixels. Zero turns the output off.
 	Scanout(output int, size image.Point) error
 	// Update draws tightly packed XRGB8888 pixels into r. It does not keep them.
+	// Each call brings all that has changed in one frame.
 	Update(output int, r image.Rectangle, pixels []byte) error
 	// ScanoutDMABuf makes an output show a dma-buf. It does not keep buf.FD. If
 	// it returns errors.ErrUnsupported, frames come as pixels from then on.
@@ -52,6 +56,33 @@ type Display interface {
 	CursorShape(output int, pos, hot image.Point, pixels []byte) error
 	// CursorMove moves the cursor, or hides it.
 	CursorMove(output int, pos image.Point, visible bool) error
+}
+
+// A FrameDisplay is a Display that takes frames in shared memory. The device then
+// calls ShowFrame in place of Update.
+type FrameDisplay interface {
+	Display
+	// ShowFrame shows f, which differs from the output's last frame in 1 to 16
+	// rectangles. The frame does not change during the call. If the result is true,
+	// it stays unchanged until the output has been given something else.
+	ShowFrame(output int, f Frame, damage []image.Rectangle) (kept bool, err error)
+}
+
+// FrameSlots is the most frames that an output has at one time.
+const FrameSlots = 3
+
+// Frame is a picture of XRGB8888 pixels. File and Pixels are valid during the
+// call that it is passed to.
+type Frame struct {
+	// ID is not 0, and differs between any two frames of an output.
+	ID uint64
+	// Slot is below FrameSlots. A frame takes the place of the last one that had its slot.
+	Slot int
+	// File is a memfd of whole pages that is sealed against shrinking. Pixels is all of it.
+	File   *os.File
+	Pixels []byte
+	Size   image.Point
+	Stride int // a multiple of 256
 }
 
 // Mode is the place and size that the viewer would like for one output.

@@ -6,18 +6,9 @@ import (
 	"slices"
 	"time"
 
-	"golang.org/x/sys/unix"
-
 	"github.com/nereid-gpu/nereid/internal/screen/pixel"
 	"github.com/nereid-gpu/nereid/internal/sys/unixfd"
 )
-
-// bandBytes is the most that one update carries. QEMU's main loop, which also
-// raises the guest's INTx interrupts, stands still while it reads an update.
-const bandBytes = 512 << 10
-
-// maxSpread is the longest that the bands of a frame are spread over.
-const maxSpread = 8 * time.Millisecond
 
 // DRM formats without alpha, by the order of their bytes.
 var fourCC = [...]uint32{
@@ -37,9 +28,8 @@ type viewer struct {
 
 	pixelsOnly bool // it has refused a dma-buf; guarded by screen.mu
 
-	shown  []shown // by output
-	packed []byte  // small damage, copied out of the frame
-	band   []byte
+	shown []shown  // by output
+	kept  []*frame // by output: the frame that the Display still reads, or nil
 }
 
 // unknownSize differs from every output's, and from off.
@@ -54,11 +44,12 @@ type shown struct {
 func (s *screen) setDisplay(display Display) {
 	s.mu.Lock()
 	s.viewer.poke()
-	s.viewer = nil
+	s.dropViewer()
 	if display != nil {
-		s.viewer = &viewer{screen: s, display: display, wake: make(chan struct{}, 1), shown: make([]shown, len(s.outputs))}
-		for i, p := range s.outputs {
-			if p.wasOn {
+		n := len(s.outputs)
+		s.viewer = &viewer{screen: s, display: display, wake: make(chan struct{}, 1), shown: make([]shown, n), kept: make([]*frame, n)}
+		for i := range s.outputs {
+			if s.outputs[i].wasOn {
 				s.viewer.shown[i].size = unknownSize
 			}
 		}
@@ -70,6 +61,14 @@ func (s *screen) setDisplay(display Display) {
 		s.answerModes()
 	}
 	s.repaint()
+}
+
+// dropViewer takes the frames back from the viewer. The caller holds s.mu.
+func (s *screen) dropViewer() {
+	s.viewer = nil
+	for i := range s.outputs {
+		s.outputs[i].releaseAll()
+	}
 }
 
 // wait returns once no call to a Display is in progress. The caller must not hold Device.mu.
@@ -99,7 +98,7 @@ func (v *viewer) run() {
 	err := v.serve()
 	if v.lock() == nil {
 		s := v.screen
-		s.viewer = nil
+		s.dropViewer()
 		s.mu.Unlock()
 		s.log.Debug("the viewer is gone", "error", err)
 		s.answerModes()
@@ -141,7 +140,7 @@ func (v *viewer) serve() error {
 	}
 }
 
-// sendUrgent does what should wait neither for the next frame nor for the end of this one.
+// sendUrgent asks for the modes and sends the cursor, which do not wait for the next frame.
 func (v *viewer) sendUrgent() error {
 	if err := v.askModes(); err != nil {
 		return err
@@ -169,12 +168,6 @@ func (v *viewer) sendUrgent() error {
 	return nil
 }
 
-// A patch is a damaged rectangle, and its pixels.
-type patch struct {
-	rect   image.Rectangle
-	pixels pixel.Plane
-}
-
 // sendFrame brings an output of the Display up to date, and reports whether it was not.
 func (v *viewer) sendFrame(i int) (bool, error) {
 	if err := v.lock(); err != nil {
@@ -182,85 +175,83 @@ func (v *viewer) sendFrame(i int) (bool, error) {
 	}
 	s := v.screen
 	p := &s.outputs[i]
-	if v.pixelsOnly && p.dmabuf != nil {
-		if err := s.readDMABuf(p.edit(p.bounds()), p.dmabuf); err != nil {
+	if buf := p.dmabuf; v.pixelsOnly && buf != nil {
+		if err := p.draw(p.bounds(), func(dst pixel.Plane) error { return s.readDMABuf(dst, buf) }); err != nil {
 			s.log.Warn("cannot show the frame", "output", i, "error", err)
 		}
-		p.dropDMABuf()
 	}
 	was, now := v.shown[i], shown{p.size, p.dmabuf}
 	if now != was {
-		p.hurt(p.bounds())
+		p.addDamage(p.bounds())
 	}
-	var few [maxDamage]patch
-	patches, borrowed := v.takeDamage(p, few[:0])
-	if borrowed != nil {
-		defer s.doneReading(borrowed)
+	damage := slices.Clone(p.damage)
+	p.damage = p.damage[:0]
+	if now == was && len(damage) == 0 {
+		s.mu.Unlock()
+		return false, nil
 	}
+	// The references keep the memory mapped even if the viewer is replaced meanwhile.
+	var held *frame
+	var f Frame
 	if now.dmabuf != nil {
 		defer now.dmabuf.memory.Retain().Release()
+	} else if len(damage) > 0 {
+		held, f = p.hold()
+		defer held.memory.Retain().Release()
 	}
 	s.mu.Unlock()
 
-	if now != was {
-		v.shown[i] = now
-		if err := v.setUp(i, was, now); now.dmabuf != nil && errors.Is(err, errors.ErrUnsupported) {
-			s.log.Warn("the viewer takes no dma-buf, so frames go as pixels")
-			s.change(i, func(*picture) { v.pixelsOnly = true })
-			return false, nil
-		} else if err != nil {
-			return true, err
-		}
+	v.shown[i] = now
+	kept, err := v.send(i, was, f, damage)
+	if now.dmabuf != nil && errors.Is(err, errors.ErrUnsupported) {
+		s.log.Warn("the viewer takes no dma-buf, so frames go as pixels")
+		s.change(i, func(*picture) { v.pixelsOnly = true })
+		return false, nil
 	}
-	var bytes uint64
-	for _, patch := range patches {
-		var err error
-		if now.dmabuf != nil {
-			err = v.display.UpdateDMABuf(i, patch.rect)
-		} else {
-			bytes += bytesIn(patch.rect.Size())
-			err = v.sendPatch(i, patch)
-		}
-		if err != nil {
-			return true, err
-		}
+	if err == nil {
+		err = v.lock()
 	}
-	if len(patches) == 0 {
-		return now != was, nil
+	if err != nil {
+		return true, err
 	}
-	s.mu.Lock()
 	defer s.mu.Unlock()
-	s.frames++
-	s.bytes += bytes
+	if len(damage) > 0 {
+		s.frames++
+	}
+	if held != nil {
+		s.bytes += areaBytes(damage)
+	}
+	p.release(v.kept[i])
+	if v.kept[i] = held; !kept {
+		p.release(held)
+		v.kept[i] = nil
+	}
 	return true, nil
 }
 
-// takeDamage copies small damage out. For large damage it borrows the frame, and
-// the guest's next flush goes to the spare one.
-func (v *viewer) takeDamage(p *picture, patches []patch) ([]patch, *frame) {
-	damage := p.damage
-	p.damage = damage[:0]
-	var area uint64
-	for _, r := range damage {
-		area += bytesIn(r.Size())
-		patches = append(patches, patch{r, p.plane(p.frame).At(r.Min)})
+// send makes the calls to the Display for one frame, and reports whether it goes on reading f.
+func (v *viewer) send(i int, was shown, f Frame, damage []image.Rectangle) (kept bool, err error) {
+	now := v.shown[i]
+	if now != was {
+		err = v.setUp(i, was, now)
 	}
-	if len(patches) == 0 || p.dmabuf != nil {
-		return patches, nil
+	if err != nil || len(damage) == 0 {
+		return false, err
 	}
-	if area > bytesIn(p.size)/4 {
-		p.frame.readers++
-		return patches, p.frame
+	r := union(damage)
+	if now.dmabuf != nil {
+		return false, v.display.UpdateDMABuf(i, r)
 	}
-	v.packed = slices.Grow(v.packed[:0], int(area))
-	free := v.packed[:area]
-	for i, part := range patches {
-		size := part.rect.Size()
-		patches[i].pixels = pixel.Packed(free, size.X, pixel.BGRA)
-		pixel.Copy(patches[i].pixels, part.pixels, size)
-		free = free[bytesIn(size):]
+	if display, ok := v.display.(FrameDisplay); ok {
+		return display.ShowFrame(i, f, damage)
 	}
-	return patches, nil
+	src := pixel.Plane{Pix: f.Pixels, Stride: f.Stride, Order: pixel.BGRA}.At(r.Min)
+	if src.Stride != r.Dx()*pixel.Size {
+		packed := pixel.Packed(make([]byte, bytesIn(r.Size())), r.Dx(), pixel.BGRA)
+		pixel.Copy(packed, src, r.Size())
+		src = packed
+	}
+	return false, v.display.Update(i, r, src.Pix[:bytesIn(r.Size())])
 }
 
 func (v *viewer) setUp(i int, was, now shown) error {
@@ -281,38 +272,4 @@ func (v *viewer) setUp(i int, was, now shown) error {
 		FD: fd, Size: image.Pt(int(buf.layout.width), int(buf.layout.height)), Rect: buf.rect,
 		Stride: buf.layout.stride, FourCC: fourCC[buf.layout.order()],
 	})
-}
-
-func (v *viewer) sendPatch(i int, p patch) error {
-	rowBytes := p.rect.Dx() * pixel.Size
-	rows := max(bandBytes/rowBytes, 1)
-	start, spread := time.Now(), min(v.screen.interval/2, maxSpread)/time.Duration(len(v.shown))
-	for y := p.rect.Min.Y; y < p.rect.Max.Y; y += rows {
-		// QEMU holds its big lock for as long as one band follows another, so they are
-		// spread over half an interval. Go's timers are too coarse for that.
-		done := float64((y-p.rect.Min.Y)*rowBytes) / float64(bytesIn(v.shown[i].size))
-		if early := time.Duration(done*float64(spread)) - time.Since(start); early > 0 {
-			_ = unix.Nanosleep(new(unix.NsecToTimespec(int64(early))), nil) // waking early is harmless
-		}
-		band := image.Rect(p.rect.Min.X, y, p.rect.Max.X, min(y+rows, p.rect.Max.Y))
-		src, size := p.pixels.At(image.Pt(0, y-p.rect.Min.Y)), band.Dy()*rowBytes
-		if src.Stride != rowBytes {
-			v.band = slices.Grow(v.band[:0], size)
-			packed := pixel.Packed(v.band[:size], band.Dx(), pixel.BGRA)
-			pixel.Copy(packed, src, band.Size())
-			src = packed
-		}
-		if err := v.display.Update(i, band, src.Pix[:size]); err != nil {
-			return err
-		}
-		// A flush holds the lock while it copies a frame, and the bands need not wait for that.
-		if !v.screen.mu.TryLock() {
-			continue
-		}
-		v.screen.mu.Unlock()
-		if err := v.sendUrgent(); err != nil {
-			return err
-		}
-	}
-	return nil
 }

@@ -14,6 +14,7 @@ import (
 	"os"
 	"runtime/debug"
 	"sync"
+	"sync/atomic"
 	"syscall"
 
 	"golang.org/x/sys/unix"
@@ -38,7 +39,9 @@ type Memory struct {
 	// waits for anything that waits for the monitor.
 	mu      sync.RWMutex
 	regions []*region
+	removed int    // of the regions, at their end; see RemoveRegion
 	tables  uint64 // how many there have been
+	missed  atomic.Bool
 }
 
 // region is mapped on first use: stock QEMU 11.1 echoes every mapped blob back
@@ -72,7 +75,7 @@ func (m *Memory) SetRegions(regions []Region) error {
 		}
 		old.release()
 	}
-	m.regions = next
+	m.regions, m.removed = next, 0
 	m.tables++
 	return nil
 }
@@ -144,6 +147,8 @@ func (r *region) mmap() {
 	}
 	// The guest's secrets do not belong in the device's core dump.
 	_ = unix.Madvise(r.mapping, unix.MADV_DONTDUMP)
+	// With shmem_enabled=advise, the pages that the device touches first are huge only if it asks too.
+	_ = unix.Madvise(r.mapping, unix.MADV_HUGEPAGE)
 	r.bytes = r.mapping[skip : skip+r.Size]
 }
 
@@ -207,6 +212,7 @@ func (m *Memory) find(addr uint64) *region {
 			return r
 		}
 	}
+	m.missed.Store(true)
 	return nil
 }
 

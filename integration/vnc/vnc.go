@@ -26,10 +26,11 @@ type Viewer struct {
 	// Cursor is the last shape received, with its mask as alpha, or nil.
 	Cursor *image.RGBA
 
-	conn  net.Conn
-	in    *bufio.Reader
-	err   error
-	frame *image.RGBA
+	conn      net.Conn
+	in        *bufio.Reader
+	err       error
+	frame     *image.RGBA // with red and blue swapped
+	following bool        // Next has asked for the next update already
 }
 
 // Dial connects to a server that asks for no password, on a Unix socket.
@@ -38,7 +39,7 @@ func Dial(path string) (*Viewer, error) {
 	if err != nil {
 		return nil, err
 	}
-	v := &Viewer{conn: conn, in: bufio.NewReader(conn)}
+	v := &Viewer{conn: conn, in: bufio.NewReaderSize(conn, 256<<10)}
 	const securityNone, shared = 1, 1
 	v.read(12)
 	v.write([]byte("RFB 003.008\n"))
@@ -51,8 +52,8 @@ func Dial(path string) (*Viewer, error) {
 	v.frame = image.NewRGBA(image.Rect(0, 0, v.u16(), v.u16()))
 	v.read(16)
 	v.read(int(v.u32()))
-	// 32 bits for a pixel, little-endian, with red first in memory.
-	v.write([]byte{0, 0, 0, 0, 32, 24, 0, 1, 0, 255, 0, 255, 0, 255, 0, 8, 16, 0, 0, 0})
+	// 32 bits for a pixel, little-endian, with blue first in memory, so that QEMU converts nothing.
+	v.write([]byte{0, 0, 0, 0, 32, 24, 0, 1, 0, 255, 0, 255, 0, 255, 16, 8, 0, 0, 0, 0})
 	encodings := []byte{2, 0, 0, 4}
 	for _, e := range []int32{raw, desktopSize, richCursor, extendedDesktopSize} {
 		encodings = binary.BigEndian.AppendUint32(encodings, uint32(e))
@@ -72,9 +73,10 @@ func (v *Viewer) write(b []byte) {
 	}
 }
 
-func (v *Viewer) read(n int) []byte {
-	b := make([]byte, n)
-	if v.err == nil {
+func (v *Viewer) read(n int) []byte { return v.readInto(make([]byte, n)) }
+
+func (v *Viewer) readInto(b []byte) []byte {
+	if v.err == nil && v.in.Buffered() < len(b) {
 		v.err = v.conn.SetDeadline(time.Now().Add(3 * time.Minute))
 	}
 	if v.err == nil {
@@ -98,12 +100,42 @@ func (v *Viewer) Resize(size image.Point) error {
 	return v.err
 }
 
-// Frame asks for the whole screen and returns it. The next call overwrites it.
+// Frame asks for the whole screen and returns it.
 func (v *Viewer) Frame() (*image.RGBA, error) {
-	v.request()
+	v.request(false)
+	v.receive()
+	frame := image.NewRGBA(v.frame.Rect)
+	copy(frame.Pix, v.frame.Pix)
+	return swapRedAndBlue(frame), v.err
+}
+
+// Next waits until the screen changes, and returns the XRGB8888 colour of its last
+// pixel. Like a real viewer, it asks for the next change as soon as one begins to arrive.
+func (v *Viewer) Next() (uint32, error) {
+	if !v.following {
+		v.following = true
+		v.request(false)
+	}
+	v.receive()
+	return binary.LittleEndian.Uint32(v.frame.Pix[len(v.frame.Pix)-4:]) & 0xffffff, v.err
+}
+
+// swapRedAndBlue also makes the picture opaque.
+func swapRedAndBlue(picture *image.RGBA) *image.RGBA {
+	for p := picture.Pix; len(p) >= 4; p = p[4:] {
+		p[0], p[2], p[3] = p[2], p[0], 0xff
+	}
+	return picture
+}
+
+// receive reads messages until one has brought pixels.
+func (v *Viewer) receive() {
 	for drawn := false; !drawn && v.err == nil; {
 		switch kind := v.read(1)[0]; kind {
 		case 0:
+			if v.following {
+				v.request(true)
+			}
 			v.read(1)
 			for n := v.u16(); n > 0 && v.err == nil; n-- {
 				drawn = v.rectangle() || drawn
@@ -113,10 +145,15 @@ func (v *Viewer) Frame() (*image.RGBA, error) {
 			v.err = fmt.Errorf("unexpected message %d", kind)
 		}
 	}
-	return v.frame, v.err
 }
 
-func (v *Viewer) request() { v.write(appendSize([]byte{3, 0, 0, 0, 0, 0}, v.frame.Rect.Size())) }
+func (v *Viewer) request(onlyChanges bool) {
+	b := []byte{3, 0, 0, 0, 0, 0}
+	if onlyChanges {
+		b[1] = 1
+	}
+	v.write(appendSize(b, v.frame.Rect.Size()))
+}
 
 // rectangle reads one rectangle of an update, and reports whether it had pixels.
 func (v *Viewer) rectangle() bool {
@@ -124,12 +161,10 @@ func (v *Viewer) rectangle() bool {
 	switch encoding := int32(v.u32()); encoding {
 	case raw:
 		for y := range size.Y {
-			row := v.read(4 * size.X)
-			for x := 3; x < len(row); x += 4 {
-				row[x] = 0xff
-			}
 			if at.Y+y < v.frame.Rect.Dy() && at.X+size.X <= v.frame.Rect.Dx() {
-				copy(v.frame.Pix[v.frame.PixOffset(at.X, at.Y+y):], row)
+				v.readInto(v.frame.Pix[v.frame.PixOffset(at.X, at.Y+y):][:4*size.X])
+			} else {
+				v.read(4 * size.X)
 			}
 		}
 		return true
@@ -139,10 +174,10 @@ func (v *Viewer) rectangle() bool {
 	case desktopSize:
 		if size != v.frame.Rect.Size() && size.X > 0 {
 			v.frame = image.NewRGBA(image.Rectangle{Max: size})
-			v.request()
+			v.request(false)
 		}
 	case richCursor:
-		v.Cursor = &image.RGBA{Pix: v.read(4 * size.X * size.Y), Stride: 4 * size.X, Rect: image.Rectangle{Max: size}}
+		v.Cursor = swapRedAndBlue(&image.RGBA{Pix: v.read(4 * size.X * size.Y), Stride: 4 * size.X, Rect: image.Rectangle{Max: size}})
 		for y := range size.Y {
 			mask := v.read((size.X + 7) / 8)
 			for x := range size.X {

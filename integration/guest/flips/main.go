@@ -4,6 +4,8 @@
 // Each line of standard input gives a duration, and the least time between two
 // frames. The answer is a line with "flipped", the number of frames, and the
 // median and the 99th percentile of the reply times in microseconds.
+//
+// With the argument "solid", it flips between a red and a blue frame until it is killed.
 package main
 
 import (
@@ -30,7 +32,7 @@ func main() {
 }
 
 func run(ctx context.Context) (err error) {
-	device, err := pci.Open(16 << 20)
+	device, err := pci.Open(24 << 20)
 	if err != nil {
 		return err
 	}
@@ -38,6 +40,9 @@ func run(ctx context.Context) (err error) {
 	driver, err := frontend.NewDriver(device, frontend.DriverOptions{Windows: true})
 	if err != nil {
 		return err
+	}
+	if slices.Contains(os.Args[1:], "solid") {
+		return flipSolids(ctx, driver)
 	}
 	surface, err := driver.NewSurface(ctx, 1920, 1080)
 	if err != nil {
@@ -58,6 +63,21 @@ func run(ctx context.Context) (err error) {
 			return err
 		}
 	}
+}
+
+func flipSolids(ctx context.Context, driver *frontend.Driver) (err error) {
+	var frames [2]*frontend.Surface
+	for i, colour := range []uint32{0xff0000, 0x0000ff} {
+		if frames[i], err = driver.NewSolid(ctx, 1920, 1080, colour); err != nil {
+			return err
+		}
+	}
+	fmt.Println("ready")
+	for i := 0; err == nil; i++ {
+		err = frames[i%2].Flip(ctx, 0)
+		time.Sleep(15 * time.Millisecond)
+	}
+	return err
 }
 
 func flip(ctx context.Context, driver *frontend.Driver, surface *frontend.Surface, end time.Time, period time.Duration) error {

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"image"
 	"io"
+	"log/slog"
 	"net"
 	"slices"
 	"testing"
@@ -30,13 +31,19 @@ type viewer struct {
 	conn *net.UnixConn
 }
 
-func connect(t *testing.T) (*display.Conn, viewer) {
+func connect(t *testing.T) (*display.Conn, viewer) { return connectTo(t, consoles(display.Options{})) }
+
+func consoles(o display.Options) *display.Consoles {
+	return display.NewConsoles(o, slog.New(slog.DiscardHandler))
+}
+
+func connectTo(t *testing.T, consoles *display.Consoles) (*display.Conn, viewer) {
 	near, farFile, err := unixfd.Pair(unixfd.Stream)
 	must(t, err)
 	far, err := unixfd.Conn(farFile)
 	must(t, err)
 	must(t, far.SetDeadline(time.Now().Add(time.Minute)))
-	c := display.New(near)
+	c := consoles.Connect(near)
 	t.Cleanup(func() { _, _ = c.Close(), far.Close() })
 	return c, viewer{t, far}
 }
@@ -70,38 +77,18 @@ func (v viewer) answer(request uint32, payload ...uint32) {
 	must(v.t, err)
 }
 
-func TestFrameGoesOutInBands(t *testing.T) {
-	c, v := connect(t)
-	pixels := make([]byte, 4*1000*700)
-	for i := range pixels {
-		pixels[i] = byte(i % 251)
-	}
-	must(t, c.Scanout(1, image.Pt(64, 64))) // never drawn to, so never announced
-	must(t, c.Scanout(1, image.Pt(1024, 768)))
-	sent := make(chan error, 1)
-	go func() { sent <- c.Update(1, image.Rect(10, 20, 1010, 720), pixels) }()
-	v.expect(7, 0, 1, 1024, 768)
-	v.expect(8, 0, 1, 10, 20, 1, 1, 0x03020100) // the update that SPICE loses
-	var got []byte
-	for len(got) < len(pixels) {
-		rest := v.expect(8, 0, 1, 10, uint32(20+len(got)/4000), 1000)
-		if rows := int(binary.LittleEndian.Uint32(rest)); len(rest) != 4+4000*rows || len(rest) > 512<<10 {
-			t.Fatalf("a band of %d rows has %d bytes", rows, len(rest)-4)
-		}
-		got = append(got, rest[4:]...)
-	}
-	must(t, <-sent)
-	if !bytes.Equal(got, pixels) {
-		t.Error("the pixels changed on their way")
-	}
-}
-
 func TestNothingThatWouldCrashQEMUIsSent(t *testing.T) {
 	c, v := connect(t)
 	one, pixel := image.Rect(0, 0, 1, 1), make([]byte, 4)
 	errs := []error{c.Update(0, one, pixel), c.Update(16, one, pixel), c.UpdateDMABuf(0, one), c.CursorShape(0, image.Point{}, image.Point{}, pixel)}
 	must(t, c.Scanout(0, image.Pt(2, 2)))
 	errs = append(errs, c.Update(0, one.Add(image.Pt(2, 0)), pixel), c.Update(0, image.Rect(0, 0, 2, 2), pixel))
+	for _, damage := range [][]image.Rectangle{nil, {{}}, {one.Add(image.Pt(2, 0))}, slices.Repeat([]image.Rectangle{one}, 17)} {
+		_, err := c.ShowFrame(0, device.Frame{Size: image.Pt(2, 2)}, damage)
+		errs = append(errs, err)
+	}
+	_, err := c.ShowFrame(0, device.Frame{Size: image.Pt(3, 2)}, []image.Rectangle{one})
+	errs = append(errs, err)
 	must(t, c.Scanout(0, image.Point{}))
 	if i := slices.Index(append(errs, c.Update(0, one, pixel)), nil); i >= 0 {
 		t.Errorf("bad call %d succeeded", i)
@@ -163,10 +150,13 @@ func TestDMABuf(t *testing.T) {
 	c, v = connect(t)
 	v.answer(1, 3, 0)
 	v.answer(10)
-	must(t, errors.Join(c.ScanoutDMABuf(3, buf), c.UpdateDMABuf(3, buf.Rect), c.Scanout(3, image.Pt(8, 8))))
+	must(t, errors.Join(c.ScanoutDMABuf(3, buf), c.UpdateDMABuf(3, buf.Rect), c.Scanout(3, image.Point{})))
 	v.expect(1, 0)
 	v.expect(2, 0, 2, 0)
+	v.expect(7, 0, 3, 10, 6)
+	v.expect(8, 0, 3, 0, 0, 1, 1)
 	v.expect(12, 1, 3, 1, 2, 10, 6, 32, 16, 128, 0, 0x34325258, 4, 5)
 	v.expect(10, 0, 3, 1, 2, 10, 6)
 	v.expect(9, 0, 3)
+	v.expect(7, 0, 3, 0, 0)
 }

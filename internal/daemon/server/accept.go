@@ -21,10 +21,10 @@ const maxWaiting = 16
 
 // serveQEMU serves one front end at a time. A connection that says nothing, or
 // something other than vhost-user, does not count as QEMU coming and going.
-func (s *sockets) serveQEMU(ctx context.Context, dev *device.Device, keepListening bool, attached *atomic.Bool, log *slog.Logger) error {
+func (s *sockets) serveQEMU(ctx context.Context, backend vhostuser.Options, dev *device.Device, keepListening bool, attached *atomic.Bool, log *slog.Logger) error {
 	if s.conn != nil {
 		attached.Store(true)
-		return vhostuser.Serve(ctx, s.conn, dev, log)
+		return backend.Serve(ctx, s.conn, dev, log)
 	}
 	ctx, done := context.WithCancel(ctx)
 	defer done()
@@ -49,7 +49,7 @@ func (s *sockets) serveQEMU(ctx context.Context, dev *device.Device, keepListeni
 			defer func() { <-seat }()
 			attached.Store(true)
 			defer attached.Store(false)
-			if err := vhostuser.Serve(ctx, conn, dev, log); err != nil {
+			if err := backend.Serve(ctx, conn, dev, log); err != nil {
 				log.Error("the vhost-user connection failed; waiting for another", "error", err)
 			} else if !keepListening {
 				done()

@@ -19,6 +19,7 @@ import (
 	"github.com/nereid-gpu/nereid/device"
 	"github.com/nereid-gpu/nereid/internal/daemon/logging"
 	"github.com/nereid-gpu/nereid/internal/daemon/metrics"
+	"github.com/nereid-gpu/nereid/internal/daemon/vhostuser"
 	"github.com/nereid-gpu/nereid/internal/sys/sandbox"
 	"github.com/nereid-gpu/nereid/internal/sys/threads"
 	"github.com/nereid-gpu/nereid/internal/version"
@@ -59,6 +60,8 @@ type Config struct {
 	QMP     string
 	Metrics string
 	Sandbox sandbox.Mode
+	// Udmabuf is auto, on or off: whether frames go to a display with OpenGL as dma-bufs.
+	Udmabuf string
 
 	// Device lacks the logger, the event handler and the plugins.
 	Device    device.Config
@@ -97,6 +100,11 @@ func Run(ctx context.Context, cfg Config, output *logging.Log) error {
 		return err
 	}
 	defer closeAndLog(helper, "launcher", log)
+	frames, closeUdmabuf, err := openUdmabuf(cfg.Udmabuf, log)
+	if err != nil {
+		return err
+	}
+	defer closeUdmabuf()
 	// Plugins are not trusted, so the sandbox closes before any of them speaks.
 	notify := dialNotify(log)
 	if err := sandbox.Confine(cfg.Sandbox, sandbox.Device()); err != nil {
@@ -129,7 +137,7 @@ func Run(ctx context.Context, cfg Config, output *logging.Log) error {
 		_, _ = notify.Write([]byte(daemon.SdNotifyReady)) // Whoever asked has its own deadline.
 		_ = notify.Close()
 	}
-	return socks.serveQEMU(ctx, dev, cfg.KeepListening, &attached, log)
+	return socks.serveQEMU(ctx, vhostuser.Options{Display: frames}, dev, cfg.KeepListening, &attached, log)
 }
 
 // onHangUp handles SIGHUP until the result is called. QEMU cannot reconnect, so the loss of a

@@ -26,15 +26,18 @@ import (
 )
 
 // protocolFeatures leaves two out on purpose. With CONFIGURE_MEM_SLOTS, stock
-// QEMU 11.1 aborts at the 512th blob and crashes on a reset. Without LOG_SHMFD,
-// QEMU refuses to save or migrate the VM, whose GPU state could not follow.
+// QEMU 11.1 aborts at the 512th blob and crashes on a reset, so it is offered only
+// through SHMEM_IN_PLACE, which that QEMU does not know. Without LOG_SHMFD, QEMU
+// refuses to save or migrate the VM, whose GPU state could not follow.
 const protocolFeatures = vhostmsg.ProtocolMQ | vhostmsg.ProtocolReplyAck | vhostmsg.ProtocolBackendReq |
-	vhostmsg.ProtocolConfig | vhostmsg.ProtocolBackendSendFD | vhostmsg.ProtocolResetDevice | vhostmsg.ProtocolShmem
+	vhostmsg.ProtocolConfig | vhostmsg.ProtocolBackendSendFD | vhostmsg.ProtocolResetDevice | vhostmsg.ProtocolShmem |
+	vhostmsg.ProtocolShmemInPlace
 
 // Device is what a back end needs of a *device.Device.
 type Device interface {
 	Memory() *virtqueue.Memory
 	Features() uint64
+	SetDriverFeatures(uint64)
 	HostMemory() uint64
 	ReadConfig() []byte
 	WriteConfig(offset uint32, data []byte)
@@ -54,23 +57,36 @@ type session struct {
 	log  *slog.Logger
 
 	features  uint64
+	protocol  uint64
 	regions   []vhostmsg.MemRegion
 	rings     [2]ring
 	running   bool // some ring is
 	window    *window
+	consoles  *display.Consoles
 	display   *display.Conn
 	askedSize bool // the front end has asked for the window's size
 	tableDue  *time.Timer
 	told      sync.Map // of diagnosis
 }
 
+// Options are a back end's settings.
+type Options struct {
+	Display display.Options
+}
+
+// Serve is Options.Serve with no options.
+func Serve(ctx context.Context, conn *net.UnixConn, dev Device, log *slog.Logger) error {
+	return Options{}.Serve(ctx, conn, dev, log)
+}
+
 // Serve serves dev to the front end on conn until it goes away or ctx ends, and
 // then returns nil; an error means that the peer does not speak vhost-user. It
 // closes conn, and leaves dev reset and ready for another front end.
-func Serve(ctx context.Context, conn *net.UnixConn, dev Device, log *slog.Logger) error {
-	s := &session{conn: conn, dev: dev, log: log}
+func (o Options) Serve(ctx context.Context, conn *net.UnixConn, dev Device, log *slog.Logger) error {
+	s := &session{conn: conn, dev: dev, log: log, consoles: display.NewConsoles(o.Display, log)}
 	s.rings[0].name, s.rings[0].handle = "control", dev.Control
 	s.rings[1].name, s.rings[1].handle = "cursor", dev.Cursor
+	s.rings[0].diagnose, s.rings[1].diagnose = s.diagnoseAddresses, s.diagnoseAddresses
 	defer s.close()
 	defer context.AfterFunc(ctx, func() { _ = conn.Close() })()
 	for {
@@ -133,6 +149,8 @@ func (s *session) query(m vhostmsg.Message) ([]byte, error) {
 		return vhostmsg.Encode(protocolFeatures), nil
 	case vhostmsg.GetQueueNum:
 		return vhostmsg.Encode(uint64(len(s.rings))), nil
+	case vhostmsg.GetMaxMemSlots:
+		return vhostmsg.Encode(uint64(maxMemSlots)), nil
 	case vhostmsg.GetShmemConfig:
 		s.askedSize = true
 		c := vhostmsg.ShmemConfig{Count: 1}
@@ -157,8 +175,12 @@ func (s *session) query(m vhostmsg.Message) ([]byte, error) {
 // command handles the requests that get an acknowledgement at most.
 func (s *session) command(m *vhostmsg.Message) error {
 	switch m.Request {
-	case vhostmsg.SetOwner, vhostmsg.SetProtocolFeatures:
+	case vhostmsg.SetOwner:
 		return nil
+	case vhostmsg.SetProtocolFeatures:
+		var err error
+		s.protocol, _, err = vhostmsg.Decode[uint64](m.Payload)
+		return err
 	case vhostmsg.ResetOwner, vhostmsg.ResetDevice:
 		s.reset()
 		return nil
@@ -166,6 +188,10 @@ func (s *session) command(m *vhostmsg.Message) error {
 		return s.setFeatures(m.Payload)
 	case vhostmsg.SetMemTable:
 		return s.setMemTable(m)
+	case vhostmsg.AddMemReg:
+		return s.addMemRegion(m)
+	case vhostmsg.RemMemReg:
+		return s.removeMemRegion(m.Payload)
 	case vhostmsg.SetConfig:
 		c, data, err := decodeConfig(m.Payload)
 		if err == nil {
@@ -175,13 +201,13 @@ func (s *session) command(m *vhostmsg.Message) error {
 	case vhostmsg.SetBackendReqFD:
 		c, err := takeSocket(m)
 		if err == nil {
-			s.setWindow(newWindow(c, s.running))
+			s.setWindow(newWindow(c, s.running, s.inPlace()))
 		}
 		return err
 	case vhostmsg.GPUSetSocket:
 		c, err := takeSocket(m)
 		if err == nil {
-			s.setDisplay(display.New(c))
+			s.setDisplay(s.consoles.Connect(c))
 		}
 		return err
 	case vhostmsg.SetVringNum, vhostmsg.SetVringBase, vhostmsg.SetVringEnable:
@@ -215,44 +241,12 @@ func takeSocket(m *vhostmsg.Message) (*net.UnixConn, error) {
 func (s *session) setFeatures(payload []byte) (err error) {
 	s.expectTable()
 	s.features, _, err = vhostmsg.Decode[uint64](payload)
+	s.dev.SetDriverFeatures(s.features)
 	return err
 }
 
-func (s *session) setMemTable(m *vhostmsg.Message) error {
-	s.settleTable()
-	table, rest, err := vhostmsg.Decode[vhostmsg.MemTable](m.Payload)
-	if err != nil {
-		return err
-	}
-	if uint64(table.Count) != uint64(len(m.Files)) {
-		return fmt.Errorf("%d memory regions came with %d descriptors", table.Count, len(m.Files))
-	}
-	described := make([]vhostmsg.MemRegion, table.Count)
-	regions := make([]virtqueue.Region, table.Count)
-	for i := range regions {
-		if described[i], rest, err = vhostmsg.Decode[vhostmsg.MemRegion](rest); err != nil {
-			return err
-		}
-		r := described[i]
-		regions[i] = virtqueue.Region{Addr: r.GuestAddr, Size: r.Size, File: m.Files[i], Offset: r.Offset}
-	}
-	m.Files = nil
-	if err := s.dev.Memory().SetRegions(regions); err != nil {
-		return err
-	}
-	s.regions = described
-	return nil
-}
-
-// guestAddr translates an address of the front end's process.
-func (s *session) guestAddr(user uint64) (uint64, bool) {
-	for _, r := range s.regions {
-		if user-r.UserAddr < r.Size {
-			return r.GuestAddr + (user - r.UserAddr), true
-		}
-	}
-	return 0, false
-}
+// inPlace reports whether the front end is a QEMU with Nereid's patches.
+func (s *session) inPlace() bool { return s.protocol&vhostmsg.ProtocolShmemInPlace != 0 }
 
 func (s *session) setWindow(w *window) {
 	old := s.window

@@ -41,6 +41,7 @@ func (e *echo) Features() uint64           { return virtiogpu.FeatureResourceBlo
 func (e *echo) HostMemory() uint64         { return 1 << 24 }
 func (e *echo) ReadConfig() []byte         { return virtiogpu.Append(nil, virtiogpu.Config{NumCapsets: 3}) }
 func (e *echo) WriteConfig(uint32, []byte) {}
+func (e *echo) SetDriverFeatures(uint64)   {}
 func (e *echo) SetDisplay(device.Display)  {}
 func (e *echo) Cursor(c device.Command)    { e.Control(c) }
 func (e *echo) Pause()                     { e.paused.Store(true) }

@@ -235,6 +235,12 @@ func TestDiagnoses(t *testing.T) {
 		"packed rings": {cure: "packed=on", times: 1, setUp: func(b *bench) {
 			b.must(b.conn.Command(vhostmsg.SetFeatures, vhostmsg.Encode(vring.FeatureRingPacked)))
 		}},
+		"IOMMU": {cure: "iommu_platform=on", times: 1, setUp: func(b *bench) {
+			b.must(b.conn.Command(vhostmsg.SetFeatures, vhostmsg.Encode(uint64(1<<33))))
+		}},
+		"replies in order": {cure: "in_order=on", times: 1, setUp: func(b *bench) {
+			b.must(b.conn.Command(vhostmsg.SetFeatures, vhostmsg.Encode(uint64(1<<35))))
+		}},
 		"no blobs": {cure: "Nereid's patches", times: 1, options: frontend.Options{ConnOptions: frontend.ConnOptions{NoWindow: true}}},
 		"firmware": {cure: "level=", options: frontend.Options{DriverOptions: frontend.DriverOptions{Decline: 0xff}}},
 	} {

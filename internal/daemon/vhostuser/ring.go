@@ -17,6 +17,8 @@ import (
 type ring struct {
 	name   string
 	handle func(device.Command)
+	// diagnose is called whenever the worker has run out of commands.
+	diagnose func()
 
 	size    uint16
 	addr    vhostmsg.VringAddr
@@ -73,7 +75,9 @@ func (r *ring) release() {
 // serve looks at the ring before it first waits, so no early kick is lost.
 func (r *ring) serve(w *worker) error {
 	for {
-		if err := r.drain(); err != nil {
+		err := r.drain()
+		r.diagnose()
+		if err != nil {
 			return err
 		}
 		empty, err := r.queue.Arm()

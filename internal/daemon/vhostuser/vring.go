@@ -126,9 +126,11 @@ func (s *session) update(r *ring) {
 }
 
 func (s *session) start(r *ring) error {
-	if s.features&vring.FeatureRingPacked != 0 {
-		s.diagnose(packedRing)
-		return nil
+	for feature, d := range unservedFeatures {
+		if s.features&feature != 0 {
+			s.diagnose(d)
+			return nil
+		}
 	}
 	desc, ok1 := s.guestAddr(r.addr.Desc)
 	avail, ok2 := s.guestAddr(r.addr.Avail)

@@ -33,6 +33,7 @@ const (
 // mappings made since the rings stopped are remembered, and undone after a reset.
 type window struct {
 	conn    *net.UnixConn
+	inPlace bool // QEMU acknowledges a change only once it is made
 	sweeper sync.WaitGroup
 
 	channel sync.Mutex // held for a request and its answer, so never by the session
@@ -47,8 +48,8 @@ type window struct {
 
 var errReset = errors.New("the device was reset")
 
-func newWindow(conn *net.UnixConn, running bool) *window {
-	w := &window{conn: conn}
+func newWindow(conn *net.UnixConn, running, inPlace bool) *window {
+	w := &window{conn: conn, inPlace: inPlace}
 	w.change.L = &w.mu
 	if running {
 		w.state = windowRunning
@@ -72,7 +73,7 @@ func (w *window) await() (uint64, error) {
 
 // Map implements device.Window.
 func (w *window) Map(fd int, offset, size uint64) error {
-	// QEMU takes any length, and then maps a part of a page wrongly.
+	// Stock QEMU takes any length, and then maps a part of a page wrongly.
 	if page := uint64(os.Getpagesize()); size == 0 || offset%page != 0 || size%page != 0 {
 		return fmt.Errorf("%d bytes at offset %#x are not whole pages of %d bytes", size, offset, page)
 	}
@@ -120,11 +121,11 @@ func (w *window) Unmap(offset, size uint64) error {
 	return nil
 }
 
-// request returns once the guest can see the change. QEMU 11.1 acknowledges it
-// before making it, so a second request follows, which it reads only afterwards:
+// request returns once the guest can see the change. Stock QEMU 11.1 acknowledges
+// it before making it, so a second request follows, which it reads only afterwards:
 // the removal of a shared object with the null UUID, refused without a word.
 func (w *window) request(r vhostmsg.Request, m vhostmsg.Mapping, files ...*os.File) error {
-	if err := vhostmsg.CallAck(w.conn, r, vhostmsg.Encode(m), files...); err != nil {
+	if err := vhostmsg.CallAck(w.conn, r, vhostmsg.Encode(m), files...); err != nil || w.inPlace {
 		return err
 	}
 	var null [16]byte

@@ -35,7 +35,7 @@ type ConnOptions struct {
 	// NoWindow mimics stock vhost-user-gpu-pci, which has no host-visible region.
 	NoWindow bool
 	// BeforeMap, if set, is called after a SHMEM_MAP was acknowledged and before
-	// it takes effect, which is QEMU's order. It must not keep f.
+	// it takes effect, which is stock QEMU's order. It must not keep f.
 	BeforeMap func(m vhostmsg.Mapping, f *os.File)
 }
 
@@ -73,7 +73,7 @@ func Connect(conn *net.UnixConn, o ConnOptions) (*Conn, error) {
 	if o.RAM == 0 {
 		o.RAM = 1 << 30
 	}
-	c := &Conn{Screen: newScreen(), options: o, conn: conn, window: &window{beforeMap: o.BeforeMap}}
+	c := &Conn{Screen: new(Screen), options: o, conn: conn, window: &window{beforeMap: o.BeforeMap}}
 	if err := c.connect(); err != nil {
 		_ = c.Close()
 		return nil, fmt.Errorf("connecting to the back end: %w", err)
@@ -96,12 +96,16 @@ func (c *Conn) connect() (err error) {
 	if c.offered, err = query[uint64](c, vhostmsg.GetFeatures, nil); err != nil {
 		return err
 	}
-	protocol, err := query[uint64](c, vhostmsg.GetProtocolFeatures, nil)
+	offered, err := query[uint64](c, vhostmsg.GetProtocolFeatures, nil)
 	if err != nil {
 		return err
 	}
-	protocol &= vhostmsg.ProtocolMQ | vhostmsg.ProtocolReplyAck | vhostmsg.ProtocolBackendReq | vhostmsg.ProtocolConfig |
-		vhostmsg.ProtocolBackendSendFD | vhostmsg.ProtocolResetDevice | vhostmsg.ProtocolShmem
+	protocol := offered & (vhostmsg.ProtocolMQ | vhostmsg.ProtocolReplyAck | vhostmsg.ProtocolBackendReq | vhostmsg.ProtocolConfig |
+		vhostmsg.ProtocolBackendSendFD | vhostmsg.ProtocolResetDevice | vhostmsg.ProtocolShmem)
+	if o := c.options; !o.TestDevice && !o.NoWindow && o.BeforeMap == nil {
+		protocol |= offered & vhostmsg.ProtocolShmemInPlace
+		c.Screen.features = vhostmsg.GPUProtocolShm
+	}
 	if err := c.Command(vhostmsg.SetProtocolFeatures, vhostmsg.Encode(protocol)); err != nil {
 		return err
 	}

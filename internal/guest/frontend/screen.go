@@ -7,6 +7,7 @@ import (
 	"image"
 	"io"
 	"net"
+	"os"
 	"slices"
 	"sync"
 
@@ -21,21 +22,22 @@ const maxSurface = 1 << 30
 // Screen is the far end of the display socket: QEMU's consoles and their viewer.
 // Its methods may be called from any goroutine.
 type Screen struct {
+	features uint64 // of the protocol
+
 	mu      sync.Mutex
 	conn    *net.UnixConn
 	served  chan struct{} // closed when conn's goroutine has ended
-	stalled chan struct{} // not nil while stalled; closed at the end of that
 	changed chan struct{} // not nil while somebody waits; closed at a change
 	err     error
-	modes   []image.Point
 	outputs [virtiogpu.MaxScanouts]console
 	stats   ScreenStats
 }
 
 type console struct {
-	size   image.Point
-	pixels []byte // XRGB8888
-	cursor Cursor
+	size    image.Point
+	pixels  []byte // XRGB8888
+	cursor  Cursor
+	buffers [vhostmsg.MaxShmBuffers]buffer
 }
 
 // Cursor is the pointer of one output.
@@ -47,32 +49,10 @@ type Cursor struct {
 
 // ScreenStats counts what a Screen has received.
 type ScreenStats struct {
-	Updates, Bytes uint64
-	// Frames counts the updates that reached the last row of their output.
-	Frames uint64
-	// LargestUpdate is in bytes.
-	LargestUpdate int
-}
-
-func newScreen() *Screen { return &Screen{modes: []image.Point{{1280, 800}}} }
-
-// SetModes sets the size that the viewer asks for on each output, as resizing its
-// window does. The default is one output of 1280 by 800.
-func (s *Screen) SetModes(sizes ...image.Point) {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	s.modes = slices.Clone(sizes)
-}
-
-// Stall makes the viewer stop reading, or carry on.
-func (s *Screen) Stall(stall bool) {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	if stall && s.stalled == nil {
-		s.stalled = make(chan struct{})
-	} else if !stall {
-		wake(&s.stalled)
-	}
+	// Bytes counts the pixels drawn, whether they came through the socket or in shared memory.
+	Bytes uint64
+	// Updates counts the messages of pixels, and SharedFrames the frames in shared memory.
+	Updates, SharedFrames uint64
 }
 
 func wake(c *chan struct{}) {
@@ -97,7 +77,6 @@ func (s *Screen) Cursor(output int) Cursor {
 }
 
 // Frame returns a copy of what an output shows, which is empty while it is off.
-// Frames arrive in bands, so it may be a mix of two.
 func (s *Screen) Frame(output int) *image.RGBA {
 	s.mu.Lock()
 	defer s.mu.Unlock()
@@ -154,16 +133,16 @@ func (s *Screen) attach(conn *net.UnixConn) {
 	s.mu.Unlock()
 	go func() {
 		defer close(served)
+		defer s.dropBuffers()
 		s.serve(conn)
 	}()
 }
 
-// detach closes the socket, and ends a stall.
+// detach closes the socket.
 func (s *Screen) detach() {
 	s.mu.Lock()
 	conn, served := s.conn, s.served
 	s.conn = nil
-	wake(&s.stalled)
 	s.mu.Unlock()
 	if conn != nil {
 		_ = conn.Close()
@@ -175,22 +154,17 @@ func (s *Screen) serve(conn *net.UnixConn) {
 	var payload []byte
 	for {
 		h, files, err := vhostmsg.ReadHeader(conn)
-		unixfd.Close(files...)
-		s.mu.Lock()
-		stalled := s.stalled
-		s.mu.Unlock()
+		if err == nil && h.Size <= maxSurface {
+			payload = slices.Grow(payload[:0], int(h.Size))[:h.Size]
+			_, err = io.ReadFull(conn, payload)
+		}
 		if err != nil || h.Size > maxSurface {
-			return
-		}
-		if stalled != nil {
-			<-stalled
-		}
-		payload = slices.Grow(payload[:0], int(h.Size))[:h.Size]
-		if _, err := io.ReadFull(conn, payload); err != nil {
+			unixfd.Close(files...)
 			return
 		}
 		s.mu.Lock()
-		reply, err := s.handle(h.Request, payload)
+		reply, err := s.handle(h.Request, payload, files)
+		unixfd.Close(files...)
 		if err != nil && s.err == nil {
 			s.err = fmt.Errorf("display message %d would upset QEMU: %w", h.Request, err)
 		}
@@ -203,17 +177,15 @@ func (s *Screen) serve(conn *net.UnixConn) {
 }
 
 // handle acts like a QEMU with no GL. The caller holds s.mu.
-func (s *Screen) handle(r vhostmsg.Request, payload []byte) (reply []byte, err error) {
+func (s *Screen) handle(r vhostmsg.Request, payload []byte, files []*os.File) (reply []byte, err error) {
 	switch r {
 	case vhostmsg.GPUGetProtocolFeatures:
-		return vhostmsg.Encode(uint64(0)), nil
+		return vhostmsg.Encode(s.features), nil
 	case vhostmsg.GPUSetProtocolFeatures:
 		return nil, nil
 	case vhostmsg.GPUGetDisplayInfo:
 		var info virtiogpu.DisplayInfo
-		for i, size := range s.modes {
-			info.Modes[i] = virtiogpu.DisplayOne{Rect: virtiogpu.Rect{Width: uint32(size.X), Height: uint32(size.Y)}, Enabled: 1}
-		}
+		info.Modes[0] = virtiogpu.DisplayOne{Rect: virtiogpu.Rect{Width: 1280, Height: 800}, Enabled: 1}
 		return Request(virtiogpu.Header{Type: virtiogpu.OKDisplayInfo}, info), nil
 	}
 	// Every other message starts with its output.
@@ -226,6 +198,10 @@ func (s *Screen) handle(r vhostmsg.Request, payload []byte) (reply []byte, err e
 		return nil, c.resize(payload)
 	case vhostmsg.GPUUpdate:
 		return nil, c.update(payload, &s.stats)
+	case vhostmsg.GPUShmBuffer:
+		return status(c.setBuffer(payload, files))
+	case vhostmsg.GPUShmFrame:
+		return status(c.showFrame(payload, &s.stats))
 	case vhostmsg.GPUCursorPos, vhostmsg.GPUCursorPosHide:
 		pos, _, err := vhostmsg.Decode[vhostmsg.CursorPos](payload)
 		c.cursor.Pos, c.cursor.Visible = image.Pt(int(pos.X), int(pos.Y)), r == vhostmsg.GPUCursorPos
@@ -260,14 +236,15 @@ func (c *console) update(payload []byte, stats *ScreenStats) error {
 	if r.Empty() || !r.In(image.Rectangle{Max: c.size}) || len(pixels) != 4*r.Dx()*r.Dy() {
 		return fmt.Errorf("%d bytes for %v do not fit a surface of %v", len(pixels), r, c.size)
 	}
-	for y, stride := r.Min.Y, 4*r.Dx(); y < r.Max.Y; y++ {
-		copy(c.pixels[4*(y*c.size.X+r.Min.X):], pixels[(y-r.Min.Y)*stride:][:stride])
-	}
+	c.draw(r, pixels, 4*r.Dx(), stats)
 	stats.Updates++
-	stats.Bytes += uint64(len(pixels))
-	stats.LargestUpdate = max(stats.LargestUpdate, len(pixels))
-	if r.Max.Y == c.size.Y {
-		stats.Frames++
-	}
 	return nil
+}
+
+// draw copies r, whose first pixel starts pixels.
+func (c *console) draw(r image.Rectangle, pixels []byte, stride int, stats *ScreenStats) {
+	for y := range r.Dy() {
+		copy(c.pixels[4*((r.Min.Y+y)*c.size.X+r.Min.X):], pixels[y*stride:][:4*r.Dx()])
+	}
+	stats.Bytes += uint64(4 * r.Dx() * r.Dy())
 }

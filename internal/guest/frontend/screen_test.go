@@ -12,12 +12,14 @@ func FuzzScreen(f *testing.F) {
 	f.Add(uint32(vhostmsg.GPUUpdate), vhostmsg.Encode(vhostmsg.Update{X: 1<<32 - 1, Width: 2, Height: 1 << 31}))
 	f.Add(uint32(vhostmsg.GPUScanout), vhostmsg.Encode(vhostmsg.Scanout{Width: 1 << 31, Height: 2}))
 	f.Add(uint32(vhostmsg.GPUCursorUpdate), vhostmsg.Encode(vhostmsg.CursorUpdate{HotX: 9}))
+	f.Add(uint32(vhostmsg.GPUShmBuffer), vhostmsg.Encode(vhostmsg.ShmBuffer{Index: 4}))
+	f.Add(uint32(vhostmsg.GPUShmFrame), vhostmsg.Encode(vhostmsg.ShmFrame{Count: 1}))
 	f.Fuzz(func(t *testing.T, request uint32, payload []byte) {
-		s := newScreen()
-		if _, err := s.handle(vhostmsg.GPUScanout, vhostmsg.Encode(vhostmsg.Scanout{Width: 4, Height: 4})); err != nil {
+		s := new(Screen)
+		if _, err := s.handle(vhostmsg.GPUScanout, vhostmsg.Encode(vhostmsg.Scanout{Width: 4, Height: 4}), nil); err != nil {
 			t.Fatal(err)
 		}
-		_, err := s.handle(vhostmsg.Request(request), payload)
+		_, err := s.handle(vhostmsg.Request(request), payload, nil)
 		if c := s.outputs[0]; len(c.pixels) != 4*c.size.X*c.size.Y || err != nil && s.stats.Updates != 0 {
 			t.Fatalf("%d bytes for %v after %d updates and %v", len(c.pixels), c.size, s.stats.Updates, err)
 		}

@@ -2,11 +2,12 @@ package frontend
 
 import (
 	"context"
+	"encoding/binary"
 
 	"github.com/nereid-gpu/nereid/internal/proto/virtiogpu"
 )
 
-// Surface is a 2D resource of XRGB8888 pixels on the first output.
+// Surface is a 2D resource of XRGB8888 pixels.
 type Surface struct {
 	// Pixels is the backing, in guest RAM.
 	Pixels []byte
@@ -16,8 +17,29 @@ type Surface struct {
 	whole  virtiogpu.Rect
 }
 
-// NewSurface makes a surface, which lasts until the device is reset, and shows it.
+// NewSurface makes a surface, which lasts until the device is reset, and shows it on the first output.
 func (d *Driver) NewSurface(ctx context.Context, width, height uint32) (*Surface, error) {
+	s, err := d.newSurface(ctx, width, height)
+	if err != nil {
+		return nil, err
+	}
+	return s, d.Do(ctx, s.setScanout(0))
+}
+
+// NewSolid makes a surface of one XRGB8888 colour, which lasts until the device is reset.
+func (d *Driver) NewSolid(ctx context.Context, width, height, colour uint32) (*Surface, error) {
+	s, err := d.newSurface(ctx, width, height)
+	if err != nil {
+		return nil, err
+	}
+	binary.LittleEndian.PutUint32(s.Pixels, colour)
+	for filled := 4; filled < len(s.Pixels); filled *= 2 {
+		copy(s.Pixels[filled:], s.Pixels[:filled])
+	}
+	return s, d.Do(ctx, s.Transfer(s.whole))
+}
+
+func (d *Driver) newSurface(ctx context.Context, width, height uint32) (*Surface, error) {
 	pages, err := d.Alloc(4 * int(width) * int(height))
 	if err != nil {
 		return nil, err
@@ -33,7 +55,6 @@ func (d *Driver) NewSurface(ctx context.Context, width, height uint32) (*Surface
 		Request(virtiogpu.Header{Type: virtiogpu.CmdResourceCreate2D},
 			virtiogpu.ResourceCreate2D{ResourceID: s.id, Format: virtiogpu.FormatB8G8R8X8, Width: width, Height: height}),
 		attach,
-		Request(virtiogpu.Header{Type: virtiogpu.CmdSetScanout}, virtiogpu.SetScanout{Rect: s.whole, ResourceID: s.id}),
 	} {
 		if err := d.Do(ctx, request); err != nil {
 			pages.Free()
@@ -49,14 +70,30 @@ func (s *Surface) Transfer(r virtiogpu.Rect) []byte {
 	return Request(virtiogpu.Header{Type: virtiogpu.CmdTransferToHost2D}, virtiogpu.TransferToHost2D{Rect: r, Offset: offset, ResourceID: s.id})
 }
 
+func (s *Surface) setScanout(output uint32) []byte {
+	return Request(virtiogpu.Header{Type: virtiogpu.CmdSetScanout}, virtiogpu.SetScanout{Rect: s.whole, ScanoutID: output, ResourceID: s.id})
+}
+
 // Present transfers and flushes the whole surface, and waits for both replies.
-func (s *Surface) Present(ctx context.Context) error {
-	transfer := s.driver.Send(ControlQueue, s.Transfer(s.whole), virtiogpu.HeaderSize)
-	flush := Request(virtiogpu.Header{Type: virtiogpu.CmdResourceFlush}, virtiogpu.ResourceFlush{Rect: s.whole, ResourceID: s.id})
+func (s *Surface) Present(ctx context.Context) error { return s.Update(ctx, s.whole) }
+
+// Update transfers and flushes a part of the surface, and waits for both replies.
+func (s *Surface) Update(ctx context.Context, r virtiogpu.Rect) error {
+	return s.flushAfter(ctx, s.Transfer(r), r)
+}
+
+// Flip puts the surface on an output and flushes it, and waits for both replies.
+func (s *Surface) Flip(ctx context.Context, output uint32) error {
+	return s.flushAfter(ctx, s.setScanout(output), s.whole)
+}
+
+func (s *Surface) flushAfter(ctx context.Context, request []byte, r virtiogpu.Rect) error {
+	first := s.driver.Send(ControlQueue, request, virtiogpu.HeaderSize)
+	flush := Request(virtiogpu.Header{Type: virtiogpu.CmdResourceFlush}, virtiogpu.ResourceFlush{Rect: r, ResourceID: s.id})
 	if err := s.driver.Do(ctx, flush); err != nil {
 		return err
 	}
-	_, err := transfer.Result(ctx)
+	_, err := first.Result(ctx)
 	return err
 }
 

@@ -32,8 +32,9 @@ type Settings struct {
 	Outputs     int           `group:"Device" default:"1" placeholder:"N" help:"Number of monitors, up to 16 (${default})."`
 	Resolution  Resolution    `group:"Device" placeholder:"WxH" help:"Size of each monitor until the viewer asks for another."`
 	RefreshRate int           `group:"Device" default:"60" placeholder:"HZ" help:"Refresh rate, up to 240 (${default})."`
-	LargeModes  bool          `group:"Device" help:"Offer modes whose frame is over 16 MiB, such as 4K."`
-	DMABuf      bool          `group:"Device" name:"dmabuf" help:"Send frames that are dma-bufs to QEMU as such (untested)."`
+	LargeModes  bool          `group:"Device" help:"Offer modes whose frame is over 16 MiB, such as 4K, to the Windows driver too."`
+	DMABuf      bool          `group:"Device" name:"dmabuf" help:"Hand a renderer's own dma-bufs to QEMU, with no copy (untested)."`
+	Udmabuf     string        `group:"Device" enum:"auto,on,off" default:"auto" placeholder:"auto|on|off" help:"Send frames to a display with OpenGL as dma-bufs. With auto, where that is known to be safe."`
 
 	D3D11        string   `group:"Renderers" name:"d3d11" enum:"auto,require,off" default:"auto" placeholder:"auto|require|off" help:"Serve Direct3D 11. With auto, go on with 2D if it cannot work."`
 	WireVersion  int      `group:"Renderers" enum:"1,2" default:"2" placeholder:"1|2" help:"Neptune wire version, which must match the guest's driver (${default})."`
@@ -107,7 +108,7 @@ func (s *Settings) Server(vm string) (server.Config, error) {
 	limits, err := s.Limits.Apply(device.DefaultLimits())
 	cfg := server.Config{
 		VM: vm, SocketPath: s.SocketPath, KeepListening: s.KeepListening,
-		QMP: s.QMP, Metrics: s.Metrics, Sandbox: sandbox.Mode(s.Sandbox),
+		QMP: s.QMP, Metrics: s.Metrics, Sandbox: sandbox.Mode(s.Sandbox), Udmabuf: s.Udmabuf,
 		Device: device.Config{
 			HostMemory: uint64(s.Hostmem), Outputs: s.Outputs, RefreshRate: s.RefreshRate,
 			Resolution: image.Point(s.Resolution), LargeModes: s.LargeModes, DMABuf: s.DMABuf, Limits: limits,

@@ -39,6 +39,9 @@ const (
 	SetConfig           Request = 25
 	GPUSetSocket        Request = 33
 	ResetDevice         Request = 34
+	GetMaxMemSlots      Request = 36
+	AddMemReg           Request = 37
+	RemMemReg           Request = 38
 	GetShmemConfig      Request = 44
 )
 
@@ -65,6 +68,13 @@ const (
 	GPUDMABufScanout2
 )
 
+// Requests that Nereid's patches add to the display socket. Their replies are a
+// 64-bit status, 0 for success.
+const (
+	GPUShmBuffer Request = 1000 + iota
+	GPUShmFrame
+)
+
 // Bits of Header.Flags. The display socket has no version.
 const (
 	FlagVersion   uint32 = 1
@@ -84,10 +94,21 @@ const (
 	ProtocolBackendSendFD uint64 = 1 << 10
 	ProtocolResetDevice   uint64 = 1 << 13
 	ProtocolShmem         uint64 = 1 << 22
+	// ProtocolShmemInPlace comes with Nereid's patches. A front end that takes it
+	// acknowledges a map only once it is made, never lists mapped blobs as guest
+	// memory, and describes guest memory by ADD_MEM_REG and REM_MEM_REG.
+	ProtocolShmemInPlace uint64 = 1 << 63
 )
 
-// GPUProtocolDMABuf2 is the display socket's feature for dma-bufs with modifiers.
-const GPUProtocolDMABuf2 uint64 = 1 << 1
+// Protocol features of the display socket. The last two come with Nereid's patches.
+const (
+	// GPUProtocolDMABuf2 is for dma-bufs with modifiers.
+	GPUProtocolDMABuf2 uint64 = 1 << 1
+	// GPUProtocolPreferShm says that the display would only read a dma-buf back.
+	GPUProtocolPreferShm uint64 = 1 << 62
+	// GPUProtocolShm is for frames in shared memory.
+	GPUProtocolShm uint64 = 1 << 63
+)
 
 const (
 	// HeaderSize is the size of Header on the wire.
@@ -205,6 +226,11 @@ func CallAck(c *net.UnixConn, r Request, payload []byte, files ...*os.File) erro
 	if err != nil {
 		return err
 	}
+	return Status(reply)
+}
+
+// Status returns ErrRefused unless the payload of an acknowledgement says success.
+func Status(reply []byte) error {
 	status, _, err := Decode[uint64](reply)
 	if err == nil && status != 0 {
 		err = ErrRefused

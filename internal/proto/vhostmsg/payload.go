@@ -25,6 +25,12 @@ type MemTable struct{ Count, _ uint32 }
 // MemRegion is one region of guest memory.
 type MemRegion struct{ GuestAddr, Size, UserAddr, Offset uint64 }
 
+// SingleRegion is the payload of ADD_MEM_REG and REM_MEM_REG.
+type SingleRegion struct {
+	_ uint64
+	MemRegion
+}
+
 // Config starts the payload of GET_CONFIG and SET_CONFIG. Size bytes follow.
 type Config struct{ Offset, Size, Flags uint32 }
 
@@ -72,10 +78,26 @@ type DMABufScanout struct {
 	BufWidth, BufHeight, Stride, Flags, FourCC uint32
 }
 
+// ShmBuffer is the payload of SHM_BUFFER, which comes with a sealed memfd of
+// XRGB8888 pixels, or with no descriptor to drop the buffer.
+type ShmBuffer struct{ Output, Index, Width, Height, Stride uint32 }
+
+// ShmFrame starts the payload of SHM_FRAME. Count Rect values follow.
+type ShmFrame struct{ Output, Index, Count uint32 }
+
+// Rect is a part of a frame that has changed.
+type Rect struct{ X, Y, Width, Height uint32 }
+
+// Bounds of SHM_BUFFER and SHM_FRAME.
+const (
+	MaxShmBuffers = 4 // of one output
+	MaxShmRects   = 16
+)
+
 // Payload is any fixed part of a payload.
 type Payload interface {
-	uint64 | VringState | VringAddr | MemTable | MemRegion | Config | ShmemConfig | Mapping |
-		Scanout | Update | CursorPos | CursorUpdate | DMABufScanout
+	uint64 | VringState | VringAddr | MemTable | MemRegion | SingleRegion | Config | ShmemConfig | Mapping |
+		Scanout | Update | CursorPos | CursorUpdate | DMABufScanout | ShmBuffer | ShmFrame | Rect
 }
 
 // Append appends the encoding of p to b.

@@ -4,10 +4,12 @@ package vring
 
 // Feature bits of the transport and the rings (virtio 1.3, section 6).
 const (
-	FeatureIndirectDesc uint64 = 1 << 28
-	FeatureEventIdx     uint64 = 1 << 29
-	FeatureVersion1     uint64 = 1 << 32
-	FeatureRingPacked   uint64 = 1 << 34
+	FeatureIndirectDesc   uint64 = 1 << 28
+	FeatureEventIdx       uint64 = 1 << 29
+	FeatureVersion1       uint64 = 1 << 32
+	FeatureAccessPlatform uint64 = 1 << 33
+	FeatureRingPacked     uint64 = 1 << 34
+	FeatureInOrder        uint64 = 1 << 35
 )
 
 // Descriptor flags.

@@ -7,27 +7,31 @@ import "unsafe"
 // dropping any.
 type registers []byte
 
+// Load implements Registers.
+//
 //go:noinline
-func (r registers) load8(at int) uint8 { return r[at] }
+func (r registers) Load(at, width int) uint32 {
+	switch width {
+	case 1:
+		return uint32(r[at])
+	case 2:
+		return uint32(*(*uint16)(unsafe.Pointer(&r[at])))
+	}
+	return *(*uint32)(unsafe.Pointer(&r[at]))
+}
 
+// Store implements Registers.
+//
 //go:noinline
-func (r registers) load16(at int) uint16 { return *(*uint16)(unsafe.Pointer(&r[at])) }
-
-//go:noinline
-func (r registers) load32(at int) uint32 { return *(*uint32)(unsafe.Pointer(&r[at])) }
-
-//go:noinline
-func (r registers) store8(at int, v uint8) { r[at] = v }
-
-//go:noinline
-func (r registers) store16(at int, v uint16) { *(*uint16)(unsafe.Pointer(&r[at])) = v }
-
-//go:noinline
-func (r registers) store32(at int, v uint32) { *(*uint32)(unsafe.Pointer(&r[at])) = v }
-
-func (r registers) store64(at int, v uint64) {
-	r.store32(at, uint32(v))
-	r.store32(at+4, uint32(v>>32))
+func (r registers) Store(at, width int, value uint32) {
+	switch width {
+	case 1:
+		r[at] = uint8(value)
+	case 2:
+		*(*uint16)(unsafe.Pointer(&r[at])) = uint16(value)
+	default:
+		*(*uint32)(unsafe.Pointer(&r[at])) = value
+	}
 }
 
 func address(b []byte) uintptr { return uintptr(unsafe.Pointer(&b[0])) }

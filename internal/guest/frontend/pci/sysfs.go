@@ -11,17 +11,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/nereid-gpu/nereid/internal/guest/frontend"
-	"github.com/nereid-gpu/nereid/internal/proto/virtiogpu"
 	"github.com/nereid-gpu/nereid/internal/sys/unixfd"
-)
-
-// Kinds of virtio capability (4.1.4).
-const (
-	capCommon = 1
-	capNotify = 2
-	capISR    = 3
-	capDevice = 4
-	capShared = 8
 )
 
 // claim finds the device and binds it to uio_pci_generic.
@@ -62,49 +52,25 @@ func (d *Device) claim() error {
 	return err
 }
 
-// findStructures walks the capability list.
+// findStructures maps the registers and the window.
 func (d *Device) findStructures() error {
-	const firstCapability, vendorSpecific, longest = 0x34, 9, 24
-	var space [256 + longest]byte
-	if _, err := io.ReadFull(d.config, space[:256]); err != nil {
+	var config [256]byte
+	if _, err := io.ReadFull(d.config, config[:]); err != nil {
 		return err
 	}
-	le := binary.LittleEndian
-	for at, hops := space[firstCapability], 0; at != 0 && hops < 64; at, hops = space[int(at)+1], hops+1 {
-		c := space[at:]
-		kind, bar, id := c[3], c[4], c[5]
-		if c[0] != vendorSpecific || kind > capDevice && (kind != capShared || id != virtiogpu.ShmHostVisible) {
-			continue
-		}
-		offset, size := uint64(le.Uint32(c[8:])), uint64(le.Uint32(c[12:]))
-		if kind == capShared {
-			offset, size = offset|uint64(le.Uint32(c[16:]))<<32, size|uint64(le.Uint32(c[20:]))<<32
-		}
-		part, err := d.mapPart(bar, offset, size)
-		if err != nil {
-			return err
-		}
-		switch kind {
-		case capCommon:
-			d.common = part
-		case capNotify:
-			d.notify, d.notifyStep = part, le.Uint32(c[16:])
-		case capISR:
-			d.isr = part
-		case capDevice:
-			d.device = part
-		case capShared:
-			d.window = part
-		}
+	window, err := d.Find(config, func(p Place) (Registers, error) {
+		part, err := d.mapPart(p)
+		return registers(part), err
+	})
+	if err == nil && window.Size > 0 {
+		d.window, err = d.mapPart(window)
 	}
-	if d.common == nil || d.notify == nil || d.isr == nil || d.device == nil {
-		return errors.New("it lacks a virtio 1 capability")
-	}
-	return nil
+	return err
 }
 
-func (d *Device) mapPart(bar byte, offset, size uint64) ([]byte, error) {
-	if int(bar) >= len(d.bars) {
+func (d *Device) mapPart(p Place) ([]byte, error) {
+	bar, offset, size := p.BAR, p.Offset, p.Size
+	if bar >= len(d.bars) {
 		return nil, fmt.Errorf("there is no BAR %d", bar)
 	}
 	if d.bars[bar] == nil {
