@@ -188,6 +188,13 @@ func TestQMP(t *testing.T) {
 		}
 	})
 
+	vm.Eventually(t, func() error {
+		if ended := monitorCall[[]qapi.Context](t, m, "query-ended-contexts", "{}"); len(ended) == 0 || ended[0].State != "killed" {
+			return fmt.Errorf("the ended contexts are %+v", ended)
+		}
+		return nil
+	})
+	monitorCall[qapi.None](t, m, "set-3d", `{"enable":false}`)
 	monitorCall[qapi.None](t, m, "set-log-level", `{"level":"debug"}`)
 	v.QMP(t, "system_reset", "")
 	m.await(t, qapi.EventReset, 0)

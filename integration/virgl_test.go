@@ -61,26 +61,21 @@ func TestOpenGLVulkanAndDirect3DTogether(t *testing.T) {
 		})
 	}
 
-	const venus = "VK_DRIVER_FILES=/usr/share/vulkan/icd.d/virtio_icd.json"
 	t.Run("vulkaninfo", func(t *testing.T) {
-		out := v.SpawnInDebian(t, venus, "NODEVICE_SELECT=1", "vulkaninfo", "--summary").Succeed(t)
+		out := v.SpawnInDebian(t, venusDriver, "NODEVICE_SELECT=1", "vulkaninfo", "--summary").Succeed(t)
 		if !strings.Contains(out, "Virtio-GPU Venus (") {
 			t.Errorf("no Venus device is listed:\n%s", out)
 		}
 	})
-	t.Run("Venus renders a frame, or the log says why it cannot", func(t *testing.T) {
-		const frame = "pixels ffff3366 ffff3366"
-		// The program itself is right: it renders on the guest's own software driver.
-		if out := v.SpawnInDebian(t, "VK_DRIVER_FILES=/usr/share/vulkan/icd.d/lvp_icd.json", "/tmp/vkframe").Succeed(t); !strings.Contains(out, frame) {
-			t.Fatalf("on lavapipe: %s", out)
+	t.Run("Venus says why it cannot map memory", func(t *testing.T) {
+		if sharesVulkanMemory() {
+			t.Skip("this host may be able to map it; see TestVenusRendersAFrame")
 		}
-		p := v.SpawnInDebian(t, venus, "/tmp/vkframe")
-		switch status := p.Wait(t); {
-		case status == 2:
-			t.Log(v.Nereid.Expect(t, "the host's driver cannot hand this memory over for mapping"))
-		case status != 0 || !strings.Contains(p.Output(), frame):
-			t.Errorf("status %d: %s", status, p.Output())
+		const noMemory = 2
+		if p := v.SpawnInDebian(t, venusDriver, "/tmp/vkframe"); p.Wait(t) != noMemory {
+			t.Errorf("the program did not fail for lack of memory:\n%s", p.Output())
 		}
+		v.Nereid.Expect(t, "the host's driver cannot hand this memory over for mapping")
 	})
 }
 

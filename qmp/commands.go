@@ -23,11 +23,13 @@ type target interface {
 	Info() device.Info
 	Capsets() []device.CapsetInfo
 	Contexts() []device.ContextInfo
-	Resources() []device.ResourceInfo
+	EndedContexts() []device.ContextInfo
+	ResourcesAfter(after uint32, n int) []device.ResourceInfo
 	Fences() []device.FenceInfo
 	Stats() device.Stats
 	Limits() device.Limits
 	SetLimits(device.Limits)
+	Set3D(on bool)
 	KillContext(id uint32) error
 	Screendump(output int) (*image.RGBA, error)
 	StartTrace(*os.File, device.TraceFilter) error
@@ -57,23 +59,25 @@ func query[A, R any](f func(*session, A) R) handler {
 
 func commands() map[string]handler {
 	return map[string]handler{
-		negotiate:         typed((*session).capabilities),
-		"query-version":   query(func(*session, qapi.None) qapi.Version { return ownVersion() }),
-		"query-commands":  query((*session).queryCommands),
-		"query-device":    query((*session).queryDevice),
-		"query-capsets":   query((*session).queryCapsets),
-		"query-contexts":  typed((*session).queryContexts),
-		"query-resources": typed((*session).queryResources),
-		"query-fences":    typed((*session).queryFences),
-		"query-stats":     query((*session).queryStats),
-		"context-kill":    typed((*session).contextKill),
-		"set-limits":      typed((*session).setLimits),
-		"set-events":      typed((*session).setEvents),
-		"set-log-level":   typed((*session).setLogLevel),
-		"screendump":      typed((*session).screendump),
-		"trace-start":     typed((*session).traceStart),
-		"trace-stop":      typed((*session).traceStop),
-		"quit":            typed((*session).quit),
+		negotiate:              typed((*session).capabilities),
+		"query-version":        query(func(*session, qapi.None) qapi.Version { return ownVersion() }),
+		"query-commands":       query((*session).queryCommands),
+		"query-device":         query((*session).queryDevice),
+		"query-capsets":        query((*session).queryCapsets),
+		"query-contexts":       typed((*session).queryContexts),
+		"query-ended-contexts": typed((*session).queryEndedContexts),
+		"query-resources":      typed((*session).queryResources),
+		"query-fences":         typed((*session).queryFences),
+		"query-stats":          query((*session).queryStats),
+		"context-kill":         typed((*session).contextKill),
+		"set-limits":           typed((*session).setLimits),
+		"set-3d":               typed((*session).set3D),
+		"set-events":           typed((*session).setEvents),
+		"set-log-level":        typed((*session).setLogLevel),
+		"screendump":           typed((*session).screendump),
+		"trace-start":          typed((*session).traceStart),
+		"trace-stop":           typed((*session).traceStop),
+		"quit":                 typed((*session).quit),
 	}
 }
 
@@ -94,7 +98,7 @@ func (c *session) queryCommands(qapi.None) []qapi.Command {
 	return convert(slices.Sorted(maps.Keys(commands())), func(name string) qapi.Command { return qapi.Command{Name: name} })
 }
 
-func (c *session) setEvents(_ context.Context, args qapi.SetEvents) (qapi.None, error) {
+func (c *session) setEvents(_ context.Context, args qapi.Switch) (qapi.None, error) {
 	if args.Enable == nil {
 		return qapi.None{}, missing("enable")
 	}
@@ -122,6 +126,14 @@ func (c *session) setLimits(_ context.Context, args qapi.Limits) (qapi.Limits, e
 	}
 	c.dev.SetLimits(limits)
 	return qapi.LimitsOf(c.dev.Limits()), nil
+}
+
+func (c *session) set3D(_ context.Context, args qapi.Switch) (qapi.None, error) {
+	if args.Enable == nil {
+		return qapi.None{}, missing("enable")
+	}
+	c.dev.Set3D(*args.Enable)
+	return qapi.None{}, nil
 }
 
 func (c *session) setLogLevel(_ context.Context, args qapi.SetLogLevel) (qapi.None, error) {

@@ -20,6 +20,8 @@ import (
 const (
 	// pageBytes leaves room for an id under 64 KiB, above which go-qemu drops a line.
 	pageBytes = 60 << 10
+	// pageResources is about as many as fit in a page.
+	pageResources = 448
 	// maxAttached keeps one resource within a page.
 	maxAttached = 4096
 )
@@ -67,6 +69,8 @@ func (c *session) queryDevice(qapi.None) qapi.Device {
 		VM:          c.cfg.VM,
 		PID:         os.Getpid(),
 		Paused:      info.Paused,
+		Off3D:       info.Off3D,
+		Renderers:   info.Renderers,
 		HostMemory:  bytesize.Size(info.HostMemory),
 		Mapped:      bytesize.Size(info.Mapped),
 		Memory:      bytesize.Size(info.Memory),
@@ -102,31 +106,46 @@ func (c *session) queryCapsets(qapi.None) []qapi.Capset {
 
 func (c *session) queryContexts(_ context.Context, p qapi.Page) ([]json.RawMessage, error) {
 	list := slices.DeleteFunc(c.dev.Contexts(), func(x device.ContextInfo) bool { return x.ID <= p.After })
-	return page(list, p.Limit, func(x device.ContextInfo) qapi.Context {
-		return qapi.Context{
-			ID:            x.ID,
-			Name:          safetext.Escape(x.Name),
-			Capset:        uint32(x.Capset),
-			State:         string(x.State),
-			Cause:         safetext.Escape(x.Cause),
-			PID:           x.PID,
-			Created:       x.Created.UnixMicro(),
-			Memory:        bytesize.Size(min(x.Memory, math.MaxInt64)),
-			Resources:     x.Resources,
-			Objects:       x.Objects,
-			Rings:         x.Rings,
-			PendingFences: x.PendingFences,
-			Calls:         x.Calls,
-			Frames:        x.Frames,
-			FenceLatency:  latency(x.FenceLatency),
-			Tracing:       x.Tracing,
-		}
-	})
+	return page(list, p.Limit, describeContext)
+}
+
+func (c *session) queryEndedContexts(_ context.Context, p qapi.OffsetPage) ([]json.RawMessage, error) {
+	list := c.dev.EndedContexts()
+	return page(list[min(int(p.Offset), len(list)):], p.Limit, describeContext)
+}
+
+func describeContext(x device.ContextInfo) qapi.Context {
+	var ended int64
+	if !x.Ended.IsZero() {
+		ended = x.Ended.UnixMicro()
+	}
+	return qapi.Context{
+		ID:            x.ID,
+		Name:          safetext.Escape(x.Name),
+		Capset:        uint32(x.Capset),
+		State:         string(x.State),
+		Cause:         safetext.Escape(x.Cause),
+		Signal:        x.Signal,
+		LastCall:      safetext.Escape(x.LastCall),
+		Ended:         ended,
+		Gone:          x.Gone,
+		PID:           x.PID,
+		Created:       x.Created.UnixMicro(),
+		Memory:        bytesize.Size(min(x.Memory, math.MaxInt64)),
+		Resources:     x.Resources,
+		Objects:       x.Objects,
+		Rings:         x.Rings,
+		PendingFences: x.PendingFences,
+		Calls:         x.Calls,
+		Frames:        x.Frames,
+		GPUTime:       x.GPUTime.Microseconds(),
+		FenceLatency:  latency(x.FenceLatency),
+		Tracing:       x.Tracing,
+	}
 }
 
 func (c *session) queryResources(_ context.Context, p qapi.Page) ([]json.RawMessage, error) {
-	list := slices.DeleteFunc(c.dev.Resources(), func(r device.ResourceInfo) bool { return r.ID <= p.After })
-	return page(list, p.Limit, func(r device.ResourceInfo) qapi.Resource {
+	return page(c.dev.ResourcesAfter(p.After, pageResources), p.Limit, func(r device.ResourceInfo) qapi.Resource {
 		return qapi.Resource{
 			ID:       r.ID,
 			Kind:     r.Kind,
@@ -143,7 +162,7 @@ func (c *session) queryResources(_ context.Context, p qapi.Page) ([]json.RawMess
 	})
 }
 
-func (c *session) queryFences(_ context.Context, p qapi.FencePage) ([]json.RawMessage, error) {
+func (c *session) queryFences(_ context.Context, p qapi.OffsetPage) ([]json.RawMessage, error) {
 	list := c.dev.Fences()
 	return page(list[min(int(p.Offset), len(list)):], p.Limit, func(f device.FenceInfo) qapi.Fence {
 		return qapi.Fence{ID: f.ID, Context: f.Context, Timeline: f.Timeline, Age: f.Age.Microseconds()}

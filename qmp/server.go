@@ -130,6 +130,7 @@ func (s *Server) Emit(e device.Event) {
 	}
 	message := newEvent(eventNames[e.Kind], qapi.EventData{
 		VM:       s.cfg.VM,
+		Signal:   e.Signal,
 		ID:       e.Context,
 		Name:     safetext.Escape(e.Name),
 		Capset:   uint32(e.Capset),

@@ -68,8 +68,12 @@ func (d *fakeDevice) Contexts() (list []device.ContextInfo) {
 	return list
 }
 
-func (d *fakeDevice) Resources() (list []device.ResourceInfo) {
-	for i := range d.count {
+func (d *fakeDevice) EndedContexts() []device.ContextInfo { return d.Contexts() }
+
+func (d *fakeDevice) Set3D(bool) {}
+
+func (d *fakeDevice) ResourcesAfter(after uint32, n int) (list []device.ResourceInfo) {
+	for i := (int(after) + 1) / 2; i < d.count && len(list) < n; i++ {
 		list = append(list, device.ResourceInfo{ID: uint32(2*i + 1)})
 	}
 	return list
@@ -227,6 +231,7 @@ func TestBadMessageGetsOneErrorAndChangesNothing(t *testing.T) {
 		{"time that overflows", `{"execute":"set-limits","arguments":{"hang-timeout":9000000000}}`, "from 1ms to 1000h"},
 		{"time too short to watch", `{"execute":"set-limits","arguments":{"hang-timeout":"3ns"}}`, "from 1ms to 1000h"},
 		{"format", `{"execute":"screendump","arguments":{"filename":"x","format":"ppm"}}`, "'png'"},
+		{"no switch", `{"execute":"set-3d"}`, "'enable' is missing"},
 		{"log level", `{"execute":"set-log-level","arguments":{"level":"loud"}}`, "the levels are debug"},
 		{"no trace", `{"execute":"trace-stop"}`, "no trace"},
 	} {

@@ -20,7 +20,7 @@ func init() { register("ctl", "Query and control a running device.", &ctlCmd{}) 
 
 // targetFlags choose a running device. With neither, it is the only one there is.
 type targetFlags struct {
-	VM  string `name:"vm" xor:"target" placeholder:"NAME" help:"The VM's name. It can be left out if only one is running."`
+	VM  string `name:"vm" xor:"target" placeholder:"NAME" help:"The VM's name. Without it, ctl takes the only VM that is running, and top shows all."`
 	QMP string `name:"qmp" xor:"target" placeholder:"PATH" help:"The device's QMP socket."`
 }
 
@@ -44,21 +44,25 @@ type ctlCmd struct {
 	Target targetFlags `embed:""`
 	JSON   bool        `name:"json" help:"Print JSON rather than a table."`
 
-	List           struct{} `cmd:"" help:"List the running VMs."`
-	QueryDevice    struct{} `cmd:"" aliases:"device" help:"Show the device, its plugins and its limits."`
-	QueryContexts  struct{} `cmd:"" aliases:"contexts" help:"List the guest's contexts."`
-	QueryResources struct{} `cmd:"" aliases:"resources" help:"List the guest's resources."`
-	QueryFences    struct{} `cmd:"" aliases:"fences" help:"List the pending fences."`
-	QueryCapsets   struct{} `cmd:"" aliases:"capsets" help:"List the capability sets."`
-	QueryStats     struct{} `cmd:"" aliases:"stats" help:"Show the counters."`
-	QueryVersion   struct{} `cmd:"" aliases:"version" help:"Show the device's version."`
-	QueryCommands  struct{} `cmd:"" aliases:"commands" help:"List the QMP commands."`
-	ContextKill    struct {
+	List               struct{} `cmd:"" help:"List the running VMs."`
+	QueryDevice        struct{} `cmd:"" aliases:"device" help:"Show the device, its plugins and its limits."`
+	QueryContexts      struct{} `cmd:"" aliases:"contexts" help:"List the guest's contexts. The table also has the last ones that failed."`
+	QueryEndedContexts struct{} `cmd:"" aliases:"ended" help:"List the last failed contexts that the guest has destroyed."`
+	QueryResources     struct{} `cmd:"" aliases:"resources" help:"List the guest's resources."`
+	QueryFences        struct{} `cmd:"" aliases:"fences" help:"List the pending fences."`
+	QueryCapsets       struct{} `cmd:"" aliases:"capsets" help:"List the capability sets."`
+	QueryStats         struct{} `cmd:"" aliases:"stats" help:"Show the counters."`
+	QueryVersion       struct{} `cmd:"" aliases:"version" help:"Show the device's version."`
+	QueryCommands      struct{} `cmd:"" aliases:"commands" help:"List the QMP commands."`
+	ContextKill        struct {
 		ID uint32 `arg:"" help:"The context's id."`
 	} `cmd:"" aliases:"kill" help:"End a context's renderer."`
 	SetLimits struct {
 		Limits qapi.Limits `embed:""`
 	} `cmd:"" aliases:"limits" help:"Change the limits that are given, and show them all."`
+	Set3D struct {
+		State string `arg:"" enum:"on,off" help:"on or off."`
+	} `cmd:"" name:"set-3d" aliases:"3d" help:"Turn 3D off, which ends the programs that render and keeps the screen, or on again."`
 	SetLogLevel struct {
 		Level string `arg:"" enum:"debug,info,warn,error" help:"One of ${enum}."`
 	} `cmd:"" aliases:"log-level" help:"Change how much the device logs."`
@@ -100,7 +104,12 @@ func (c *ctlCmd) Run(ctx context.Context) error {
 	var none qapi.None
 	switch c.command {
 	case "query-contexts":
-		return show(c, console.ContextTable)(console.Contexts(ctx, client))
+		if c.JSON {
+			return show(c, console.ContextTable)(console.Contexts(ctx, client))
+		}
+		return show(c, console.ContextTable)(console.AllContexts(ctx, client))
+	case "query-ended-contexts":
+		return show(c, console.ContextTable)(console.EndedContexts(ctx, client))
 	case "query-resources":
 		return show(c, console.ResourceTable)(console.Resources(ctx, client))
 	case "query-fences":
@@ -119,6 +128,8 @@ func (c *ctlCmd) Run(ctx context.Context) error {
 		return send(ctx, c, client, qapi.ContextKill{ID: &c.ContextKill.ID}, console.Members[qapi.None])
 	case "set-limits":
 		return send(ctx, c, client, c.SetLimits.Limits, console.Members[qapi.Limits])
+	case "set-3d":
+		return send(ctx, c, client, qapi.Switch{Enable: new(c.Set3D.State == "on")}, console.Members[qapi.None])
 	case "set-log-level":
 		return send(ctx, c, client, qapi.SetLogLevel{Level: c.SetLogLevel.Level}, console.Members[qapi.None])
 	case "screendump":

@@ -5,11 +5,12 @@ import (
 	"errors"
 	"time"
 
+	"github.com/nereid-gpu/nereid/internal/daemon/machine"
 	"github.com/nereid-gpu/nereid/internal/operator/console"
 	"github.com/nereid-gpu/nereid/internal/qapi"
 )
 
-func init() { register("top", "Show a running device's contexts, live.", &topCmd{}) }
+func init() { register("top", "Show the programs of all running VMs, or of one, live.", &topCmd{}) }
 
 type topCmd struct {
 	Target   targetFlags  `embed:""`
@@ -20,19 +21,24 @@ type topCmd struct {
 func (c *topCmd) Run(ctx context.Context) error {
 	ctx, quit := context.WithCancel(ctx)
 	defer quit()
-	socket, err := c.Target.socket()
-	if err != nil {
-		return err
+	interval, count := time.Duration(c.Interval), int(c.Count)
+	top := func(show func(string) error) error { return console.TopAll(ctx, machine.List, interval, count, show) }
+	// With no VM in the usual places, the configuration may still name a socket.
+	if c.Target != (targetFlags{}) || len(machine.List()) == 0 {
+		socket, err := c.Target.socket()
+		if err != nil {
+			return err
+		}
+		client, err := console.Dial(ctx, socket, false)
+		if err != nil {
+			return err
+		}
+		defer func() { _ = client.Close() }()
+		top = func(show func(string) error) error { return console.Top(ctx, client, interval, count, show) }
 	}
-	client, err := console.Dial(ctx, socket, false)
-	if err != nil {
-		return err
-	}
-	defer func() { _ = client.Close() }()
 	screen, err := console.OpenScreen(c.Count == 0, quit)
 	if err != nil {
 		return err
 	}
-	err = console.Top(ctx, client, time.Duration(c.Interval), int(c.Count), screen.Show)
-	return errors.Join(err, screen.Close())
+	return errors.Join(top(screen.Show), screen.Close())
 }

@@ -30,6 +30,7 @@ type Device struct {
 	VM          string        `json:"vm"`
 	PID         int           `json:"pid"`
 	Paused      bool          `json:"paused"`
+	Off3D       bool          `json:"3d-off"`
 	HostMemory  bytesize.Size `json:"hostmem"`
 	Mapped      bytesize.Size `json:"mapped"`
 	Memory      bytesize.Size `json:"memory"`
@@ -37,6 +38,7 @@ type Device struct {
 	LogLevel    string        `json:"log-level"`
 	Contexts    int           `json:"contexts"`
 	Resources   int           `json:"resources"`
+	Renderers   int           `json:"renderers"`
 	Outputs     []Output      `json:"outputs"`
 	Plugins     []Plugin      `json:"plugins"`
 	Limits      Limits        `json:"limits"`
@@ -73,19 +75,23 @@ type Page struct {
 	Limit uint32 `json:"limit,omitempty"`
 }
 
-// FencePage selects a page of fences, whose ids are neither ordered nor unique.
-type FencePage struct {
+// OffsetPage selects a page of a list whose ids are neither ordered nor unique.
+type OffsetPage struct {
 	Offset uint32 `json:"offset,omitempty"`
 	Limit  uint32 `json:"limit,omitempty"`
 }
 
-// Context is an element of query-contexts.
+// Context is an element of query-contexts and query-ended-contexts.
 type Context struct {
 	ID            uint32        `json:"id"`
 	Name          string        `json:"name"`
 	Capset        uint32        `json:"capset"`
 	State         string        `json:"state"`
 	Cause         string        `json:"cause,omitempty"`
+	Signal        string        `json:"signal,omitempty"`
+	LastCall      string        `json:"last-call,omitempty"`
+	Ended         int64         `json:"ended-us,omitempty"`
+	Gone          bool          `json:"gone,omitempty"`
 	PID           int           `json:"pid"`
 	Created       int64         `json:"created-us"`
 	Memory        bytesize.Size `json:"memory"`
@@ -95,6 +101,7 @@ type Context struct {
 	PendingFences int           `json:"pending-fences"`
 	Calls         uint64        `json:"calls"`
 	Frames        uint64        `json:"frames"`
+	GPUTime       int64         `json:"gpu-time-us"`
 	FenceLatency  Latency       `json:"fence-latency"`
 	Tracing       bool          `json:"tracing"`
 }
@@ -173,8 +180,8 @@ type Trace struct {
 	Context  uint32 `json:"context"`
 }
 
-// SetEvents holds the arguments of set-events.
-type SetEvents struct {
+// Switch holds the arguments of set-events and set-3d.
+type Switch struct {
 	Enable *bool `json:"enable"`
 }
 
@@ -201,6 +208,7 @@ type EventData struct {
 	Name     string `json:"name,omitempty"`
 	Capset   uint32 `json:"capset,omitempty"`
 	Cause    string `json:"cause,omitempty"`
+	Signal   string `json:"signal,omitempty"`
 	LastCall string `json:"last-call,omitempty"`
 	Limit    string `json:"limit,omitempty"`
 	Value    uint64 `json:"value,omitempty"`

@@ -130,6 +130,8 @@ func (c collector) Collect(ch chan<- prometheus.Metric) {
 	all.counter("resets", "Device resets.", stats.Resets)
 	all.gauge("contexts", "Contexts that exist.", uint64(info.Contexts))
 	all.gauge("resources", "Resources that exist.", uint64(info.Resources))
+	all.gauge("renderers", "Renderer processes that are running.", uint64(info.Renderers))
+	all.gauge("blob_descriptors", "Descriptors that the guest's blobs hold.", uint64(info.BlobFiles))
 	all.gauge("memory_bytes", "Host and GPU memory in use.", info.Memory)
 	all.gauge("mapped_bytes", "Bytes mapped into the host-visible window.", info.Mapped)
 	all.gauge("pending_fences", "Fences that the guest is waiting for.", uint64(stats.PendingFences))
@@ -146,6 +148,7 @@ func (c collector) Collect(ch chan<- prometheus.Metric) {
 		}}
 		one.counter("calls", "Calls that the context has made.", x.Calls)
 		one.counter("frames", "Frames that the context has shown.", x.Frames)
+		ch <- prometheus.MustNewConstMetric(one.describe("gpu_seconds_total", "Time that the GPU has worked for the context."), prometheus.CounterValue, x.GPUTime.Seconds())
 		one.gauge("memory_bytes", "Host and GPU memory of the context.", x.Memory)
 		one.gauge("objects", "Renderer objects of the context.", x.Objects)
 		one.gauge("pending_fences", "Fences that the context is waiting for.", uint64(x.PendingFences))

@@ -19,7 +19,7 @@ import (
 
 type fixed struct{}
 
-func (fixed) Info() device.Info { return device.Info{Memory: 4096} }
+func (fixed) Info() device.Info { return device.Info{Memory: 4096, Renderers: 3} }
 
 func (fixed) Stats() device.Stats {
 	return device.Stats{Commands: 7, FenceLatency: device.Latency{Count: 2, P99: 250 * time.Millisecond}}
@@ -27,7 +27,7 @@ func (fixed) Stats() device.Stats {
 
 func (fixed) Contexts() []device.ContextInfo {
 	return []device.ContextInfo{
-		{ID: 1, Name: "a\"} 1\nforged \xff", Capset: capset.Neptune, State: device.ContextRunning, Calls: 9},
+		{ID: 1, Name: "a\"} 1\nforged \xff", Capset: capset.Neptune, State: device.ContextRunning, Calls: 9, GPUTime: 1500 * time.Millisecond},
 		{ID: 2, Name: "b", Capset: capset.Neptune, State: device.ContextCrashed},
 		{ID: 3, Name: "unused", State: device.ContextIdle},
 	}
@@ -92,6 +92,8 @@ func TestScrape(t *testing.T) {
 	for _, want := range []string{
 		"nereid_commands_total 7",
 		"nereid_memory_bytes 4096",
+		"nereid_renderers 3",
+		`nereid_context_gpu_seconds_total{capset="neptune",context="1",name="a\"} 1\\nforged \\xff"} 1.5`,
 		"nereid_log_lines_lost_total 5",
 		`nereid_fence_latency_seconds{quantile="0.99"} 0.25`,
 		`nereid_context_calls_total{capset="neptune",context="1",name="a\"} 1\\nforged \\xff"} 9`,

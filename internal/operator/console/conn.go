@@ -36,7 +36,7 @@ func Dial(ctx context.Context, path string, events bool) (*qmp.Client, error) {
 		return nil, err
 	}
 	// This also keeps a "quit" that is meant for a device away from QEMU's socket.
-	if _, err := Call[qapi.None](ctx, c, "set-events", qapi.SetEvents{Enable: &events}); err != nil {
+	if _, err := Call[qapi.None](ctx, c, "set-events", qapi.Switch{Enable: &events}); err != nil {
 		_ = c.Close()
 		if _, refused := errors.AsType[*qmp.Error](err); refused {
 			err = fmt.Errorf("%s is not the QMP socket of a Nereid device; is it QEMU's? (%w)", path, err)
@@ -62,6 +62,27 @@ func Contexts(ctx context.Context, c *qmp.Client) ([]qapi.Context, error) {
 	return pages(ctx, c, "query-contexts", func(got []qapi.Context) qapi.Page { return qapi.Page{After: got[len(got)-1].ID} })
 }
 
+// EndedContexts returns all pages of query-ended-contexts.
+func EndedContexts(ctx context.Context, c *qmp.Client) ([]qapi.Context, error) {
+	return pages(ctx, c, "query-ended-contexts", nextOffset[qapi.Context])
+}
+
+// AllContexts returns the contexts that exist, followed by the failed ones that are gone.
+func AllContexts(ctx context.Context, c *qmp.Client) ([]qapi.Context, error) {
+	present, err := Contexts(ctx, c)
+	if err != nil {
+		return nil, err
+	}
+	gone, err := EndedContexts(ctx, c)
+	// A VM that was started before Nereid was upgraded still has the older device.
+	if _, refused := errors.AsType[*qmp.Error](err); refused {
+		err = nil
+	}
+	return append(present, gone...), err
+}
+
+func nextOffset[T any](got []T) qapi.OffsetPage { return qapi.OffsetPage{Offset: uint32(len(got))} }
+
 // Resources returns all pages of query-resources.
 func Resources(ctx context.Context, c *qmp.Client) ([]qapi.Resource, error) {
 	return pages(ctx, c, "query-resources", func(got []qapi.Resource) qapi.Page { return qapi.Page{After: got[len(got)-1].ID} })
@@ -69,7 +90,7 @@ func Resources(ctx context.Context, c *qmp.Client) ([]qapi.Resource, error) {
 
 // Fences returns all pages of query-fences.
 func Fences(ctx context.Context, c *qmp.Client) ([]qapi.Fence, error) {
-	return pages(ctx, c, "query-fences", func(got []qapi.Fence) qapi.FencePage { return qapi.FencePage{Offset: uint32(len(got))} })
+	return pages(ctx, c, "query-fences", nextOffset[qapi.Fence])
 }
 
 func pages[T, P any](ctx context.Context, c *qmp.Client, command string, next func([]T) P) ([]T, error) {

@@ -87,6 +87,9 @@ func ContextTable(list []qapi.Context) Table {
 		if c.Tracing {
 			note = "tracing"
 		}
+		if c.Gone {
+			note = "gone since failing at " + time.UnixMicro(c.Ended).Format(time.DateTime) + ": " + note
+		}
 		return []string{
 			number(c.ID), c.Name, capset.ID(c.Capset).String(), c.State, optional(c.PID), c.Memory.Rounded(),
 			number(c.PendingFences), number(c.Calls), number(c.Frames), note,
