@@ -47,8 +47,8 @@ func TestInstalledUnderConfinement(t *testing.T) {
 			`ps -o user:20= $1`:                `^libvirt-qemu`,
 			`journalctl NEREID_VM=confined`:    `msg=ready`,
 			`nereid ctl --vm confined capsets`: `neptune`,
-			`nereid ctl trace-start "/var/cache/nereid/$(id -u libvirt-qemu)/a.trace"; nereid ctl trace-stop`:  `a.trace`,
-			joinCgroup + `for node in /dev/dri/renderD*; do (: <$node && echo $node opens) 2>&1 || true; done`: `renderD128 opens\n.*renderD129: Operation not permitted`,
+			`nereid ctl trace-start "/var/cache/nereid/$(id -u libvirt-qemu)/confined/a.trace"; nereid ctl trace-stop`: `a.trace`,
+			joinCgroup + `for node in /dev/dri/renderD*; do (: <$node && echo $node opens) 2>&1 || true; done`:         `renderD128 opens\n.*renderD129: Operation not permitted`,
 		})
 	})
 	// The front end stands in for QEMU and the guest, beside a device with the domain's user, cgroup and
@@ -58,7 +58,7 @@ func TestInstalledUnderConfinement(t *testing.T) {
 			echo 'owner /run/nereid/*/*/{,*} rwk,' >/etc/apparmor.d/abstractions/nereid.d/test
 			apparmor_parser --replace --skip-cache "/etc/apparmor.d/libvirt/$profile"
 			`+joinCgroup+`TMPDIR=/run/nereid/$(id -u libvirt-qemu) setpriv --reuid=libvirt-qemu --regid=libvirt-qemu --init-groups \
-				scenes --frames=2 --nereid="aa-exec -p $profile nereid --vm=confined --hang-timeout=10m" instancing compute compositor
+				scenes --frames=2 --nereid="aa-exec -p $profile nereid --vm=confined --trial --hang-timeout=10m" instancing compute compositor
 			find /var/cache/nereid/*/confined -type f`, launcher)
 		expectMatch(t, got, `(?s)ok +instancing.*ok +compute.*ok +compositor.*/mesa_shader_cache`)
 	})

@@ -27,8 +27,24 @@ func newOperator(t *testing.T) operator {
 }
 
 func (o operator) command(t *testing.T, args ...string) *exec.Cmd {
-	env := []string{"XDG_RUNTIME_DIR=" + o.dir, "XDG_CONFIG_HOME=" + o.dir, "XDG_CACHE_HOME=" + o.dir, vm.Nereid(t)}
-	return testenv.Command(t, "env", append(env, args...)...)
+	return o.inRig(t, append([]string{vm.Nereid(t)}, args...)...)
+}
+
+func (o operator) shell(t *testing.T, script string) *exec.Cmd { return o.inRig(t, "sh", "-c", script) }
+
+func (o operator) inRig(t *testing.T, argv ...string) *exec.Cmd {
+	env := []string{"XDG_RUNTIME_DIR=" + o.dir, "XDG_CONFIG_HOME=" + o.dir, "XDG_CACHE_HOME=" + o.dir}
+	return testenv.Command(t, "env", append(env, argv...)...)
+}
+
+// write makes a file, and its folders, in the operator's folder, and returns its path.
+func (o operator) write(t *testing.T, name, text string) string {
+	t.Helper()
+	path := filepath.Join(o.dir, name)
+	if err := errors.Join(os.MkdirAll(filepath.Dir(path), 0o700), os.WriteFile(path, []byte(text), 0o700)); err != nil {
+		t.Fatal(err)
+	}
+	return path
 }
 
 func (o operator) start(t *testing.T, args ...string) *vm.HostProcess {
@@ -126,7 +142,7 @@ func TestDoctor(t *testing.T) {
 		want   string
 	}{
 		{"healthy", nil, nil, 0, `(?s)ok +QEMU .*Nereid's patches.*sandbox.*ok +frame`},
-		{"no DXVK, stock QEMU", []string{"--dxvk=" + o.dir, "--qemu=" + vm.StockTest.QEMU(t)}, nil, 1, `(?s)warn +QEMU .*cure: use nereid-qemu.*fail .*DXVK.*cure: `},
+		{"no DXVK, stock QEMU", []string{"--dxvk=" + o.dir, "--qemu=" + vm.StockTest.QEMU(t)}, nil, 1, `(?s)fail +QEMU .*cure: use nereid-qemu.*fail .*DXVK.*cure: use Nereid's release archive`},
 		{"no Vulkan, no QEMU", []string{"--qemu=/missing"}, []string{"VK_DRIVER_FILES=/missing"}, 1, `(?s)fail +QEMU .*fail +d3d11 .*Vulkan.*cure: `},
 	} {
 		t.Run(c.name, func(t *testing.T) {

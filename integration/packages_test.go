@@ -98,7 +98,7 @@ func TestInstalledFromPackages(t *testing.T) {
 	t.Run("demo", demoThroughRun)
 	t.Run("displays", func(t *testing.T) {
 		for option, wants := range map[string][]string{
-			"-display": {"gtk", "egl-headless", "spice-app"}, "-accel": {"kvm"}, "-audiodev": {"pa", "alsa", "pipewire"},
+			"-display": {"gtk", "sdl", "egl-headless", "spice-app"}, "-accel": {"kvm"}, "-audiodev": {"pa", "alsa", "pipewire"},
 		} {
 			help := shell(t, `nereid-qemu "$1" help`, option)
 			for _, want := range wants {
@@ -120,7 +120,11 @@ func TestInstalledFromPackages(t *testing.T) {
 		expectMatch(t, got, `(?s)"neptune".*"contexts": 7,.*DeviceNotFound`)
 	})
 	t.Run("guest library", func(t *testing.T) { shell(t, `ldd /usr/lib/nereid/guest/libdxvk_{d3d11,dxgi}.so.0`) })
+	t.Run("guest's check", func(t *testing.T) { expectMatch(t, shell(t, `nereid-guest-check || true`), `fail +GPU`) })
 	t.Run("removal", func(t *testing.T) {
+		expectMatch(t, shell(t, `mkdir -p /etc/libvirt/qemu; echo "$1" >/etc/libvirt/qemu/games.xml; apt-get remove nereid-qemu 2>&1`,
+			`<nereid:original xmlns:nereid='https://github.com/nereid-gpu/nereid/libvirt/1'/><emulator>/usr/bin/nereid-qemu</emulator>`),
+			`sudo nereid libvirt disable games\s+They need the packages`)
 		if left := shell(t, `apt-get purge 'nereid*' >/dev/null; find /etc /usr /var/cache -name '*nereid*' -not -path '/var/cache/man/*'`); left != "" {
 			t.Errorf("purging left\n%s", left)
 		}

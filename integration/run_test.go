@@ -106,11 +106,7 @@ func (o operator) devicePID(t *testing.T) int {
 // script writes a shell script into the operator's folder.
 func (o operator) script(t *testing.T, name, text string) string {
 	t.Helper()
-	path := filepath.Join(o.dir, name)
-	if err := os.WriteFile(path, []byte("#!/bin/sh\n"+text+"\n"), 0o700); err != nil {
-		t.Fatal(err)
-	}
-	return path
+	return o.write(t, name, "#!/bin/sh\n"+text+"\n")
 }
 
 // Debian's QEMU is the judge here, since it has every machine type and card.
@@ -244,8 +240,8 @@ func (o operator) awaitNoDevice(t *testing.T) {
 // Proxmox and Incus describe the VM in files, give it NUMA nodes, and read QEMU's output to its end while it goes into the background.
 func TestDaemonizedVMFromConfigFiles(t *testing.T) {
 	o := newOperator(t)
-	qemu, config := vm.StockPCI.QEMU(t), o.dir+"/qemu.conf"
-	text := `[machine]
+	qemu := vm.StockPCI.QEMU(t)
+	config := o.write(t, "qemu.conf", `[machine]
 type = "q35"
 [memory]
 size = "128M"
@@ -261,10 +257,7 @@ addr = "1.0"
 [device "qemu_gpu"]
 driver = "virtio-vga"
 bus = "port5"
-`
-	if err := os.WriteFile(config, []byte(text), 0o600); err != nil {
-		t.Fatal(err)
-	}
+`)
 	options := []string{"-S", "-accel", "tcg", "-name", o.name, "-nodefaults", "-display", "none", "-readconfig", config, "-daemonize", "-pidfile", o.dir + "/pid"}
 	standIn := []string{"stand-in", "--d3d11=off", "--qemu=" + qemu, "--as=/usr/bin/kvm", "--only-configured", "--"}
 	start := func(t *testing.T, args ...string) (cmdline string) {
@@ -294,12 +287,7 @@ bus = "port5"
 		}
 	})
 	t.Run("stand-in", func(t *testing.T) {
-		if err := os.MkdirAll(o.dir+"/nereid/vm", 0o700); err != nil {
-			t.Fatal(err)
-		}
-		if err := os.WriteFile(o.dir+"/nereid/vm/"+o.name+".conf", nil, 0o600); err != nil {
-			t.Fatal(err)
-		}
+		o.write(t, "nereid/vm/"+o.name+".conf", "")
 		expectMatch(t, start(t, standIn...), `^/usr/bin/kvm -S .*nereid-socket,fd=`)
 		o.devicePID(t)
 	})

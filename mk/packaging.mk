@@ -4,23 +4,28 @@ export PREFIX DESTDIR
 
 QEMU_PATCHES := $(wildcard packaging/qemu/*.patch)
 
-.PHONY: man install uninstall dxvk qemu deb cross test-packages
+.PHONY: man guest-check install uninstall dxvk qemu deb release cross test-packages test-front-ends
 
 man:
 	@mkdir -p out
 	GOOS= GOARCH= CGO_ENABLED=0 $(GO) run ./cmd/nereid manual >out/nereid.1
 
-build: man
+guest-check:
+	CGO_ENABLED=0 $(GO) build -o bin/ ./cmd/nereid-guest-check
+
+build: man guest-check
 
 # Under sudo the go command is often out of reach; then what "make" built is installed.
 install: $(if $(shell command -v $(GO)),build) ## Install, with DXVK and QEMU if they were built (PREFIX, DESTDIR)
-	packaging/install nereid guest $$([ ! -d out/dxvk ] || echo dxvk) $$([ ! -f out/qemu/nereid-qemu ] || echo qemu)
+	packaging/install nereid manual system guest $$([ ! -d out/dxvk ] || echo dxvk) $$([ ! -f out/qemu/nereid-qemu ] || echo qemu)
 	@[ -n "$(DESTDIR)" ] || [ "$$(id -u)" != 0 ] || install -d -m 1777 /run/nereid /var/cache/nereid
 	@[ -d out/dxvk ] || echo "Unless the system has DXVK's native libraries, run 'make dxvk' and install again."
 	@[ -f out/qemu/nereid-qemu ] || echo "For the patched QEMU, run 'make qemu' and install again."
 
-uninstall: ## Remove what install put in place
-	packaging/install --remove nereid guest dxvk qemu
+uninstall: ## Remove what install put in place, unless a libvirt domain needs it (FORCE=1)
+	@[ -n "$(DESTDIR)" ] || packaging/enabled-domains "$(PREFIX)" || [ -n "$(FORCE)" ] || \
+		{ echo "Nothing was removed. Run those commands first, or give FORCE=1."; exit 1; }
+	packaging/install --remove nereid manual system guest dxvk qemu
 
 dxvk: ## Get DXVK's libraries, for a distribution that has none
 	@mkdir -p out
@@ -39,8 +44,14 @@ deb: build dxvk out/deb/qemu/nereid-qemu ## Make packages for Debian 13 in out/d
 out/deb/qemu/nereid-qemu: $(QEMU_PATCHES)
 	bin/rig --in base packaging/deb/build-qemu $(CURDIR)/$(@D)
 
+release: build dxvk out/deb/qemu/nereid-qemu ## Make an archive that runs from any folder, in out/release
+	bin/rig --in base packaging/release
+
 cross: ## Build the device for arm64, as out/arm64/nereid
 	GOOS=linux GOARCH=arm64 CGO_ENABLED=0 $(GO) build -o out/arm64/ ./cmd/nereid
 
-test-packages: rig deb ## Install in a clean Debian 13 and run a guest under libvirt (as root)
+test-packages: rig deb release ## Install in a clean Debian 13 and run a guest under libvirt (as root)
 	$(GO) test -count=1 -timeout=60m -v -tags=packages -run=Installed ./integration
+
+test-front-ends: rig release ## Run guests under quickemu, libvirt's session mode and Boxes, from the archive (as root)
+	$(GO) test -count=1 -timeout=60m -v -tags=packages -run=FrontEnd ./integration

@@ -110,7 +110,7 @@ func (c *child) startDetached(ctx context.Context) (*supervise.Process, error) {
 	if err != nil {
 		return nil, err
 	}
-	where := strings.TrimSuffix(socket, filepath.Ext(socket)) + ".log"
+	where := logBeside(socket)
 	log, err := os.OpenFile(where, os.O_RDWR|os.O_CREATE|os.O_APPEND, 0o600)
 	if err != nil {
 		return nil, err
@@ -132,6 +132,11 @@ func (c *child) startDetached(ctx context.Context) (*supervise.Process, error) {
 	}
 	say("the device logs to " + where)
 	return device, nil
+}
+
+// logBeside returns where a detached device with this QMP socket logs, if there is no journal.
+func logBeside(socket string) string {
+	return strings.TrimSuffix(socket, filepath.Ext(socket)) + ".log"
 }
 
 // say tells the user what is happening, leaving standard output to QEMU.

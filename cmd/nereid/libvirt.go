@@ -151,7 +151,7 @@ func (c *libvirtSelectCmd) Run(context.Context) error {
 	if err != nil {
 		return err
 	}
-	other, flags := libvirt.Backend(libvirt.DescriptorDirs(libvirt.InSession()), "/proc/self/fd")
+	other, args := libvirt.Backend(libvirt.DescriptorDirs(libvirt.InSession()), "/proc/self/fd", c.Args)
 	program = cmp.Or(other, program)
-	return fmt.Errorf("starting %s: %w", program, syscall.Exec(program, slices.Concat([]string{program}, c.Args, flags), os.Environ()))
+	return fmt.Errorf("starting %s: %w", program, syscall.Exec(program, slices.Concat([]string{program}, args), os.Environ()))
 }

@@ -87,6 +87,9 @@ func execute(args []string) int {
 // parse adds what kong leaves out once there is a default command, or a command with both a Run
 // method and subcommands.
 func parse(parser *kong.Kong, args []string) (*kong.Context, error) {
+	if wantsCapabilities(args) {
+		args = []string{"--print-capabilities"}
+	}
 	if len(args) > 0 && args[0] == "help" {
 		args = append(slices.Clone(args[1:]), "--help")
 	}

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"image"
 	"os"
 	"os/exec"
 	"slices"
@@ -31,7 +32,9 @@ type planFlags struct {
 // plan adds the device to the line, tells the user the outcome, and sets the device up to match.
 // fd is QEMU's end of the device's socket, if that is connected already.
 func (f *planFlags) plan(line *qemu.Line, abilities qemu.Abilities, c *child, fd int) (qemu.Plan, error) {
-	plan, err := qemu.NewPlan(line, abilities, qemu.Wish{Route: f.Route, KeepVideo: f.Video == "keep", Socket: c.socket, FD: fd, Outputs: c.Outputs})
+	plan, err := qemu.NewPlan(line, abilities, qemu.Wish{
+		Route: f.Route, KeepVideo: f.Video == "keep", Socket: c.socket, FD: fd, Outputs: c.Outputs, Resolution: image.Point(c.Resolution),
+	})
 	if err != nil {
 		return plan, err
 	}

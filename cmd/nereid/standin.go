@@ -98,6 +98,11 @@ func (c *standInCmd) addDevice(ctx context.Context, program string, command qemu
 	if err != nil {
 		return nil, err
 	}
+	// A front end may start its viewer a quarter of a second after QEMU. QEMU opens its sockets at once,
+	// and waits for the device by itself, so wait here only to try again or to pass on the device's log.
+	if child.optional == nil && !line.Daemonizes() {
+		child.device.NotifyPath = ""
+	}
 	_, err = child.startFor(ctx, line, &plan)
 	return plan.Command, err
 }

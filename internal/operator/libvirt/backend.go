@@ -54,19 +54,22 @@ func selectorEdit(dirs []string, program string) (fileEdit, error) {
 	return edit, err
 }
 
-// ownPidFile matches the pid file of Nereid's video device, and captures the end of its alias.
-var ownPidFile = regexp.MustCompile(`-` + videoAlias + aliasSettings + `-vhost-user-gpu\.pid$`)
+// ownPidFile matches the pid file of Nereid's video device, and captures the
+// domain's name, which libvirt cuts at 20 characters, and the end of the alias.
+var ownPidFile = regexp.MustCompile(`/\d+-([^/]*)-` + videoAlias + aliasSettings + `-vhost-user-gpu\.pid$`)
 
-// Backend returns the program that the selector must become, or "" and flags for Nereid. fdDir lists
-// the selector's descriptors: libvirt leaves it that of its pid file, which is named after the video
-// device. When libvirt only asks for capabilities there is none, and the other back end answers,
-// so that libvirt prepares other domains exactly as it did before.
-func Backend(dirs []string, fdDir string) (program string, flags []string) {
+// Backend returns the program that the selector must become, or "" for Nereid, and its arguments.
+// args are those that libvirt gave the selector.
+//
+// fdDir lists the selector's descriptors: libvirt leaves it that of its pid file, which is named after
+// the video device. When libvirt only asks for capabilities there is none, and the other back end
+// answers, so that libvirt prepares other domains exactly as it did before.
+func Backend(dirs []string, fdDir string, args []string) (string, []string) {
 	fds, _ := os.ReadDir(fdDir) // With no /proc, no domain is recognized.
 	for _, fd := range fds {
 		target, _ := os.Readlink(filepath.Join(fdDir, fd.Name()))
 		if m := ownPidFile.FindStringSubmatch(target); m != nil {
-			return "", aliasFlags(m[1])
+			return "", append(withoutUnwantedOpenGL(m[1], args), aliasFlags(m[2])...)
 		}
 	}
 
@@ -87,10 +90,22 @@ func Backend(dirs []string, fdDir string) (program string, flags []string) {
 			continue
 		}
 		if _, err := exec.LookPath(d.Binary); err == nil {
-			return d.Binary, nil
+			return d.Binary, args
 		}
 	}
-	return "", nil
+	return "", args
+}
+
+// withoutUnwantedOpenGL removes --virgl if the domain has accel3d='no', which Boxes writes into every
+// domain and libvirt takes for yes. Only in a user's session can the selector read the domain.
+func withoutUnwantedOpenGL(name string, args []string) []string {
+	if !InSession() {
+		return args
+	}
+	if stored, ok := findInSession(name); !ok || !stored.Enabled || slices.Contains(stored.Flags, "--virgl") {
+		return args
+	}
+	return slices.DeleteFunc(slices.Clone(args), func(arg string) bool { return arg == "--virgl" })
 }
 
 // InSession reports whether a session daemon, rather than the system's, started the selector.

@@ -1,6 +1,7 @@
 package libvirt
 
 import (
+	"errors"
 	"os"
 	"path/filepath"
 	"strings"
@@ -44,10 +45,27 @@ func TestBackend(t *testing.T) {
 			if err != nil {
 				t.Fatal(err)
 			}
-			program, flags := Backend(dirs, fds)
+			program, flags := Backend(dirs, fds, nil)
 			if got := program + strings.Join(flags, " "); got != c.want {
 				t.Errorf("chose %q, want %q", got, c.want)
 			}
 		})
+	}
+}
+
+func TestAccel3dNoGivesNoOpenGLInASession(t *testing.T) {
+	config, fds := t.TempDir(), t.TempDir()
+	t.Setenv("XDG_CONFIG_HOME", config)
+	if err := errors.Join(setFile(config+"/qemu/vhost-user/"+selectorFile, []byte("{}")), os.Symlink("/run/3-win-ua-nereid-vhost-user-gpu.pid", fds+"/7")); err != nil {
+		t.Fatal(err)
+	}
+	enabled := enable(t, domainXML("", `<video><model type='virtio'><acceleration accel3d='yes'/></model></video>`), host)
+	for accel3d, want := range map[string]string{"yes": "--fd=3 --virgl", "no": "--fd=3"} {
+		if err := setFile(config+"/libvirt/qemu/win.xml", []byte(strings.ReplaceAll(enabled, "accel3d='yes'", "accel3d='"+accel3d+"'"))); err != nil {
+			t.Fatal(err)
+		}
+		if _, args := Backend(nil, fds, []string{"--fd=3", "--virgl"}); strings.Join(args, " ") != want {
+			t.Errorf("accel3d='%s' gave %q", accel3d, args)
+		}
 	}
 }

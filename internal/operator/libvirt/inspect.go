@@ -33,7 +33,7 @@ type Stored struct {
 	// Users are the names that the domain's user may have, the best guess first.
 	Users                []string
 	Emulator, RenderNode string
-	// Flags are the settings that the selector adds for this domain.
+	// Flags are the settings that the device gets from the domain, apart from the render node.
 	Flags []string
 	// HugePages says that the guest's RAM is in reserved huge pages.
 	HugePages bool
@@ -56,6 +56,10 @@ func Find(name string) (Stored, bool) {
 	if stored, ok := system.find(name); ok {
 		return stored, true
 	}
+	return findInSession(name)
+}
+
+func findInSession(name string) (Stored, bool) {
 	config, err := os.UserConfigDir()
 	if err != nil {
 		return Stored{}, false
@@ -91,7 +95,8 @@ func (f folders) find(name string) (Stored, bool) {
 	}
 	if video := d.ownVideo(); video != nil {
 		s.Flags = aliasFlags(strings.TrimPrefix(aliasOf(video), videoAlias))
-		if attrOf(video, "model/acceleration", "accel3d") != "" {
+		// The selector corrects libvirt's reading of "no" only in a session.
+		if accel3d := attrOf(video, "model/acceleration", "accel3d"); accel3d == "yes" || accel3d != "" && !f.session {
 			s.Flags = append(s.Flags, "--virgl")
 		}
 	}

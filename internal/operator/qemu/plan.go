@@ -6,6 +6,7 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"image"
 	"os"
 	"regexp"
 	"slices"
@@ -28,6 +29,8 @@ type Wish struct {
 	FD     int
 	// Outputs is the least number of monitors.
 	Outputs int
+	// Resolution is the screen's first size. If it is zero, the replaced video device's size stays.
+	Resolution image.Point
 }
 
 // Plan is a command line with the device in it.
@@ -58,7 +61,7 @@ const (
 // maxOutputs is the most scanouts that a virtio GPU can have.
 const maxOutputs = 16
 
-// NoSoftReset is the property with which a PCI device keeps its state while the
+// NoSoftReset is the property with which a device behind a PCIe port keeps its state while the
 // guest is suspended. Linux otherwise resets the device, and does not restore the screen.
 const NoSoftReset = "x-pcie-pm-no-soft-reset"
 
@@ -91,6 +94,10 @@ func NewPlan(l *Line, a Abilities, w Wish) (Plan, error) {
 		return Plan{}, fmt.Errorf("this machine type needs the device %s, which this QEMU lacks", p.Device)
 	}
 	p.configure(device, a)
+	if w.Resolution != (image.Point{}) && route != Test {
+		device.set("xres", strconv.Itoa(w.Resolution.X))
+		device.set("yres", strconv.Itoa(w.Resolution.Y))
+	}
 	if l.isPC(a) && oldProcessor.MatchString(l.last("cpu")) {
 		p.Notes = append(p.Notes, "the guest's processor model lacks SSE4.2 and POPCNT, which Windows 11 and many games need; add -cpu host")
 	}
@@ -100,6 +107,9 @@ func NewPlan(l *Line, a Abilities, w Wish) (Plan, error) {
 
 // oldProcessor matches a value of -cpu, or the lack of one, that gives the guest only the first x86-64 instructions.
 var oldProcessor = regexp.MustCompile(`^((qemu|kvm)64)?$`)
+
+// hyperV matches a value of -cpu with Hyper-V's features, which front ends give to Windows guests.
+var hyperV = regexp.MustCompile(`,\+?hv[-_]`)
 
 // place chooses the device's kind, and returns an option for it at the right place in the line.
 func (p *Plan) place(l *Line, a Abilities, w Wish) (device *item) {
@@ -136,8 +146,12 @@ func (p *Plan) place(l *Line, a Abilities, w Wish) (device *item) {
 // replace returns an option for the device that has the screen's place and size.
 func (p *Plan) replace(l *Line, old screen, a Abilities) *item {
 	size := l.size(old)
-	if outputs, err := strconv.Atoi(size["max_outputs"]); err == nil {
-		p.Outputs = max(p.Outputs, min(outputs, maxOutputs))
+	if outputs, err := strconv.Atoi(size["max_outputs"]); err == nil && outputs > p.Outputs {
+		if hyperV.MatchString(l.last("cpu")) {
+			p.Notes = append(p.Notes, "this looks like a Windows guest, whose driver crashes with several monitors, so only --outputs gives it more")
+		} else {
+			p.Outputs = min(outputs, maxOutputs)
+		}
 	}
 	p.OpenGL = strings.Contains(old.driver, "-gl")
 	p.Vulkan = old.device != nil && old.device.props.On("venus", false)

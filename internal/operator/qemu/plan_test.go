@@ -2,6 +2,7 @@ package qemu
 
 import (
 	"fmt"
+	"image"
 	"os"
 	"slices"
 	"strings"
@@ -76,6 +77,7 @@ func TestPlanReplacesTheVideoDevice(t *testing.T) {
 			"qemu -device a -device vhost-user-vga,bus=b,addr=2,xres=800,yres=600,id=v,chardev=nereid-socket -device z"},
 		{"size in -global", "-nodefaults -vga std -global VGA.xres=640 -global driver=VGA,property=yres,value=480", "vhost-user-vga,xres=640,yres=480,"},
 		{"monitors", "-device virtio-vga,max_outputs=3", own + ",max_outputs=3"},
+		{"Windows has one monitor", "-cpu host,hv_relaxed -device qxl-vga,max_outputs=4", own + " -object"},
 		{"JSON", `-device {"driver":"VGA","addr":8,"vgamem_mb":16,"xres":800}`, `{"addr":8,"chardev":"nereid-socket","driver":"vhost-user-vga","id":"nereid","xres":800}`},
 		{"a second card stays", "-device VGA -device qxl", own + " -device qxl"},
 		{"no slot to take", "-vga none -device ramfb -device z", "-vga none -device z -object"},
@@ -91,6 +93,7 @@ func TestPlanReplacesTheVideoDevice(t *testing.T) {
 	}
 	expectPlan(t, "kept", "-vga std", patched, Wish{KeepVideo: true}, "-device vhost-user-gpu-pci,"+own+" [Direct3D, shown in QEMU's display a viewer shows -vga std first")
 	expectPlan(t, "not a PC", "-M virt -device virtio-gpu-pci,addr=3", arm, Wish{}, "virt -device vhost-user-gpu-pci,addr=3,")
+	expectPlan(t, "own size", "-device VGA,xres=800,yres=600", patched, Wish{Resolution: image.Pt(1920, 1080)}, "vhost-user-vga,"+own+",xres=1920,yres=1080 ")
 	expectPlan(t, "suspend", "", Assumed, Wish{}, NoSoftReset+"=on")
 	if plan, err := planFor("-cpu host -device virtio-vga-gl,venus=on", patched, Wish{}); err != nil || !plan.OpenGL || !plan.Vulkan || len(plan.Notes) != 2 {
 		t.Errorf("a device with OpenGL and Vulkan gave %+v, %v", plan, err)

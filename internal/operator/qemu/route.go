@@ -10,6 +10,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"sync"
 	"time"
 
 	"github.com/nereid-gpu/nereid/internal/text/qemuargs"
@@ -75,7 +76,7 @@ func Probe(ctx context.Context, c qemuargs.Command) (Abilities, error) {
 		cmd.WaitDelay = time.Second
 		out, err := cmd.CombinedOutput()
 		if err != nil {
-			return "", fmt.Errorf("cannot run %s: %w", append(program, args...), errors.Join(err, outputError(out)))
+			return "", fmt.Errorf("cannot run %s: %w", slices.Concat(program, args), errors.Join(err, outputError(out)))
 		}
 		return string(out), nil
 	}
@@ -91,22 +92,22 @@ func Probe(ctx context.Context, c qemuargs.Command) (Abilities, error) {
 	}
 	a.Major, _ = strconv.Atoi(m[1]) // The pattern admits only digits.
 	a.Minor, _ = strconv.Atoi(m[2])
-	if out, err = ask("-device", "help"); err != nil {
-		return a, err
-	}
+	// The stand-in delays the VM by as long as this takes, so the questions run side by side.
+	var properties, networks string
+	var propertiesErr, networksErr error
+	var others sync.WaitGroup
+	others.Go(func() { properties, propertiesErr = ask("-device", gpuDevice+",help") })
+	// Some targets have no default machine, and list their network back ends only with one.
+	others.Go(func() { networks, networksErr = ask("-machine", "none", "-netdev", "help") })
+	out, err = ask("-device", "help")
+	others.Wait()
 	a.Devices = captures(deviceLine, out)
 	a.X86 = slices.Contains(a.Devices, "base-x86_64-cpu") || slices.Contains(a.Devices, "base-i386-cpu")
-	if !slices.Contains(a.Devices, gpuDevice) {
-		return a, nil
-	}
-	if out, err = ask("-device", gpuDevice+",help"); err != nil {
+	if err != nil || !slices.Contains(a.Devices, gpuDevice) {
 		return a, err
 	}
-	a.GPUProperties = captures(propertyLine, out)
-	// Some targets have no default machine, and list their network back ends only with one.
-	out, err = ask("-machine", "none", "-netdev", "help")
-	a.UserNetwork = slices.Contains(strings.Fields(out), "user")
-	return a, err
+	a.GPUProperties, a.UserNetwork = captures(propertyLine, properties), slices.Contains(strings.Fields(networks), "user")
+	return a, cmp.Or(propertiesErr, networksErr)
 }
 
 func outputError(out []byte) error {

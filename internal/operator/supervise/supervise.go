@@ -61,15 +61,18 @@ func (p *Process) Stop() error {
 type Device struct {
 	Argv []string
 	// NotifyPath is in a private folder. A socket is there until the device is ready.
+	// If it is empty, Start does not wait.
 	NotifyPath string
 	Stderr     *os.File
 	// Socket, if it is set, becomes the device's descriptor 3.
 	Socket *os.File
 }
 
-// Start starts the device and waits until it is ready. The device gets none of
-// the descriptors that this process has inherited, which are meant for QEMU.
+// Start starts the device and waits until it is ready.
 func (d Device) Start(ctx context.Context) (*Process, error) {
+	if d.NotifyPath == "" {
+		return d.spawn()
+	}
 	_ = os.Remove(d.NotifyPath) // Listening reports a leftover that is in the way.
 	notify, err := net.ListenPacket("unixgram", d.NotifyPath)
 	if err != nil {
@@ -83,6 +86,22 @@ func (d Device) Start(ctx context.Context) (*Process, error) {
 		}
 	}()
 
+	device, err := d.spawn()
+	if err != nil {
+		return nil, err
+	}
+	select {
+	case <-ready:
+		return device, nil
+	case <-device.done:
+		return nil, errors.New("the device did not start")
+	case <-ctx.Done():
+		return nil, errors.Join(context.Cause(ctx), device.Stop())
+	}
+}
+
+// spawn gives the device none of the descriptors that this process has inherited, which are meant for QEMU.
+func (d Device) spawn() (*Process, error) {
 	cmd := exec.Command(d.Argv[0], d.Argv[1:]...)
 	cmd.Stderr = d.Stderr
 	if d.Socket != nil {
@@ -95,19 +114,8 @@ func (d Device) Start(ctx context.Context) (*Process, error) {
 	if err != nil {
 		return nil, err
 	}
-	device, err := start(cmd)
-	restore()
-	if err != nil {
-		return nil, err
-	}
-	select {
-	case <-ready:
-		return device, nil
-	case <-device.done:
-		return nil, errors.New("the device did not start")
-	case <-ctx.Done():
-		return nil, errors.Join(context.Cause(ctx), device.Stop())
-	}
+	defer restore()
+	return start(cmd)
 }
 
 // withholdInherited keeps the descriptors that this process has inherited from
