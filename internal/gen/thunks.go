@@ -2,7 +2,6 @@ package main
 
 import (
 	"fmt"
-	"regexp"
 	"slices"
 	"strings"
 
@@ -12,32 +11,41 @@ import (
 // thunkWriter writes the Go half of package native's thunks: each turns a call's
 // words into typed arguments, for a proxy or for a function written by hand.
 type thunkWriter struct {
-	// groups numbers the sets of slots that a context binds objects to.
-	groups []string
+	groups slotGroups
 }
 
 // emitThunks writes package native's thunks and vtables. A method's number is
 // its place among the methods, after IUnknown's.
 func emitThunks(out *output, reg *registry.Registry) {
 	methods := slices.DeleteFunc(slices.Clone(reg.Methods), func(m *registry.Method) bool { return m.D3D12 })
-	emitVtables(out, reg, methods)
-
 	var w thunkWriter
 	fileOf := familyFiles(out, "native")
 	list := out.goFile("native", "thunks")
 	list.line("var thunks = [...]thunk{")
 	for _, name := range unknownMethods {
-		list.line("{%q, (*call).%s},", "IUnknown."+name, lowerFirst(name))
+		list.line("{%q, (*call).%s, local},", "IUnknown."+name, lowerFirst(name))
 	}
 	for _, m := range methods {
-		list.line("{%q, thunk%s},", m.FullName(), m.GoName())
+		if m.Interface.Is("ID3D11Multithread") {
+			list.line("{name: %q}, // C serves every call.", m.FullName())
+			continue
+		}
+		list.line("{%q, thunk%s, %s},", m.FullName(), m.GoName(), thunkKind(m))
 		f := fileOf(m)
 		f.line("func thunk%s(c *call) word {", m.GoName())
 		w.body(f, m)
 		f.line("}\n")
 	}
-	list.line("}\n\n// bindingGroups counts the sets of slots: %s.", strings.Join(w.groups, ", "))
-	list.line("const bindingGroups = %d", len(w.groups))
+	list.line("{name: %q},", ownCalls[0])
+	for _, name := range ownCalls[1:] {
+		list.line("{%q, (*call).%s, local},", name, lowerFirst(name))
+	}
+	list.line("}\n")
+	w.groups.emitGo(list)
+
+	emitMethodNumbers(out, reg, methods, &w.groups)
+	emitEncoders(out, methods, &w.groups)
+	emitVtables(out, reg, methods)
 }
 
 func lowerFirst(name string) string { return strings.ToLower(name[:1]) + name[1:] }
@@ -72,9 +80,8 @@ func (w *thunkWriter) body(f *file, m *registry.Method) {
 	default:
 		function = fmt.Sprintf("proxy.As%s(c, c.id).%s", m.Interface.Name, m.Name)
 	}
-	if m.Interface.Is("ID3D11Device") && strings.HasPrefix(m.Name, "Create") {
-		f.line("c.creating = true")
-	}
+	w.answerInGuest(f, m)
+	emitJudge(f, m)
 	if iid := resultIID(m); iid != "" {
 		f.line("if !known(%s, %s) {\nreturn word(d3d.E_NOINTERFACE)\n}", iid, localName(m.Params[slices.IndexFunc(m.Params, (*registry.Field).IsResult)]))
 	}
@@ -82,7 +89,7 @@ func (w *thunkWriter) body(f *file, m *registry.Method) {
 	switch {
 	case m.Return.Kind == registry.Void:
 		f.line("%s", expression)
-		w.bindings(f, m)
+		w.recall(f, m)
 		f.line("return 0")
 	case m.Return.Kind == registry.Float:
 		f.line("return floatWord(%s)", expression)
@@ -193,40 +200,35 @@ func resultIID(m *registry.Method) string {
 	return ""
 }
 
-// bindings makes the context hold the objects that a method binds to its slots,
-// and lets a getter see them.
-func (w *thunkWriter) bindings(f *file, m *registry.Method) {
-	verb := slotVerb.FindStringIndex(m.Name)
-	if verb == nil || !m.Interface.Is("ID3D11DeviceContext") || m.Name == "SetResourceMinLOD" {
-		return
+// answerInGuest lets a getter of a context's slots return early where the guest knows what they hold.
+func (w *thunkWriter) answerInGuest(f *file, m *registry.Method) {
+	var ranges []string
+	for _, b := range w.groups.bindings(m) {
+		if b.param.IsResult() {
+			ranges = append(ranges, b.inGo())
+		}
 	}
-	start := "0"
-	for _, p := range m.Params {
-		name, group := localName(p), strings.TrimSpace(m.Name[:verb[0]]+" "+strings.TrimPrefix(p.Type.Name, "ID3D11"))
-		switch {
-		case strings.HasSuffix(p.Name, "StartSlot"):
-			start = name
-		case p.Shape == registry.InObject:
-			f.line("c.bind(%d, 0, %s)", w.group(group), name)
-		case p.Shape == registry.InObjects && start != "0":
-			f.line("c.bind(%d, %s, %s...)", w.group(group+"s"), start, name)
-		case p.Shape == registry.InObjects:
-			f.line("c.bindOnly(%d, %s)", w.group(group+"s"), name)
-		case p.Shape == registry.OutObject:
-			f.line("c.recall(%d, 0, elements(%s, 1))", w.group(group), name)
-		case p.Shape == registry.OutObjects:
-			f.line("c.recall(%d, %s, %s)", w.group(group+"s"), start, name)
+	for _, rule := range slotGetters {
+		if ranges != nil && rule.methods.has(m.Name) {
+			args := ranges
+			for _, p := range m.Params {
+				if p.Out && !p.IsResult() {
+					args = append(args, localName(p))
+				}
+			}
+			f.line("if c.%s(%s) {\nreturn 0\n}", rule.function, strings.Join(args, ", "))
+			return
 		}
 	}
 }
 
-var slotVerb = regexp.MustCompile("[SG]et")
-
-func (w *thunkWriter) group(name string) int {
-	if !slices.Contains(w.groups, name) {
-		w.groups = append(w.groups, name)
+// recall follows a getter that the host has answered.
+func (w *thunkWriter) recall(f *file, m *registry.Method) {
+	for _, b := range w.groups.bindings(m) {
+		if b.param.IsResult() {
+			f.line("c.recall(%s)", b.inGo())
+		}
 	}
-	return slices.Index(w.groups, name)
 }
 
 // forwardable reports whether a method's proxy can do all that the method must.

@@ -76,7 +76,7 @@ func emitInterfaces(out *output, reg *registry.Registry) {
 		if i.Parent != nil {
 			parent = i.Parent.Name
 		}
-		f.line("%s: {%[1]q, %s, %s, %d, %d},", i.Name, guidLiteral(i.UUID), parent, i.Rank, i.Descendants)
+		f.line("%s: {%[1]q, %s, %s, %s, %d, %d},", i.Name, guidLiteral(i.UUID), parent, i.FirstVersion().Name, i.Rank, i.Descendants)
 	}
 	f.line("}\n\n// Vtable slots, named after the interface that declares the method.\nconst (")
 	f.line("SlotIUnknown_QueryInterface = 0\nSlotIUnknown_AddRef = 1\nSlotIUnknown_Release = 2")

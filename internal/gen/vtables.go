@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"fmt"
 	"strings"
 
@@ -9,18 +10,27 @@ import (
 
 var unknownMethods = []string{"QueryInterface", "AddRef", "Release"}
 
-// emitVtables writes the C half of package native's thunks. Each gathers its
-// arguments into words and crosses into Go once.
+// ownCalls are what the C half asks of Go for its own ends. Each but the first is the method of
+// native's call that has its name.
+var ownCalls = []string{"TakeRequests", "Rewind", "Refill", "AddShadow", "AwaitCreation", "Drop"}
+
+// emitVtables writes the C half of package native's thunks. One that C does not serve
+// gathers its arguments into words and crosses into Go once.
 func emitVtables(out *output, reg *registry.Registry, methods []*registry.Method) {
-	emitMethodNumbers(out, reg, methods)
 	f := out.create(folders["native"] + "/vtables_gen.c")
-	f.line("// %s\n\n#include \"native.h\"\n", notice)
+	f.line("// %s\n\n#include \"objects.h\"\n", notice)
 	f.line("static word QueryInterface(word self, word a0, word a1) { return nereid_call(NEREID_QueryInterface, self, (word[]){a0, a1}); }")
-	for _, name := range unknownMethods[1:] {
-		f.line("static word %s(word self) { return nereid_call(NEREID_%[1]s, self, 0); }", name)
-	}
 	for _, m := range methods {
-		emitCThunk(f, m)
+		storage, call := "static ", cCallOfGo(m)
+		if m.Interface == nil {
+			storage = ""
+		}
+		if m.Return.Kind == registry.Float {
+			call = "word_float(" + call + ")"
+		}
+		if !servedInC(m) {
+			f.line("%s%s { return %s; }", storage, cSignature(f, m, ""), call)
+		}
 	}
 	// An object may be asked for a later version of its interface, and must then be the same pointer.
 	var index []string
@@ -37,43 +47,55 @@ func emitVtables(out *output, reg *registry.Registry, methods []*registry.Method
 	f.line("\nvoid *nereid_vtables[256] = {\n%s\n};", strings.Join(index, "\n"))
 }
 
-func emitCThunk(f *file, m *registry.Method) {
-	number := "NEREID_" + m.GoName()
-	var params, words []string
-	storage, self := "", "0"
+// cSignature spells the head of a method's C function, whose arguments are a0, a1 and so on.
+func cSignature(f *file, m *registry.Method, prefix string) string {
+	var params []string
 	if m.Interface != nil {
-		storage, self, params = "static ", "self", []string{"word self"}
+		params = []string{"word self"}
 	}
 	for i, p := range m.Params {
-		kind, word := "word", fmt.Sprint("a", i)
+		kind := "word"
 		if p.Shape == registry.Value {
 			if size, _ := typeLayout(p.Type); size > pointerSize || p.Type.Kind == registry.Float && size != 4 {
 				f.failf("%s.%s does not fit a word", m.FullName(), p.Name)
 			}
 			if p.Type.Kind == registry.Float {
-				kind, word = "float", "float_word("+word+")"
+				kind = "float"
 			}
 		}
-		params, words = append(params, fmt.Sprintf("%s a%d", kind, i)), append(words, word)
+		params = append(params, fmt.Sprintf("%s a%d", kind, i))
 	}
-	result, call := "word", fmt.Sprintf("nereid_call(%s, %s, 0)", number, self)
-	if words != nil {
-		call = fmt.Sprintf("nereid_call(%s, %s, (word[]){%s})", number, self, strings.Join(words, ", "))
-	}
+	result := "word"
 	if m.Return.Kind == registry.Float {
-		result, call = "float", "word_float("+call+")"
+		result = "float"
 	}
-	if params == nil {
-		params = []string{"void"}
+	return fmt.Sprintf("%s %s%s(%s)", result, prefix, m.GoName(), cmp.Or(strings.Join(params, ", "), "void"))
+}
+
+// cCallOfGo spells the call that passes a C function's arguments on to its Go thunk.
+func cCallOfGo(m *registry.Method) string {
+	var words []string
+	for i, p := range m.Params {
+		word := fmt.Sprint("a", i)
+		if p.Shape == registry.Value && p.Type.Kind == registry.Float {
+			word = "float_word(" + word + ")"
+		}
+		words = append(words, word)
 	}
-	f.line("%s%s %s(%s) { return %s; }", storage, result, m.GoName(), strings.Join(params, ", "), call)
+	self, args := "self", "0"
+	if m.Interface == nil {
+		self = "0"
+	}
+	if words != nil {
+		args = "(word[]){" + strings.Join(words, ", ") + "}"
+	}
+	return fmt.Sprintf("nereid_call(NEREID_%s, %s, %s)", m.GoName(), self, args)
 }
 
 // latestVersion returns ID3D11Device5 for ID3D11Device, and so on.
 func latestVersion(reg *registry.Registry, i *registry.Interface) *registry.Interface {
-	const digits = "0123456789"
 	for _, child := range reg.Interfaces {
-		if child.Parent == i && strings.TrimRight(child.Name, digits) == strings.TrimRight(i.Name, digits) {
+		if child.Parent == i && child.FirstVersion() == i.FirstVersion() {
 			return latestVersion(reg, child)
 		}
 	}
@@ -82,17 +104,21 @@ func latestVersion(reg *registry.Registry, i *registry.Interface) *registry.Inte
 
 func slots(i *registry.Interface) []string {
 	if i.Parent == nil {
-		return append([]string(nil), unknownMethods...)
+		return []string{"QueryInterface", "nereid_AddRef", "nereid_Release"}
 	}
 	names := slots(i.Parent)
 	for _, m := range i.Methods {
-		names = append(names, m.GoName())
+		if servedInC(m) {
+			names = append(names, "nereid_"+m.GoName())
+		} else {
+			names = append(names, m.GoName())
+		}
 	}
 	return names
 }
 
 // emitMethodNumbers names, for C, the places in package native's thunks, and the interfaces' ids.
-func emitMethodNumbers(out *output, reg *registry.Registry, methods []*registry.Method) {
+func emitMethodNumbers(out *output, reg *registry.Registry, methods []*registry.Method, groups *slotGroups) {
 	f := out.create(folders["native"] + "/methods_gen.h")
 	f.line("// %s\n\n#pragma once\n\nenum nereid_method {", notice)
 	for _, name := range unknownMethods {
@@ -101,11 +127,16 @@ func emitMethodNumbers(out *output, reg *registry.Registry, methods []*registry.
 	for _, m := range methods {
 		f.line("\tNEREID_%s,", m.GoName())
 	}
-	f.line("\t// The rest are the C half's own calls.\n\tNEREID_TakeRequests,\n};\n\nenum nereid_interface {")
+	f.line("\t// The rest are the C half's own calls.")
+	for _, name := range ownCalls {
+		f.line("\tNEREID_%s,", name)
+	}
+	f.line("};\n\nenum nereid_interface {")
 	for _, i := range reg.Interfaces {
 		if !i.D3D12 {
 			f.line("\tNEREID_INTERFACE_%s = %d,", i.Name, i.ID)
 		}
 	}
 	f.line("};")
+	groups.emitC(f)
 }

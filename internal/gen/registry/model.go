@@ -126,6 +126,15 @@ func (i *Interface) Is(name string) bool {
 	return i != nil && (i.Name == name || i.Parent.Is(name))
 }
 
+// FirstVersion returns ID3D11Device for ID3D11Device5, and so on.
+func (i *Interface) FirstVersion() *Interface {
+	const digits = "0123456789"
+	if i.Parent != nil && strings.TrimRight(i.Parent.Name, digits) == strings.TrimRight(i.Name, digits) {
+		return i.Parent.FirstVersion()
+	}
+	return i
+}
+
 // FullName is Interface.Method, or the name of a function.
 func (m *Method) FullName() string {
 	if m.Interface == nil {

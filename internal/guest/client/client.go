@@ -10,7 +10,6 @@
 package client
 
 import (
-	"bytes"
 	"errors"
 	"sync"
 	"sync/atomic"
@@ -19,7 +18,6 @@ import (
 	"github.com/nereid-gpu/nereid/internal/guest/proxy"
 	"github.com/nereid-gpu/nereid/internal/guest/vgpu"
 	"github.com/nereid-gpu/nereid/internal/neptune/d3d"
-	"github.com/nereid-gpu/nereid/internal/neptune/wire"
 )
 
 // Options choose among the behaviours of the real drivers. The zero value is their default.
@@ -29,15 +27,22 @@ type Options struct {
 	// SyncCreation makes Create calls wait for their result. Otherwise they report S_OK, and
 	// the host drops later calls that name an object which it could not create.
 	SyncCreation bool
+
+	// The rest depart from the real drivers, within the same protocol, to be faster.
+
+	// PollFences makes Fence.Wait watch the feedback slot, and arm no event.
+	PollFences bool
+	// BindEagerly moves a buffer into a bound blob at its first append, and gives it more blobs.
+	BindEagerly bool
 }
 
 // Client is one process's connection to the host's Direct3D.
 type Client struct {
 	link    *link.Link
 	options Options
-	primary *conn
+	primary *Lane
 	// immediate carries the immediate contexts. It is primary unless there are several rings.
-	immediate *conn
+	immediate *Lane
 	// prepared is the primary ring's position after the last initial data or registration.
 	// Other rings wait for it, since the host orders them only by the objects that they name.
 	prepared   atomic.Uint32
@@ -54,20 +59,23 @@ func Open(device vgpu.Device, options Options) (*Client, error) {
 		return nil, err
 	}
 	c := &Client{link: l, options: options, objects: map[d3d.ID]*object{}}
-	c.primary = c.newConn(l.Primary())
+	c.primary = c.newLane(l.Primary())
 	c.immediate = c.primary
 	if options.MultiRing {
 		ring, err := l.NewRing()
 		if err != nil {
 			return nil, errors.Join(err, l.Close())
 		}
-		c.immediate = c.newConn(ring)
+		c.immediate = c.newFollower(ring)
 	}
 	return c, nil
 }
 
 // Conn is the connection for the generated calls of everything but device contexts.
 func (c *Client) Conn() proxy.Conn { return c.primary }
+
+// Primary is the lane that the client starts with.
+func (c *Client) Primary() *Lane { return c.primary }
 
 // Link is the transport under the client.
 func (c *Client) Link() *link.Link { return c.link }
@@ -93,6 +101,9 @@ func (c *Client) Close() error {
 		if o.blob != nil {
 			errs = append(errs, o.blob.Close())
 		}
+		if o.resource != nil {
+			errs = append(errs, o.resource.bound.close())
+		}
 	}
 	c.objects = nil
 	return errors.Join(append(errs, c.link.Close())...)
@@ -104,68 +115,5 @@ func (c *Client) publish() {
 		c.preparedMu.Lock()
 		defer c.preparedMu.Unlock()
 		c.prepared.Store(c.primary.ring.Position())
-	}
-}
-
-// conn is a ring as the generated calls see it.
-type conn struct {
-	client    *Client
-	ring      *link.Ring
-	version   wire.Version
-	secondary bool
-	// seen is the value of Client.prepared that this ring has waited for.
-	seen atomic.Uint32
-	// wantsReply is guarded by the ring, from Begin to End.
-	wantsReply bool
-}
-
-func (c *Client) newConn(ring *link.Ring) *conn {
-	return &conn{client: c, ring: ring, version: wire.Version(c.link.Version()), secondary: ring != c.link.Primary()}
-}
-
-// ordered returns the ring, once it is set to wait for the objects prepared on the primary.
-func (c *conn) ordered() *link.Ring {
-	if c.secondary {
-		c.catchUp()
-	}
-	return c.ring
-}
-
-func (c *conn) catchUp() {
-	if at := c.client.prepared.Load(); at != c.seen.Load() {
-		c.ring.After(c.client.primary.ring, at)
-		c.seen.Store(at)
-	}
-}
-
-func (c *conn) Version() wire.Version { return c.version }
-func (c *conn) NewID() d3d.ID         { return d3d.ID(c.client.link.NewID()) }
-func (c *conn) Fail(err error)        { c.client.link.Fail(err) }
-
-func (c *conn) Begin(size, replySize int) []byte {
-	buffer := c.ordered().Begin(size, replySize)
-	c.wantsReply = replySize > 0
-	return buffer
-}
-
-func (c *conn) End() (reply []byte, err error) {
-	if c.wantsReply {
-		if reply = bytes.Clone(c.ring.Wait()); reply == nil {
-			err = c.client.Err()
-		}
-	}
-	c.ring.End()
-	return reply, err
-}
-
-// SyncCreation is also true where a version 1 host could meet an id on one ring before another
-// has created it.
-func (c *conn) SyncCreation() bool {
-	return c.client.options.SyncCreation || c.client.options.MultiRing && c.version == 1
-}
-
-func (c *conn) Bound(ref wire.Ref) {
-	if o := c.client.object(ref.ID); o != nil {
-		o.registrations.Add(1)
 	}
 }

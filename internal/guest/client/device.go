@@ -2,6 +2,7 @@ package client
 
 import (
 	"fmt"
+	"sync/atomic"
 
 	"github.com/nereid-gpu/nereid/internal/guest/proxy"
 	"github.com/nereid-gpu/nereid/internal/neptune/d3d"
@@ -21,8 +22,10 @@ type Device struct {
 type Context struct {
 	proxy.ID3D11DeviceContext
 	client   *Client
-	conn     *conn
+	lane     *Lane
 	deferred bool
+	// Flushes counts the calls of Flush. See Query.
+	Flushes atomic.Uint32
 	// finished counts the command lists made so far.
 	finished uint64
 	recent   [8]mappable
@@ -52,7 +55,7 @@ func (c *Client) AdoptDevice(device, immediate d3d.ID, level d3d.D3D_FEATURE_LEV
 	return &Device{
 		ID3D11Device: proxy.AsID3D11Device(c.primary, device),
 		Client:       c,
-		Immediate:    &Context{ID3D11DeviceContext: proxy.AsID3D11DeviceContext(c.immediate, immediate), client: c, conn: c.immediate},
+		Immediate:    &Context{ID3D11DeviceContext: proxy.AsID3D11DeviceContext(c.immediate, immediate), client: c, lane: c.immediate},
 		Level:        level,
 	}
 }
@@ -71,17 +74,27 @@ func (d *Device) NewDeferredContext() (*Context, error) {
 
 // AdoptDeferredContext wraps a deferred context that the caller has created.
 func (c *Client) AdoptDeferredContext(id d3d.ID) (*Context, error) {
-	conn := c.primary
-	if c.options.MultiRing {
-		ring, err := c.link.NewRing()
-		if err != nil {
-			c.Release(id)
-			return nil, err
-		}
-		conn = c.newConn(ring)
-		c.publish()
+	if !c.options.MultiRing {
+		return c.primary.AdoptDeferredContext(id), nil
 	}
-	return &Context{ID3D11DeviceContext: proxy.AsID3D11DeviceContext(conn, id), client: c, conn: conn, deferred: true}, nil
+	ring, err := c.link.NewRing()
+	if err != nil {
+		c.Release(id)
+		return nil, err
+	}
+	c.publish()
+	return c.newFollower(ring).AdoptDeferredContext(id), nil
+}
+
+// AdoptDeferredContext wraps a deferred context that is to record on this lane.
+func (l *Lane) AdoptDeferredContext(id d3d.ID) *Context {
+	return &Context{ID3D11DeviceContext: proxy.AsID3D11DeviceContext(l, id), client: l.client, lane: l, deferred: true}
+}
+
+// Flush submits the context's work, and with it every query that has ended.
+func (c *Context) Flush() {
+	c.Flushes.Add(1)
+	c.ID3D11DeviceContext.Flush()
 }
 
 // Close releases a deferred context and its ring. An immediate context goes with its device.
@@ -90,8 +103,8 @@ func (c *Context) Close() {
 		return
 	}
 	c.FreeMaps()
-	if c.conn.secondary {
-		c.client.link.Fail(c.conn.ring.Close())
+	if c.lane.follows {
+		c.client.link.Fail(c.lane.ring.Close())
 	}
 	c.client.Release(c.ID)
 }

@@ -37,19 +37,26 @@ func (f *Fence) Completed() uint64 { return f.completed.Load() }
 
 // Event is SetEventOnCompletion. The caller must Wait for the event that it returns.
 func (f *Fence) Event(value uint64) (*link.Event, error) {
-	conn := f.client.immediate
-	event, err := conn.ordered().NewEvent()
+	lane := f.client.immediate
+	event, err := lane.Ring().NewEvent()
 	if err != nil {
 		return nil, err
 	}
 	// The call is not waited for, and can fail only with the link, which Wait reports.
-	proxy.AsID3D11Fence(conn, f.ID).SetEventOnCompletion(value, d3d.Handle(event.Token))
+	proxy.AsID3D11Fence(lane, f.ID).SetEventOnCompletion(value, d3d.Handle(event.Token))
 	return event, nil
 }
 
 // Wait sleeps until the fence has reached a value.
 func (f *Fence) Wait(ctx context.Context, value uint64) error {
-	// The host also fires an event that has waited for 30 s.
+	if f.client.options.PollFences {
+		err := f.client.immediate.ring.Poll(func() bool { return f.Completed() >= value || ctx.Err() != nil })
+		if err == nil && f.Completed() < value {
+			return context.Cause(ctx)
+		}
+		return err
+	}
+	// Upstream's host also fires an event that has waited for 30 s.
 	for f.Completed() < value {
 		event, err := f.Event(value)
 		if err == nil {
@@ -66,6 +73,7 @@ func (f *Fence) Wait(ctx context.Context, value uint64) error {
 // the GPU has finished a frame.
 type Timeline struct {
 	*Fence
+	context  *Context
 	device5  d3d.ID
 	context4 proxy.ID3D11DeviceContext4
 	last     uint64
@@ -92,7 +100,7 @@ func (d *Device) NewTimeline() (_ *Timeline, err error) {
 	if err := c.Check(hr); err != nil {
 		return nil, err
 	}
-	t := &Timeline{device5: device5.ID, context4: proxy.AsID3D11DeviceContext4(c.immediate, context4.ID)}
+	t := &Timeline{context: d.Immediate, device5: device5.ID, context4: proxy.AsID3D11DeviceContext4(c.immediate, context4.ID)}
 	if t.Fence, err = c.AdoptFence(fence, 0); err != nil {
 		return nil, err
 	}
@@ -104,7 +112,7 @@ func (d *Device) NewTimeline() (_ *Timeline, err error) {
 func (t *Timeline) Signal() uint64 {
 	t.last++
 	t.context4.Signal(t.ID, t.last)
-	t.context4.Flush()
+	t.context.Flush()
 	return t.last
 }
 

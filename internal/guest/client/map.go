@@ -19,9 +19,8 @@ type shadow struct {
 	subresource uint32
 
 	slot link.Slot
-	// The host is done with the slot once ring has passed position.
-	ring     *link.Ring
-	position uint32
+	// ring is the one on which commands have named the slot, if any have.
+	ring *link.Ring
 
 	// The pitches and size that the host last reported; size is 0 until it has.
 	rowPitch, depthPitch, size uint32
@@ -35,6 +34,16 @@ type shadow struct {
 	replay transport.Access
 }
 
+// giveBack returns the slot, for reuse once the host has executed what its ring holds now.
+func (s *shadow) giveBack(pool *link.Pool) {
+	var position uint32
+	if s.ring != nil {
+		position = s.ring.Position()
+	}
+	pool.Put(s.slot, s.ring, position)
+	s.slot, s.ring = link.Slot{}, nil
+}
+
 func (c *Context) shadow(r *resource, subresource uint32) *shadow {
 	r.mu.Lock()
 	defer r.mu.Unlock()
@@ -46,6 +55,7 @@ func (c *Context) shadow(r *resource, subresource uint32) *shadow {
 	s := &shadow{context: c.deferredID(), subresource: subresource}
 	r.shadows = append(r.shadows, s)
 	if c.deferred {
+		r.deferredMap.Store(true)
 		c.shadowed = append(slices.DeleteFunc(c.shadowed, func(r *resource) bool { return r.released.Load() }), r)
 	}
 	return s
@@ -56,7 +66,7 @@ func (c *Context) shadow(r *resource, subresource uint32) *shadow {
 func (c *Context) FreeMaps() {
 	for _, r := range c.shadowed {
 		for _, s := range r.takeShadows(func(s *shadow) bool { return s.context == c.ID }) {
-			c.client.link.Maps.Put(s.slot, s.ring, s.position)
+			s.giveBack(c.client.link.Maps)
 		}
 	}
 	c.shadowed = nil
@@ -112,6 +122,7 @@ func access(r *layout.Resource, mapType d3d.D3D11_MAP) transport.Access {
 		return 0
 	case (mapType == d3d.D3D11_MAP_READ_WRITE || mapType == d3d.D3D11_MAP_WRITE) && readable:
 		// Unmap copies everything back, so the bytes that the program leaves must be fetched.
+		// Nereid fetches them for a plain write too, but upstream's host does not.
 		return transport.AccessRead | transport.AccessWrite
 	case mapType == d3d.D3D11_MAP_WRITE:
 		return transport.AccessWrite
@@ -124,7 +135,7 @@ func access(r *layout.Resource, mapType d3d.D3D11_MAP) transport.Access {
 }
 
 // Map maps a subresource into a slot of shared memory. DISCARD and NO_OVERWRITE maps of a
-// dynamic resource do not wait for the host, apart from a texture's first.
+// dynamic resource do not wait for the host, apart from a texture's first and those in bound.go.
 func (c *Context) Map(id d3d.ID, subresource uint32, mapType d3d.D3D11_MAP, flags uint32) (Data, d3d.HRESULT) {
 	m := c.mappable(id, subresource)
 	if m == nil {
@@ -146,49 +157,71 @@ func (c *Context) Map(id d3d.ID, subresource uint32, mapType d3d.D3D11_MAP, flag
 		s.rowPitch, s.depthPitch, s.size = r.layout.Width, r.layout.Width, r.layout.Width
 	}
 
-	ring, pool := c.conn.ordered(), c.client.link.Maps
-	// A discarding map takes a fresh slot, so that the host can still read the previous one.
-	// All others need the previous contents.
-	if s.slot.Bytes == nil || mapType == d3d.D3D11_MAP_WRITE_DISCARD {
-		pool.Put(s.slot, s.ring, s.position)
+	if replay && !c.deferred {
+		if mapType == d3d.D3D11_MAP_WRITE_NO_OVERWRITE {
+			if c.enterBound(id, m); r.bound.current != nil {
+				return s.data(r.bound.current), d3d.S_OK
+			}
+		} else {
+			replay = !r.discardsOnHost()
+		}
+	}
+	// A discard that the host has yet to hear of takes a fresh slot, so that the host can still
+	// read the previous one. All other maps need the previous contents, or wait for the host.
+	ring, pool := c.lane.Ring(), c.client.link.Maps
+	if s.slot.Bytes == nil || replay && mapType == d3d.D3D11_MAP_WRITE_DISCARD {
+		s.giveBack(pool)
 		var err error
 		if s.slot, err = pool.Get(ring, int(room)); err != nil {
 			return Data{}, d3d.E_OUTOFMEMORY
 		}
-		s.ring = nil
-		if mapType != d3d.D3D11_MAP_WRITE_DISCARD {
+		// Any other map has its slot filled by the host, or has no defined contents.
+		if mapType == d3d.D3D11_MAP_WRITE_NO_OVERWRITE {
 			clear(s.slot.Bytes)
 		}
 	}
-	if s.replay = how; !replay {
-		if hr := c.mapOnHost(id, s, &r.layout, *extent, flags); hr != d3d.S_OK {
+	s.ring, s.replay = ring, how
+	memory := s.slot.Bytes
+	if !replay {
+		var hr d3d.HRESULT
+		if memory, hr = c.mapOnNewBlob(id, m, flags); hr != d3d.S_OK {
 			return Data{}, hr
 		}
 	}
 	s.mapped, s.list = true, c.finished+1
-	return Data{Bytes: s.slot.Bytes[:s.size], RowPitch: s.rowPitch, DepthPitch: s.depthPitch}, d3d.S_OK
+	return s.data(memory), d3d.S_OK
 }
 
-func (c *Context) mapOnHost(id d3d.ID, s *shadow, r *layout.Resource, extent layout.Extent, flags uint32) d3d.HRESULT {
+func (s *shadow) data(memory []byte) Data {
+	return Data{Bytes: memory[:s.size], RowPitch: s.rowPitch, DepthPitch: s.depthPitch}
+}
+
+// mapOnHost sends MAP, and returns the memory that the program is to use.
+func (c *Context) mapOnHost(id d3d.ID, m *mappable, flags uint32) ([]byte, d3d.HRESULT) {
+	r, s := m.resource, m.shadow
 	cmd := transport.Map{
 		ContextID: uint64(c.ID), ResourceID: uint64(id), Subresource: s.subresource, Access: s.replay, MapFlags: flags,
 		BlobID: s.slot.Blob, BlobOffset: s.slot.Offset, ByteSize: uint64(len(s.slot.Bytes)),
 	}
-	if r.Kind != layout.Buffer {
-		cmd.MipRows, cmd.MipDepth = uint32(extent.Rows()), extent.Depth
+	if r.layout.Kind != layout.Buffer {
+		cmd.MipRows, cmd.MipDepth = uint32(m.extent.Rows()), m.extent.Depth
 	}
 	s.replay = 0
-	result, reply, err := link.Call[transport.MapReply](c.conn.ring, 0, cmd)
+	result, reply, err := link.Call[transport.MapReply](c.lane.ring, 0, cmd)
 	if hr := hresult(result, err); hr != d3d.S_OK {
-		return hr
+		return nil, hr
+	}
+	if !c.deferred && c.landOnBlob(id, r, cmd.Access, reply.Cookie) {
+		s.rowPitch, s.depthPitch, s.size = r.layout.Width, r.layout.Width, r.layout.Width
+		return r.bound.current, d3d.S_OK
 	}
 	size := min(reply.MappedSize, uint32(len(s.slot.Bytes)))
-	if extent.Span(reply.RowPitch, reply.DepthPitch) > uint64(size) {
+	if m.extent.Span(reply.RowPitch, reply.DepthPitch) > uint64(size) {
 		c.sendUnmap(id, s, 1)
-		return d3d.E_OUTOFMEMORY
+		return nil, d3d.E_OUTOFMEMORY
 	}
 	s.rowPitch, s.depthPitch, s.size = reply.RowPitch, reply.DepthPitch, size
-	return d3d.S_OK
+	return s.slot.Bytes, d3d.S_OK
 }
 
 // Unmap ends a Map, without waiting for the host.
@@ -197,19 +230,52 @@ func (c *Context) Unmap(id d3d.ID, subresource uint32) {
 	if m == nil || !m.shadow.mapped {
 		return
 	}
-	r, s := m.resource, m.shadow
+	s := m.shadow
 	c.sendUnmap(id, s, s.size)
-	// The next map of a readable resource fetches its contents anyway.
-	if r.layout.CPUAccessFlags&d3d.D3D11_CPU_ACCESS_READ != 0 {
-		c.client.link.Maps.Put(s.slot, s.ring, s.position)
-		s.slot = link.Slot{}
+	// The next map of any other resource fetches its contents anyway.
+	if m.resource.layout.Usage != d3d.D3D11_USAGE_DYNAMIC {
+		s.giveBack(c.client.link.Maps)
 	}
 }
 
 func (c *Context) sendUnmap(id d3d.ID, s *shadow, size uint32) {
-	s.mapped, s.ring = false, c.conn.ordered()
-	s.position = link.Send(s.ring, 0, transport.Unmap{
+	s.mapped = false
+	link.Send(c.lane.Ring(), 0, transport.Unmap{
 		ContextID: uint64(c.ID), ResourceID: uint64(id), Subresource: s.subresource, Access: s.replay,
 		BlobID: s.slot.Blob, BlobOffset: s.slot.Offset, ByteSize: uint64(size),
 	})
+}
+
+// Appender is how a caller that encodes its own commands can serve a dynamic buffer's
+// NO_OVERWRITE maps on one context. It holds until that context's next Map of the buffer, or its
+// next command list. The caller's commands must be in the ring before either, and before a release.
+type Appender struct {
+	// Slot is the memory to give the program. Each Unmap sends an UNMAP that names it, unless it
+	// is Direct: the host's own storage.
+	Slot   link.Slot
+	Direct bool
+	// Open, if it is not 0, is the access of a map whose UNMAP the caller has taken over.
+	Open transport.Access
+	// OnlyOpen says that the next NO_OVERWRITE map must still go through Map.
+	OnlyOpen bool
+}
+
+// Appender returns the zero value for a resource whose maps all need the client just now.
+func (c *Context) Appender(id d3d.ID) Appender {
+	m := c.mappable(id, 0)
+	if m == nil || !IsDynamicBuffer(&m.resource.layout) {
+		return Appender{}
+	}
+	r, s := m.resource, m.shadow
+	switch {
+	case s.mapped && s.replay == 0, s.slot.Bytes == nil, s.list <= c.finished:
+		return Appender{}
+	case !c.deferred && r.bound.current != nil:
+		return Appender{Slot: link.Slot{Bytes: r.bound.current}, Direct: true}
+	}
+	a := Appender{Slot: s.slot, OnlyOpen: !c.deferred && c.mayEnterBound(r)}
+	if s.mapped {
+		a.Open, s.mapped = s.replay, false
+	}
+	return a
 }

@@ -17,7 +17,7 @@ type object struct {
 	registrations atomic.Int32
 
 	resource *resource
-	query    *query
+	query    *Query
 	// feedback is the slot of a query or a fence.
 	feedback link.Slot
 	// blob is the memory of an exported or opened texture.
@@ -57,22 +57,23 @@ func (c *Client) release(id d3d.ID) {
 	c.mu.Lock()
 	delete(c.objects, id)
 	c.mu.Unlock()
-	// A deferred release does not hold the ring, and so would not show when the object's slots
-	// are free. Waiting for the other rings does.
-	if o.feedback.Bytes != nil || o.resource != nil && o.resource.hasSlots() {
+	// A deferred release does not hold the ring, and so would not show when the host has stopped
+	// writing to the object's slot. Waiting for the other rings does. A query needs no wait if
+	// only the primary ring carries immediate contexts.
+	if o.feedback.Bytes != nil && (o.query == nil || c.options.MultiRing) {
 		ring.AfterPeers()
 	}
 	if o.query != nil {
 		link.Send(ring, uint64(id), transport.UnregisterQuery{})
 	}
 	ring.Release(uint64(id))
-	at := ring.Position()
-	c.link.Feedback.Put(o.feedback, ring, at)
+	c.link.Feedback.Put(o.feedback, ring, ring.Position())
 	if o.resource != nil {
 		o.resource.released.Store(true)
 		for _, s := range o.resource.takeShadows(func(*shadow) bool { return true }) {
-			c.link.Maps.Put(s.slot, ring, at)
+			s.giveBack(c.link.Maps)
 		}
+		c.link.Fail(o.resource.bound.close())
 	}
 	if o.blob != nil {
 		c.link.Fail(o.blob.Close())
@@ -82,6 +83,12 @@ func (c *Client) release(id d3d.ID) {
 // QueryInterface asks the host for another interface of an object. In wire version 1 the
 // answer is always a new id; in version 2 it may be one that the object has already.
 func (c *Client) QueryInterface(id d3d.ID, iid *d3d.GUID) (wire.Ref, d3d.HRESULT) {
+	return c.primary.QueryInterface(id, iid)
+}
+
+// QueryInterface is Client.QueryInterface on this lane.
+func (l *Lane) QueryInterface(id d3d.ID, iid *d3d.GUID) (wire.Ref, d3d.HRESULT) {
+	c := l.client
 	cmd := transport.QueryInterface{GuestID: c.link.NewID()}
 	if _, err := binary.Encode(cmd.IID[:], binary.LittleEndian, iid); err != nil {
 		return wire.Ref{}, d3d.E_INVALIDARG
@@ -92,17 +99,17 @@ func (c *Client) QueryInterface(id d3d.ID, iid *d3d.GUID) (wire.Ref, d3d.HRESULT
 		err    error
 	)
 	if c.link.Version() == 1 {
-		result, _, err = link.Call[transport.Result](c.primary.ring, uint64(id), cmd)
+		result, _, err = link.Call[transport.Result](l.Ring(), uint64(id), cmd)
 		known := d3d.InterfaceOf(iid)
 		ref = transport.ObjectRef{ID: cmd.GuestID, PrimaryID: cmd.GuestID, Interface: uint32(known)}
 	} else {
-		result, ref, err = link.Call[transport.ObjectRef](c.primary.ring, uint64(id), cmd)
+		result, ref, err = link.Call[transport.ObjectRef](l.Ring(), uint64(id), cmd)
 	}
 	if hr := hresult(result, err); hr.Failed() {
 		return wire.Ref{}, hr
 	}
 	found := wire.Ref{ID: d3d.ID(ref.ID), Primary: d3d.ID(ref.PrimaryID), Type: d3d.Interface(ref.Interface)}
-	c.primary.Bound(found)
+	l.Bound(found)
 	return found, d3d.S_OK
 }
 

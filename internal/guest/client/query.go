@@ -11,14 +11,22 @@ import (
 	"github.com/nereid-gpu/nereid/internal/neptune/transport"
 )
 
-// query is the guest's side of a query's feedback slot.
-type query struct {
-	size uint32
-	// version counts End calls, as the host's does; flushed is the last that was flushed for.
-	version, flushed atomic.Uint32
-	// ended is set while the last Begin or End was an End on the immediate context. At other
-	// times the slot cannot tell a result that is on its way from one that Direct3D refuses.
-	ended atomic.Bool
+// Query is the guest's side of a query's feedback slot. The guest library's C code sends Begin
+// and End by itself, and changes the exported fields as those methods do.
+type Query struct {
+	Size uint32
+	// Version counts End calls, as the host's does.
+	Version atomic.Uint32
+	// Ended is 1 while the last Begin or End was an End. At other times the slot cannot tell a
+	// result that is on its way from one that Direct3D refuses.
+	Ended atomic.Uint32
+	// Recorded is 1 once a deferred context has named the query. Any ExecuteCommandList may then
+	// begin or end it again, so only the host knows its result.
+	Recorded atomic.Uint32
+	// Flushes is the immediate context's count at the last End.
+	Flushes atomic.Uint32
+	// provoked is the last version for which the host was asked to flush.
+	provoked atomic.Uint32
 }
 
 // QuerySize is the size of a query's result, or 0 for an unknown kind.
@@ -50,46 +58,66 @@ func (d *Device) NewQuery(kind d3d.D3D11_QUERY) (d3d.ID, error) {
 	return id, nil
 }
 
-// AdoptQuery gives a new query or predicate a feedback slot. One that cannot have a slot still
-// works, with a round trip for each GetData.
-func (c *Client) AdoptQuery(id d3d.ID, kind d3d.D3D11_QUERY) {
-	size := QuerySize(kind)
-	if size == 0 {
-		return
+// AdoptQuery gives a new query or predicate a feedback slot, and returns that. One that cannot
+// have a slot gets nil and still works, with a round trip for each GetData.
+func (c *Client) AdoptQuery(id d3d.ID, kind d3d.D3D11_QUERY) (*Query, []byte) {
+	q := &Query{Size: QuerySize(kind)}
+	if q.Size == 0 {
+		return nil, nil
 	}
 	slot, err := c.link.Feedback.Get(c.primary.ring, transport.QuerySlotSize)
 	if err != nil {
-		return
+		return nil, nil
 	}
 	clear(slot.Bytes)
-	c.track(id, &object{query: &query{size: size}, feedback: slot})
-	link.Send(c.primary.ring, uint64(id), transport.RegisterQuery{ResourceID: slot.Blob, Offset: slot.Offset, DataSize: size})
+	c.track(id, &object{query: q, feedback: slot})
+	link.Send(c.primary.ring, uint64(id), transport.RegisterQuery{ResourceID: slot.Blob, Offset: slot.Offset, DataSize: q.Size})
 	c.publish()
+	return q, slot.Bytes
+}
+
+// followed returns a query's object if the context's Begin and End are to keep its slot up.
+func (c *Context) followed(id d3d.ID) *object {
+	o := c.client.object(id)
+	if o == nil || o.query == nil {
+		return nil
+	}
+	if c.deferred {
+		o.query.Recorded.Store(1)
+		return nil
+	}
+	return o
 }
 
 // Begin begins a query.
 func (c *Context) Begin(id d3d.ID) {
-	if o := c.client.object(id); o != nil && o.query != nil {
-		o.query.ended.Store(false)
+	if o := c.followed(id); o != nil {
+		o.query.Ended.Store(0)
 	}
 	c.ID3D11DeviceContext.Begin(id)
 }
 
 // End ends a query, and makes the previous result in its slot stale.
 func (c *Context) End(id d3d.ID) {
-	if o := c.client.object(id); o != nil && o.query != nil {
-		transport.Word64(o.feedback.Bytes, 0).Store(transport.QueryState(o.query.version.Add(1), false))
-		o.query.ended.Store(!c.deferred)
+	if o := c.followed(id); o != nil {
+		transport.Word64(o.feedback.Bytes, 0).Store(transport.QueryState(o.query.Version.Add(1), false))
+		o.query.Flushes.Store(c.Flushes.Load())
+		o.query.Ended.Store(1)
 	}
 	c.ID3D11DeviceContext.End(id)
 }
 
-// GetData reads a query's result from its slot, without a round trip if it last ended on this
-// context. data may be empty.
+// inSlot reports whether the slot will hold the answer to a GetData of so many bytes.
+func (q *Query) inSlot(size int) bool {
+	return q != nil && q.Ended.Load() != 0 && q.Recorded.Load() == 0 && (size == 0 || size == int(q.Size))
+}
+
+// GetData reads a query's result from its slot, without a round trip if only the immediate
+// context uses the query. data may be empty.
 func (c *Context) GetData(id d3d.ID, data []byte, flags uint32) d3d.HRESULT {
 	o := c.client.object(id)
 	// The host answers whatever Direct3D might refuse.
-	if o == nil || o.query == nil || c.deferred || !o.query.ended.Load() || len(data) != 0 && len(data) != int(o.query.size) {
+	if o == nil || c.deferred || !o.query.inSlot(len(data)) {
 		// The reply always has data, but Direct3D writes none unless it succeeds.
 		reply := make([]byte, len(data))
 		hr := c.ID3D11DeviceContext.GetData(id, reply, uint32(len(data)), flags)
@@ -98,15 +126,16 @@ func (c *Context) GetData(id d3d.ID, data []byte, flags uint32) d3d.HRESULT {
 		}
 		return hr
 	}
-	version := o.query.version.Load()
+	q, version := o.query, o.query.Version.Load()
 	if transport.Word64(o.feedback.Bytes, 0).Load() == transport.QueryState(version, true) {
 		copy(data, o.feedback.Bytes[transport.QueryResultOffset:])
 		return d3d.S_OK
 	}
-	if c.client.Err() != nil {
+	if c.lane.ring.Check() != nil {
 		return d3d.DXGI_ERROR_DEVICE_REMOVED
 	}
-	if flags&d3d.D3D11_ASYNC_GETDATA_DONOTFLUSH == 0 && o.query.flushed.Swap(version) != version {
+	unflushed := q.Flushes.Load() == c.Flushes.Load()
+	if flags&d3d.D3D11_ASYNC_GETDATA_DONOTFLUSH == 0 && unflushed && q.provoked.Swap(version) != version {
 		c.provokeFlush(id)
 	}
 	return d3d.S_FALSE
@@ -118,13 +147,13 @@ func (c *Context) provokeFlush(id d3d.ID) {
 	header := transport.Header{Type: (*msg.ID3D11DeviceContext_GetData).Op(nil), ObjectID: uint64(c.ID), Size: uint32(len(storage))}
 	// The data size and the flags that follow the query are both 0.
 	binary.LittleEndian.AppendUint64(header.Append(storage[:0]), uint64(id))
-	c.conn.ordered().Write(storage[:])
+	c.lane.Ring().Write(storage[:])
 }
 
 // WaitData polls GetData until the result is there.
 func (c *Context) WaitData(id d3d.ID, data []byte) error {
 	var hr d3d.HRESULT
-	err := c.conn.ring.Poll(func() bool {
+	err := c.lane.ring.Poll(func() bool {
 		hr = c.GetData(id, data, 0)
 		return hr != d3d.S_FALSE
 	})

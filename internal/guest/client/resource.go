@@ -6,7 +6,6 @@ import (
 
 	"github.com/nereid-gpu/nereid/internal/neptune/d3d"
 	"github.com/nereid-gpu/nereid/internal/neptune/layout"
-	"github.com/nereid-gpu/nereid/internal/neptune/transport"
 )
 
 // Data is the contents of a subresource or of a box in one. A pitch of 0 means tightly packed.
@@ -22,14 +21,13 @@ type resource struct {
 	layout   layout.Resource
 	released atomic.Bool
 
+	// bound belongs to the immediate context.
+	bound boundBlobs
+	// deferredMap is set once a deferred context has mapped the resource.
+	deferredMap atomic.Bool
+
 	mu      sync.Mutex
 	shadows []*shadow
-}
-
-func (r *resource) hasSlots() bool {
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	return len(r.shadows) > 0
 }
 
 func (c *Client) resource(id d3d.ID) *resource {
@@ -50,74 +48,49 @@ func (c *Client) Layout(id d3d.ID) (layout.Resource, bool) {
 // Adopt makes a resource that a generated Create call has just returned usable with Update
 // and Map, and sends its initial data: none, or one entry for each subresource.
 func (c *Client) Adopt(id d3d.ID, description layout.Resource, initial []Data) d3d.HRESULT {
+	if hr := c.primary.Adopt(id, description, initial); hr.Failed() || len(initial) == 0 {
+		return hr
+	}
+	return c.primary.KeepContents(id, initial[0].Bytes)
+}
+
+// Adopt is Client.Adopt on this lane, without KeepContents.
+func (l *Lane) Adopt(id d3d.ID, description layout.Resource, initial []Data) d3d.HRESULT {
 	r := &resource{layout: description}
-	c.track(id, &object{resource: r})
+	l.client.track(id, &object{resource: r})
 	if len(initial) == 0 {
 		return d3d.S_OK
 	}
 	if uint64(len(initial)) != uint64(description.Mips())*uint64(description.Layers()) {
 		return d3d.E_INVALIDARG
 	}
-	defer c.publish()
+	defer l.client.publish()
 	for i, data := range initial {
-		if hr := c.primary.update(0, id, r, uint32(i), nil, data); hr.Failed() {
+		if hr := l.update(0, id, r, uint32(i), nil, data); hr.Failed() {
 			return hr
 		}
 	}
-	// A write-only map of a buffer sends all of it, so the guest's copy must start out right.
-	if description.Kind == layout.Buffer && description.CPUAccessFlags == d3d.D3D11_CPU_ACCESS_WRITE {
-		slot, err := c.link.Maps.Get(c.primary.ring, int(description.Width))
-		if err != nil {
-			return d3d.E_OUTOFMEMORY
-		}
-		copy(slot.Bytes, initial[0].Bytes)
-		r.shadows = append(r.shadows, &shadow{slot: slot, ring: c.primary.ring})
-	}
 	return d3d.S_OK
 }
 
-// Update is UpdateSubresource. Wire version 1 cannot name a deferred context, and its host
-// applies such an update at once.
-func (c *Context) Update(id d3d.ID, subresource uint32, box *d3d.D3D11_BOX, data Data) d3d.HRESULT {
-	r := c.client.resource(id)
-	if r == nil {
-		return d3d.E_INVALIDARG
+// KeepContents starts the guest's copy of a new dynamic buffer with its initial data, since a
+// NO_OVERWRITE map sends all of that copy. It does nothing for any other resource.
+func (l *Lane) KeepContents(id d3d.ID, initial []byte) d3d.HRESULT {
+	r := l.client.resource(id)
+	if !IsDynamicBuffer(&r.layout) {
+		return d3d.S_OK
 	}
-	return c.conn.update(c.deferredID(), id, r, subresource, box, data)
-}
-
-func (c *conn) update(context, id d3d.ID, r *resource, subresource uint32, box *d3d.D3D11_BOX, data Data) d3d.HRESULT {
-	extent, ok := r.layout.Subresource(subresource)
-	cmd := transport.Update{Subresource: subresource, RowPitch: data.RowPitch, DepthPitch: data.DepthPitch, ContextID: uint64(context)}
-	if ok && box != nil {
-		if layout.Box(*box).Empty() {
-			return d3d.S_OK
-		}
-		extent, ok = extent.Crop(layout.Box(*box))
-		cmd.HasBox, cmd.Box = 1, transport.Box(*box)
-	}
-	if cmd.RowPitch == 0 && !data.Literal {
-		cmd.RowPitch = uint32(extent.RowBytes())
-	}
-	if cmd.DepthPitch == 0 && !data.Literal {
-		cmd.DepthPitch = cmd.RowPitch * uint32(extent.Rows())
-	}
-	size := extent.Span(cmd.RowPitch, cmd.DepthPitch)
-	if !ok || size > uint64(len(data.Bytes)) {
-		return d3d.E_INVALIDARG
-	}
-	if size > maxUpdate {
+	slot, err := l.client.link.Maps.Get(l.ring, int(r.layout.Width))
+	if err != nil {
 		return d3d.E_OUTOFMEMORY
 	}
-	cmd.ByteSize = uint32(size)
-	var storage [transport.UpdateSizeV2]byte
-	head, padding := transport.AppendUpdateHead(storage[:0], int(c.version), uint64(id), cmd)
-	ring := c.ordered()
-	buffer := ring.Begin(len(head)+int(size)+padding, 0)
-	copy(buffer[copy(buffer, head):], data.Bytes[:size])
-	ring.End()
+	copy(slot.Bytes, initial)
+	r.shadows = append(r.shadows, &shadow{slot: slot})
 	return d3d.S_OK
 }
 
-// maxUpdate is the most data that every known host takes in one UPDATE.
-const maxUpdate = 256 << 20
+// IsDynamicBuffer reports whether a resource is a buffer that a program writes through maps
+// that never wait for the GPU.
+func IsDynamicBuffer(r *layout.Resource) bool {
+	return r.Kind == layout.Buffer && r.Usage == d3d.D3D11_USAGE_DYNAMIC && r.CPUAccessFlags == d3d.D3D11_CPU_ACCESS_WRITE
+}

@@ -40,6 +40,12 @@ const (
 	firstFeedback    = 16 << 10
 )
 
+const (
+	largeRing = 1 << 20
+	// externalBuffers is the capset's flag for BIND_BUFFER.
+	externalBuffers = 1 << 7
+)
+
 // Options choose among the behaviours of the real drivers. The zero value is their default.
 type Options struct {
 	// Name appears in the host's log.
@@ -114,6 +120,11 @@ func Open(device vgpu.Device, options Options) (*Link, error) {
 // Version is the wire version, 1 or 2.
 func (l *Link) Version() int { return int(l.caps.WireVersion) }
 
+// BindsBuffers reports whether the host takes a blob as the storage of a dynamic buffer.
+func (l *Link) BindsBuffers() bool {
+	return l.caps.WireVersion > 1 && l.caps.Flags&externalBuffers != 0
+}
+
 // GPU is the context under the link, for sharing and showing blobs.
 func (l *Link) GPU() vgpu.Context { return l.gpu }
 
@@ -135,6 +146,9 @@ func (l *Link) Fail(err error) {
 
 // NewRing adds a small ring, as multi-ring mode has for device contexts and threads.
 func (l *Link) NewRing() (*Ring, error) { return l.createRing(secondaryRing, 10*time.Millisecond) }
+
+// NewLargeRing adds a ring that can carry as much as the primary one.
+func (l *Link) NewLargeRing() (*Ring, error) { return l.createRing(largeRing, time.Millisecond) }
 
 // peers appends the published position of every other ring that still has work to do. A
 // release sent on r waits for them.

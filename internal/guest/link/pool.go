@@ -100,17 +100,12 @@ func (p *Pool) Get(r *Ring, size int) (Slot, error) {
 }
 
 func (p *Pool) grow(r *Ring, need int) error {
-	if err := p.link.Err(); err != nil {
-		return err
-	}
-	blob, err := p.link.gpu.CreateShared(uint64(max(p.nextSize, need)))
+	blob, err := r.NewBlob(uint64(max(p.nextSize, need)))
 	if err != nil {
 		return err
 	}
 	p.blobs, p.used, p.nextSize = append(p.blobs, blob), 0, min(p.nextSize*2, maxPoolStep)
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	return r.announceBlobs()
+	return nil
 }
 
 // Put returns a slot, to be reused once r has passed position. The zero Slot is ignored.

@@ -91,8 +91,22 @@ func (l *Link) createRing(size uint32, idleTimeout time.Duration) (*Ring, error)
 // Link is the link that the ring belongs to.
 func (r *Ring) Link() *Link { return r.link }
 
-// Position is the seqno just after the last published command.
-func (r *Ring) Position() uint32 { return r.tail.Load() }
+// Position is the seqno just after the last published command, or 0 on a closed ring.
+func (r *Ring) Position() uint32 {
+	if r.closed.Load() {
+		return 0
+	}
+	return r.tail.Load()
+}
+
+// Check is Link.Err for a caller that sends nothing while it waits, and so would not otherwise
+// see that the host has marked the ring fatal.
+func (r *Ring) Check() error {
+	if r.status.Load()&transport.StatusFatal != 0 {
+		r.link.Fail(ErrFatal)
+	}
+	return r.link.Err()
+}
 
 // Passed reports whether the host has executed everything up to a position. Only what lies
 // between head and tail is pending, so a position may be of any age.
@@ -242,6 +256,23 @@ func (r *Ring) wake() {
 	r.link.Fail(r.link.gpu.Submit(r.notify))
 }
 
+// NewBlob creates shared memory that the ring's later commands may name. The caller closes it.
+func (r *Ring) NewBlob(size uint64) (vgpu.Blob, error) {
+	if err := r.link.Err(); err != nil {
+		return nil, err
+	}
+	blob, err := r.link.gpu.CreateShared(size)
+	if err != nil {
+		return nil, err
+	}
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if err := r.announceBlobs(); err != nil {
+		return nil, errors.Join(err, blob.Close())
+	}
+	return blob, nil
+}
+
 // announceBlobs tells the held ring that the blobs created so far exist.
 func (r *Ring) announceBlobs() error {
 	r.blobsSeen++
@@ -268,11 +299,16 @@ func (r *Ring) AfterPeers() {
 	}
 }
 
-// Drain waits until the host has executed every published command.
-func (r *Ring) Drain() error {
-	r.await(r.Position())
+// Await waits until the host has executed everything up to a position of any age.
+func (r *Ring) Await(position uint32) error {
+	if !r.Passed(position) {
+		r.await(position)
+	}
 	return r.link.Err()
 }
+
+// Drain waits until the host has executed every published command.
+func (r *Ring) Drain() error { return r.Await(r.Position()) }
 
 // Close destroys the ring once the host has executed its commands.
 func (r *Ring) Close() error {

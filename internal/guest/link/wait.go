@@ -40,7 +40,7 @@ func (r *Ring) Poll(done func() bool) error {
 			continue
 		}
 		// Go's own timers are too coarse here. Waking early is harmless.
-		nap := unix.NsecToTimespec(int64(min(waited/16, time.Millisecond)))
+		nap := unix.NsecToTimespec(int64(min(waited/64, time.Millisecond)))
 		_ = unix.Nanosleep(&nap, nil)
 	}
 	return r.link.Err()
@@ -64,10 +64,7 @@ func (l *Link) checkPeriod() time.Duration { return l.options.Heartbeat * 7 / 6 
 
 func (w *watchdog) check(waited time.Duration) {
 	r, status := w.ring, w.ring.status.Load()
-	if status&transport.StatusFatal != 0 {
-		r.link.Fail(ErrFatal)
-	}
-	if waited < w.next {
+	if r.Check() != nil || waited < w.next {
 		return
 	}
 	alive := status/transport.StatusTick != w.status/transport.StatusTick

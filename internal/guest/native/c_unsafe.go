@@ -1,14 +1,14 @@
 package native
 
 // #cgo CFLAGS: -O2
-// #include <stdlib.h>
 // #include "native.h"
 import "C"
 
 import (
 	"math"
-	"runtime/cgo"
 	"unsafe"
+
+	"golang.org/x/sys/unix"
 
 	"github.com/nereid-gpu/nereid/internal/neptune/d3d"
 )
@@ -22,7 +22,7 @@ const maxArguments = 32
 //export nereidCall
 func nereidCall(frame *C.struct_nereid_frame) {
 	if frame.method != C.NEREID_TakeRequests {
-		frame.result = C.word(dispatch(&thunks[frame.method], address(frame.self), (*[maxArguments]word)(unsafe.Pointer(frame.args))))
+		frame.result = C.word(dispatch(&thunks[frame.method], address(frame.self), word(frame.thread), (*[maxArguments]word)(unsafe.Pointer(frame.args))))
 	}
 	frame.request_count = C.word(takeRequests((*[C.NEREID_MAX_REQUESTS]request)(unsafe.Pointer(&frame.requests))[:]))
 }
@@ -72,37 +72,8 @@ type viewDesc interface {
 
 func headOf[Desc viewDesc](desc *Desc) *viewHead { return (*viewHead)(unsafe.Pointer(desc)) }
 
-// address is a COM interface pointer, as the program holds it.
-type address uintptr
+// bufferViewOf reads no more than the smallest description has.
+func bufferViewOf[Desc viewDesc](desc *Desc) *bufferView { return (*bufferView)(unsafe.Pointer(desc)) }
 
-// header is what an address of ours points to.
-type header struct {
-	vtable uintptr
-	face   cgo.Handle
-}
-
-func newAddress(f *face) address {
-	a := address(C.malloc(C.size_t(unsafe.Sizeof(header{}))))
-	a.header().face = cgo.NewHandle(f)
-	return a
-}
-
-func (a address) header() *header { return pointer[header](word(a)) }
-
-// vtables is the nereid_vtables of the C half that the program calls.
-var vtables = (*[math.MaxUint8 + 1]uintptr)(unsafe.Pointer(&C.nereid_vtables))
-
-func (a address) setInterface(i d3d.Interface) { a.header().vtable = vtables[i] }
-
-// face is nil for NULL.
-func (a address) face() *face {
-	if a == 0 {
-		return nil
-	}
-	return a.header().face.Value().(*face)
-}
-
-func (a address) free() {
-	a.header().face.Delete()
-	C.free(unsafe.Pointer(a.header()))
-}
+// cString is empty for NULL.
+func cString(p *byte) string { return unix.BytePtrToString(p) }

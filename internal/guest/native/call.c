@@ -1,6 +1,6 @@
 // The way into Go, and back with its requests.
 
-#include "native.h"
+#include "objects.h"
 
 enum { SLOT_ADD_REF = 1, SLOT_RELEASE = 2 };
 
@@ -25,12 +25,21 @@ static void perform(const struct nereid_request *request)
 	}
 }
 
+// lock_of returns the context whose lock a call takes if the program has asked for that.
+static struct nereid_context *lock_of(uint32_t method, word self)
+{
+	return self && method > NEREID_Release && method < NEREID_TakeRequests ? object(self)->context : NULL;
+}
+
 word nereid_call_go(uint32_t method, word self, word *args)
 {
+	struct nereid_context *context = lock_of(method, self);
+	bool locked = context && enter(context);
 	struct nereid_frame frame;
 
 	frame.method = method, frame.self = self, frame.args = args, frame.thread = nereid_thread();
 	nereid_cross(&frame);
+	leave(context, locked);
 	word result = frame.result;
 	for (;;) {
 		for (word i = 0; i < frame.request_count; i++)

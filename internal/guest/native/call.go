@@ -5,6 +5,7 @@ import (
 	"slices"
 	"sync"
 
+	"github.com/nereid-gpu/nereid/internal/guest/client"
 	"github.com/nereid-gpu/nereid/internal/guest/proxy"
 	"github.com/nereid-gpu/nereid/internal/neptune/d3d"
 	"github.com/nereid-gpu/nereid/internal/neptune/wire"
@@ -14,22 +15,45 @@ import (
 type thunk struct {
 	name string
 	run  func(*call) word
+	kind thunkKind
 }
+
+// thunkKind says how a method stands to the commands that were made before it.
+type thunkKind uint8
+
+const (
+	// An ordered method follows the commands that its context, or its device's immediate one, has gathered.
+	ordered thunkKind = iota
+	// A local one is served in the guest, or asks the host only about identity.
+	local
+	// A constant one always gives one object's answer to the same arguments. The answer is remembered.
+	constant
+	// A creation makes an object on the primary ring, and loading makes one on its thread's ring.
+	creation
+	loading
+)
 
 // call is one call from the program. It is also the connection of the proxies
 // that serve it, and so hears of the objects that they return.
 type call struct {
 	proxy.Conn
-	host  *host
-	thunk *thunk
-	args  *[maxArguments]word
+	// lane is Conn.
+	lane   *client.Lane
+	host   *host
+	thunk  *thunk
+	thread word
+	args   *[maxArguments]word
 	// object and id are zero for a function.
 	object *object
 	id     d3d.ID
 
-	// creating marks a call that the real drivers do not wait for, and
-	// validating one that was given no place for its object.
-	creating, validating bool
+	// validating marks a creation that was given no place for its object, and whole one of a view
+	// of all of a texture that has one picture.
+	validating, whole bool
+	// like, asked and answer belong to the memo.
+	like   likeness
+	asked  question
+	answer *hostAnswer
 
 	ids     []d3d.ID
 	results []result
@@ -45,32 +69,47 @@ type result struct {
 
 var calls = sync.Pool{New: func() any { return &call{ids: make([]d3d.ID, 0, wire.MaxSlots)} }}
 
-func dispatch(t *thunk, self address, args *[maxArguments]word) word {
+func dispatch(t *thunk, self address, thread word, args *[maxArguments]word) word {
 	h := connection()
 	if h == nil {
 		return word(d3d.E_FAIL)
 	}
 	c := calls.Get().(*call)
-	*c = call{Conn: h.Conn(), host: h, thunk: t, args: args, ids: c.ids[:0], results: c.results[:0], refs: c.refs[:0]}
+	*c = call{lane: h.Primary(), host: h, thunk: t, thread: thread, args: args, ids: c.ids[:0], results: c.results[:0], refs: c.refs[:0]}
 	if f := self.face(); f != nil {
 		c.object, c.id = f.object, f.id
-		lock := &f.object.threads
-		if f.object.swapChain != nil {
-			lock = c.threads()
-		}
-		if lock.protected.Load() {
-			lock.enter()
-			defer lock.leave()
-		}
+		c.takeTurn()
 	}
+	c.Conn = c.lane
 	returned := t.run(c)
 	c.deliver()
 	calls.Put(c)
 	return returned
 }
 
-// SyncCreation is true unless the program can be told S_OK at once.
-func (c *call) SyncCreation() bool { return c.host.syncCreation || !c.creating || c.validating }
+// takeTurn chooses the ring of a method, and sends what the method must follow.
+func (c *call) takeTurn() {
+	o := c.object
+	switch c.thunk.kind {
+	case local:
+		return
+	case constant, loading:
+		c.lane = c.threadLane()
+	case ordered:
+		c.noteFrameThread()
+		if o.recorder != nil {
+			o.recorder.send()
+		} else if device := o.owner(); device != nil {
+			device.held.recorder.send()
+		}
+	}
+	o.awaitOn(c.lane)
+}
+
+func (c *call) creating() bool { return c.thunk.kind == creation || c.thunk.kind == loading }
+
+// SyncCreation is always true: the program gets the host's status unless Foresee knows it.
+func (c *call) SyncCreation() bool { return true }
 
 func (c *call) Bound(ref wire.Ref) {
 	c.Conn.Bound(ref)
@@ -102,7 +141,7 @@ func failure(what string, err error) d3d.HRESULT {
 
 func (c *call) status(hr d3d.HRESULT) word {
 	// A version 1 host creates the object even so.
-	if hr == d3d.S_OK && c.creating && c.validating {
+	if hr == d3d.S_OK && c.creating() && c.validating {
 		hr = d3d.S_FALSE
 	}
 	return word(hr)
@@ -122,6 +161,13 @@ func known(iid *d3d.GUID, out *address) bool {
 	return false
 }
 
+func cBool(b bool) int32 {
+	if b {
+		return 1
+	}
+	return 0
+}
+
 // store sets an output that the program may not have asked for.
 func store[T any](out *T, v T) {
 	if out != nil {
@@ -132,6 +178,7 @@ func store[T any](out *T, v T) {
 // in gives the id that the host knows an argument by.
 func (c *call) in(a address, of d3d.Interface) d3d.ID {
 	if f := a.face(); f != nil {
+		f.object.awaitOn(c.lane)
 		return f.as(of)
 	}
 	return 0

@@ -13,7 +13,6 @@ func thunkID3D11DeviceContext_VSSetConstantBuffers(c *call) word {
 	numBuffers := uint32(c.args[1])
 	constantBuffers := array[address](c.args[2], uint64(numBuffers))
 	proxy.AsID3D11DeviceContext(c, c.id).VSSetConstantBuffers(startSlot, numBuffers, c.ins(constantBuffers, d3d.ID3D11Buffer))
-	c.bind(0, startSlot, constantBuffers...)
 	return 0
 }
 
@@ -22,7 +21,6 @@ func thunkID3D11DeviceContext_PSSetShaderResources(c *call) word {
 	numViews := uint32(c.args[1])
 	shaderResourceViews := array[address](c.args[2], uint64(numViews))
 	proxy.AsID3D11DeviceContext(c, c.id).PSSetShaderResources(startSlot, numViews, c.ins(shaderResourceViews, d3d.ID3D11ShaderResourceView))
-	c.bind(1, startSlot, shaderResourceViews...)
 	return 0
 }
 
@@ -31,8 +29,6 @@ func thunkID3D11DeviceContext_PSSetShader(c *call) word {
 	numClassInstances := uint32(c.args[2])
 	classInstances := array[address](c.args[1], uint64(numClassInstances))
 	proxy.AsID3D11DeviceContext(c, c.id).PSSetShader(c.in(pixelShader, d3d.ID3D11PixelShader), c.ins(classInstances, d3d.ID3D11ClassInstance), numClassInstances)
-	c.bind(2, 0, pixelShader)
-	c.bindOnly(3, classInstances)
 	return 0
 }
 
@@ -41,7 +37,6 @@ func thunkID3D11DeviceContext_PSSetSamplers(c *call) word {
 	numSamplers := uint32(c.args[1])
 	samplers := array[address](c.args[2], uint64(numSamplers))
 	proxy.AsID3D11DeviceContext(c, c.id).PSSetSamplers(startSlot, numSamplers, c.ins(samplers, d3d.ID3D11SamplerState))
-	c.bind(4, startSlot, samplers...)
 	return 0
 }
 
@@ -50,8 +45,6 @@ func thunkID3D11DeviceContext_VSSetShader(c *call) word {
 	numClassInstances := uint32(c.args[2])
 	classInstances := array[address](c.args[1], uint64(numClassInstances))
 	proxy.AsID3D11DeviceContext(c, c.id).VSSetShader(c.in(vertexShader, d3d.ID3D11VertexShader), c.ins(classInstances, d3d.ID3D11ClassInstance), numClassInstances)
-	c.bind(5, 0, vertexShader)
-	c.bindOnly(6, classInstances)
 	return 0
 }
 
@@ -91,14 +84,12 @@ func thunkID3D11DeviceContext_PSSetConstantBuffers(c *call) word {
 	numBuffers := uint32(c.args[1])
 	constantBuffers := array[address](c.args[2], uint64(numBuffers))
 	proxy.AsID3D11DeviceContext(c, c.id).PSSetConstantBuffers(startSlot, numBuffers, c.ins(constantBuffers, d3d.ID3D11Buffer))
-	c.bind(7, startSlot, constantBuffers...)
 	return 0
 }
 
 func thunkID3D11DeviceContext_IASetInputLayout(c *call) word {
 	inputLayout := address(c.args[0])
 	proxy.AsID3D11DeviceContext(c, c.id).IASetInputLayout(c.in(inputLayout, d3d.ID3D11InputLayout))
-	c.bind(8, 0, inputLayout)
 	return 0
 }
 
@@ -109,7 +100,6 @@ func thunkID3D11DeviceContext_IASetVertexBuffers(c *call) word {
 	strides := array[uint32](c.args[3], uint64(numBuffers))
 	offsets := array[uint32](c.args[4], uint64(numBuffers))
 	proxy.AsID3D11DeviceContext(c, c.id).IASetVertexBuffers(startSlot, numBuffers, c.ins(vertexBuffers, d3d.ID3D11Buffer), strides, offsets)
-	c.bind(9, startSlot, vertexBuffers...)
 	return 0
 }
 
@@ -118,7 +108,6 @@ func thunkID3D11DeviceContext_IASetIndexBuffer(c *call) word {
 	format := d3d.DXGI_FORMAT(c.args[1])
 	offset := uint32(c.args[2])
 	proxy.AsID3D11DeviceContext(c, c.id).IASetIndexBuffer(c.in(indexBuffer, d3d.ID3D11Buffer), format, offset)
-	c.bind(10, 0, indexBuffer)
 	return 0
 }
 
@@ -146,7 +135,6 @@ func thunkID3D11DeviceContext_GSSetConstantBuffers(c *call) word {
 	numBuffers := uint32(c.args[1])
 	constantBuffers := array[address](c.args[2], uint64(numBuffers))
 	proxy.AsID3D11DeviceContext(c, c.id).GSSetConstantBuffers(startSlot, numBuffers, c.ins(constantBuffers, d3d.ID3D11Buffer))
-	c.bind(11, startSlot, constantBuffers...)
 	return 0
 }
 
@@ -155,8 +143,6 @@ func thunkID3D11DeviceContext_GSSetShader(c *call) word {
 	numClassInstances := uint32(c.args[2])
 	classInstances := array[address](c.args[1], uint64(numClassInstances))
 	proxy.AsID3D11DeviceContext(c, c.id).GSSetShader(c.in(shader, d3d.ID3D11GeometryShader), c.ins(classInstances, d3d.ID3D11ClassInstance), numClassInstances)
-	c.bind(12, 0, shader)
-	c.bindOnly(13, classInstances)
 	return 0
 }
 
@@ -171,7 +157,6 @@ func thunkID3D11DeviceContext_VSSetShaderResources(c *call) word {
 	numViews := uint32(c.args[1])
 	shaderResourceViews := array[address](c.args[2], uint64(numViews))
 	proxy.AsID3D11DeviceContext(c, c.id).VSSetShaderResources(startSlot, numViews, c.ins(shaderResourceViews, d3d.ID3D11ShaderResourceView))
-	c.bind(14, startSlot, shaderResourceViews...)
 	return 0
 }
 
@@ -180,19 +165,18 @@ func thunkID3D11DeviceContext_VSSetSamplers(c *call) word {
 	numSamplers := uint32(c.args[1])
 	samplers := array[address](c.args[2], uint64(numSamplers))
 	proxy.AsID3D11DeviceContext(c, c.id).VSSetSamplers(startSlot, numSamplers, c.ins(samplers, d3d.ID3D11SamplerState))
-	c.bind(15, startSlot, samplers...)
 	return 0
 }
 
 func thunkID3D11DeviceContext_Begin(c *call) word {
 	async := address(c.args[0])
-	c.begin(async)
+	proxy.AsID3D11DeviceContext(c, c.id).Begin(c.in(async, d3d.ID3D11Asynchronous))
 	return 0
 }
 
 func thunkID3D11DeviceContext_End(c *call) word {
 	async := address(c.args[0])
-	c.end(async)
+	proxy.AsID3D11DeviceContext(c, c.id).End(c.in(async, d3d.ID3D11Asynchronous))
 	return 0
 }
 
@@ -208,7 +192,6 @@ func thunkID3D11DeviceContext_SetPredication(c *call) word {
 	predicate := address(c.args[0])
 	predicateValue := int32(c.args[1])
 	proxy.AsID3D11DeviceContext(c, c.id).SetPredication(c.in(predicate, d3d.ID3D11Predicate), predicateValue)
-	c.bind(16, 0, predicate)
 	return 0
 }
 
@@ -217,7 +200,6 @@ func thunkID3D11DeviceContext_GSSetShaderResources(c *call) word {
 	numViews := uint32(c.args[1])
 	shaderResourceViews := array[address](c.args[2], uint64(numViews))
 	proxy.AsID3D11DeviceContext(c, c.id).GSSetShaderResources(startSlot, numViews, c.ins(shaderResourceViews, d3d.ID3D11ShaderResourceView))
-	c.bind(17, startSlot, shaderResourceViews...)
 	return 0
 }
 
@@ -226,7 +208,6 @@ func thunkID3D11DeviceContext_GSSetSamplers(c *call) word {
 	numSamplers := uint32(c.args[1])
 	samplers := array[address](c.args[2], uint64(numSamplers))
 	proxy.AsID3D11DeviceContext(c, c.id).GSSetSamplers(startSlot, numSamplers, c.ins(samplers, d3d.ID3D11SamplerState))
-	c.bind(18, startSlot, samplers...)
 	return 0
 }
 
@@ -235,8 +216,6 @@ func thunkID3D11DeviceContext_OMSetRenderTargets(c *call) word {
 	depthStencilView := address(c.args[2])
 	renderTargetViews := array[address](c.args[1], uint64(numViews))
 	proxy.AsID3D11DeviceContext(c, c.id).OMSetRenderTargets(numViews, c.ins(renderTargetViews, d3d.ID3D11RenderTargetView), c.in(depthStencilView, d3d.ID3D11DepthStencilView))
-	c.bindOnly(19, renderTargetViews)
-	c.bind(20, 0, depthStencilView)
 	return 0
 }
 
@@ -249,9 +228,6 @@ func thunkID3D11DeviceContext_OMSetRenderTargetsAndUnorderedAccessViews(c *call)
 	unorderedAccessViews := array[address](c.args[5], uint64(numUAVs))
 	uAVInitialCounts := array[uint32](c.args[6], uint64(numUAVs))
 	proxy.AsID3D11DeviceContext(c, c.id).OMSetRenderTargetsAndUnorderedAccessViews(numRTVs, c.ins(renderTargetViews, d3d.ID3D11RenderTargetView), c.in(depthStencilView, d3d.ID3D11DepthStencilView), uAVStartSlot, numUAVs, c.ins(unorderedAccessViews, d3d.ID3D11UnorderedAccessView), uAVInitialCounts)
-	c.bindOnly(19, renderTargetViews)
-	c.bind(20, 0, depthStencilView)
-	c.bind(21, uAVStartSlot, unorderedAccessViews...)
 	return 0
 }
 
@@ -260,7 +236,6 @@ func thunkID3D11DeviceContext_OMSetBlendState(c *call) word {
 	blendFactor := pointer[[4]float32](c.args[1])
 	sampleMask := uint32(c.args[2])
 	proxy.AsID3D11DeviceContext(c, c.id).OMSetBlendState(c.in(blendState, d3d.ID3D11BlendState), blendFactor, sampleMask)
-	c.bind(22, 0, blendState)
 	return 0
 }
 
@@ -268,7 +243,6 @@ func thunkID3D11DeviceContext_OMSetDepthStencilState(c *call) word {
 	depthStencilState := address(c.args[0])
 	stencilRef := uint32(c.args[1])
 	proxy.AsID3D11DeviceContext(c, c.id).OMSetDepthStencilState(c.in(depthStencilState, d3d.ID3D11DepthStencilState), stencilRef)
-	c.bind(23, 0, depthStencilState)
 	return 0
 }
 
@@ -277,7 +251,6 @@ func thunkID3D11DeviceContext_SOSetTargets(c *call) word {
 	sOTargets := array[address](c.args[1], uint64(numBuffers))
 	offsets := array[uint32](c.args[2], uint64(numBuffers))
 	proxy.AsID3D11DeviceContext(c, c.id).SOSetTargets(numBuffers, c.ins(sOTargets, d3d.ID3D11Buffer), offsets)
-	c.bindOnly(24, sOTargets)
 	return 0
 }
 
@@ -318,7 +291,6 @@ func thunkID3D11DeviceContext_DispatchIndirect(c *call) word {
 func thunkID3D11DeviceContext_RSSetState(c *call) word {
 	rasterizerState := address(c.args[0])
 	proxy.AsID3D11DeviceContext(c, c.id).RSSetState(c.in(rasterizerState, d3d.ID3D11RasterizerState))
-	c.bind(25, 0, rasterizerState)
 	return 0
 }
 
@@ -445,7 +417,6 @@ func thunkID3D11DeviceContext_HSSetShaderResources(c *call) word {
 	numViews := uint32(c.args[1])
 	shaderResourceViews := array[address](c.args[2], uint64(numViews))
 	proxy.AsID3D11DeviceContext(c, c.id).HSSetShaderResources(startSlot, numViews, c.ins(shaderResourceViews, d3d.ID3D11ShaderResourceView))
-	c.bind(26, startSlot, shaderResourceViews...)
 	return 0
 }
 
@@ -454,8 +425,6 @@ func thunkID3D11DeviceContext_HSSetShader(c *call) word {
 	numClassInstances := uint32(c.args[2])
 	classInstances := array[address](c.args[1], uint64(numClassInstances))
 	proxy.AsID3D11DeviceContext(c, c.id).HSSetShader(c.in(hullShader, d3d.ID3D11HullShader), c.ins(classInstances, d3d.ID3D11ClassInstance), numClassInstances)
-	c.bind(27, 0, hullShader)
-	c.bindOnly(28, classInstances)
 	return 0
 }
 
@@ -464,7 +433,6 @@ func thunkID3D11DeviceContext_HSSetSamplers(c *call) word {
 	numSamplers := uint32(c.args[1])
 	samplers := array[address](c.args[2], uint64(numSamplers))
 	proxy.AsID3D11DeviceContext(c, c.id).HSSetSamplers(startSlot, numSamplers, c.ins(samplers, d3d.ID3D11SamplerState))
-	c.bind(29, startSlot, samplers...)
 	return 0
 }
 
@@ -473,7 +441,6 @@ func thunkID3D11DeviceContext_HSSetConstantBuffers(c *call) word {
 	numBuffers := uint32(c.args[1])
 	constantBuffers := array[address](c.args[2], uint64(numBuffers))
 	proxy.AsID3D11DeviceContext(c, c.id).HSSetConstantBuffers(startSlot, numBuffers, c.ins(constantBuffers, d3d.ID3D11Buffer))
-	c.bind(30, startSlot, constantBuffers...)
 	return 0
 }
 
@@ -482,7 +449,6 @@ func thunkID3D11DeviceContext_DSSetShaderResources(c *call) word {
 	numViews := uint32(c.args[1])
 	shaderResourceViews := array[address](c.args[2], uint64(numViews))
 	proxy.AsID3D11DeviceContext(c, c.id).DSSetShaderResources(startSlot, numViews, c.ins(shaderResourceViews, d3d.ID3D11ShaderResourceView))
-	c.bind(31, startSlot, shaderResourceViews...)
 	return 0
 }
 
@@ -491,8 +457,6 @@ func thunkID3D11DeviceContext_DSSetShader(c *call) word {
 	numClassInstances := uint32(c.args[2])
 	classInstances := array[address](c.args[1], uint64(numClassInstances))
 	proxy.AsID3D11DeviceContext(c, c.id).DSSetShader(c.in(domainShader, d3d.ID3D11DomainShader), c.ins(classInstances, d3d.ID3D11ClassInstance), numClassInstances)
-	c.bind(32, 0, domainShader)
-	c.bindOnly(33, classInstances)
 	return 0
 }
 
@@ -501,7 +465,6 @@ func thunkID3D11DeviceContext_DSSetSamplers(c *call) word {
 	numSamplers := uint32(c.args[1])
 	samplers := array[address](c.args[2], uint64(numSamplers))
 	proxy.AsID3D11DeviceContext(c, c.id).DSSetSamplers(startSlot, numSamplers, c.ins(samplers, d3d.ID3D11SamplerState))
-	c.bind(34, startSlot, samplers...)
 	return 0
 }
 
@@ -510,7 +473,6 @@ func thunkID3D11DeviceContext_DSSetConstantBuffers(c *call) word {
 	numBuffers := uint32(c.args[1])
 	constantBuffers := array[address](c.args[2], uint64(numBuffers))
 	proxy.AsID3D11DeviceContext(c, c.id).DSSetConstantBuffers(startSlot, numBuffers, c.ins(constantBuffers, d3d.ID3D11Buffer))
-	c.bind(35, startSlot, constantBuffers...)
 	return 0
 }
 
@@ -519,7 +481,6 @@ func thunkID3D11DeviceContext_CSSetShaderResources(c *call) word {
 	numViews := uint32(c.args[1])
 	shaderResourceViews := array[address](c.args[2], uint64(numViews))
 	proxy.AsID3D11DeviceContext(c, c.id).CSSetShaderResources(startSlot, numViews, c.ins(shaderResourceViews, d3d.ID3D11ShaderResourceView))
-	c.bind(36, startSlot, shaderResourceViews...)
 	return 0
 }
 
@@ -529,7 +490,6 @@ func thunkID3D11DeviceContext_CSSetUnorderedAccessViews(c *call) word {
 	unorderedAccessViews := array[address](c.args[2], uint64(numUAVs))
 	uAVInitialCounts := array[uint32](c.args[3], uint64(numUAVs))
 	proxy.AsID3D11DeviceContext(c, c.id).CSSetUnorderedAccessViews(startSlot, numUAVs, c.ins(unorderedAccessViews, d3d.ID3D11UnorderedAccessView), uAVInitialCounts)
-	c.bind(37, startSlot, unorderedAccessViews...)
 	return 0
 }
 
@@ -538,8 +498,6 @@ func thunkID3D11DeviceContext_CSSetShader(c *call) word {
 	numClassInstances := uint32(c.args[2])
 	classInstances := array[address](c.args[1], uint64(numClassInstances))
 	proxy.AsID3D11DeviceContext(c, c.id).CSSetShader(c.in(computeShader, d3d.ID3D11ComputeShader), c.ins(classInstances, d3d.ID3D11ClassInstance), numClassInstances)
-	c.bind(38, 0, computeShader)
-	c.bindOnly(39, classInstances)
 	return 0
 }
 
@@ -548,7 +506,6 @@ func thunkID3D11DeviceContext_CSSetSamplers(c *call) word {
 	numSamplers := uint32(c.args[1])
 	samplers := array[address](c.args[2], uint64(numSamplers))
 	proxy.AsID3D11DeviceContext(c, c.id).CSSetSamplers(startSlot, numSamplers, c.ins(samplers, d3d.ID3D11SamplerState))
-	c.bind(40, startSlot, samplers...)
 	return 0
 }
 
@@ -557,7 +514,6 @@ func thunkID3D11DeviceContext_CSSetConstantBuffers(c *call) word {
 	numBuffers := uint32(c.args[1])
 	constantBuffers := array[address](c.args[2], uint64(numBuffers))
 	proxy.AsID3D11DeviceContext(c, c.id).CSSetConstantBuffers(startSlot, numBuffers, c.ins(constantBuffers, d3d.ID3D11Buffer))
-	c.bind(41, startSlot, constantBuffers...)
 	return 0
 }
 
@@ -565,8 +521,11 @@ func thunkID3D11DeviceContext_VSGetConstantBuffers(c *call) word {
 	startSlot := uint32(c.args[0])
 	numBuffers := uint32(c.args[1])
 	constantBuffers := array[address](c.args[2], uint64(numBuffers))
+	if c.getObjects(slotRange{groupVSBuffers, startSlot, constantBuffers}) {
+		return 0
+	}
 	proxy.AsID3D11DeviceContext(c, c.id).VSGetConstantBuffers(startSlot, numBuffers, c.outs(constantBuffers, d3d.ID3D11Buffer))
-	c.recall(0, startSlot, constantBuffers)
+	c.recall(slotRange{groupVSBuffers, startSlot, constantBuffers})
 	return 0
 }
 
@@ -574,8 +533,11 @@ func thunkID3D11DeviceContext_PSGetShaderResources(c *call) word {
 	startSlot := uint32(c.args[0])
 	numViews := uint32(c.args[1])
 	shaderResourceViews := array[address](c.args[2], uint64(numViews))
+	if c.getShaderResources(slotRange{groupPSShaderResourceViews, startSlot, shaderResourceViews}) {
+		return 0
+	}
 	proxy.AsID3D11DeviceContext(c, c.id).PSGetShaderResources(startSlot, numViews, c.outs(shaderResourceViews, d3d.ID3D11ShaderResourceView))
-	c.recall(1, startSlot, shaderResourceViews)
+	c.recall(slotRange{groupPSShaderResourceViews, startSlot, shaderResourceViews})
 	return 0
 }
 
@@ -583,9 +545,12 @@ func thunkID3D11DeviceContext_PSGetShader(c *call) word {
 	pixelShader := pointer[address](c.args[0])
 	numClassInstances := pointer[uint32](c.args[2])
 	classInstances := array[address](c.args[1], uint64(wire.At(numClassInstances)))
+	if c.getShader(slotRange{groupPSPixelShader, 0, elements(pixelShader, 1)}, slotRange{groupPSClassInstances, 0, classInstances}, numClassInstances) {
+		return 0
+	}
 	proxy.AsID3D11DeviceContext(c, c.id).PSGetShader(c.out(pixelShader, d3d.ID3D11PixelShader), c.outs(classInstances, d3d.ID3D11ClassInstance), numClassInstances)
-	c.recall(2, 0, elements(pixelShader, 1))
-	c.recall(3, 0, classInstances)
+	c.recall(slotRange{groupPSPixelShader, 0, elements(pixelShader, 1)})
+	c.recall(slotRange{groupPSClassInstances, 0, classInstances})
 	return 0
 }
 
@@ -593,8 +558,11 @@ func thunkID3D11DeviceContext_PSGetSamplers(c *call) word {
 	startSlot := uint32(c.args[0])
 	numSamplers := uint32(c.args[1])
 	samplers := array[address](c.args[2], uint64(numSamplers))
+	if c.getObjects(slotRange{groupPSSamplerStates, startSlot, samplers}) {
+		return 0
+	}
 	proxy.AsID3D11DeviceContext(c, c.id).PSGetSamplers(startSlot, numSamplers, c.outs(samplers, d3d.ID3D11SamplerState))
-	c.recall(4, startSlot, samplers)
+	c.recall(slotRange{groupPSSamplerStates, startSlot, samplers})
 	return 0
 }
 
@@ -602,9 +570,12 @@ func thunkID3D11DeviceContext_VSGetShader(c *call) word {
 	vertexShader := pointer[address](c.args[0])
 	numClassInstances := pointer[uint32](c.args[2])
 	classInstances := array[address](c.args[1], uint64(wire.At(numClassInstances)))
+	if c.getShader(slotRange{groupVSVertexShader, 0, elements(vertexShader, 1)}, slotRange{groupVSClassInstances, 0, classInstances}, numClassInstances) {
+		return 0
+	}
 	proxy.AsID3D11DeviceContext(c, c.id).VSGetShader(c.out(vertexShader, d3d.ID3D11VertexShader), c.outs(classInstances, d3d.ID3D11ClassInstance), numClassInstances)
-	c.recall(5, 0, elements(vertexShader, 1))
-	c.recall(6, 0, classInstances)
+	c.recall(slotRange{groupVSVertexShader, 0, elements(vertexShader, 1)})
+	c.recall(slotRange{groupVSClassInstances, 0, classInstances})
 	return 0
 }
 
@@ -612,15 +583,21 @@ func thunkID3D11DeviceContext_PSGetConstantBuffers(c *call) word {
 	startSlot := uint32(c.args[0])
 	numBuffers := uint32(c.args[1])
 	constantBuffers := array[address](c.args[2], uint64(numBuffers))
+	if c.getObjects(slotRange{groupPSBuffers, startSlot, constantBuffers}) {
+		return 0
+	}
 	proxy.AsID3D11DeviceContext(c, c.id).PSGetConstantBuffers(startSlot, numBuffers, c.outs(constantBuffers, d3d.ID3D11Buffer))
-	c.recall(7, startSlot, constantBuffers)
+	c.recall(slotRange{groupPSBuffers, startSlot, constantBuffers})
 	return 0
 }
 
 func thunkID3D11DeviceContext_IAGetInputLayout(c *call) word {
 	inputLayout := pointer[address](c.args[0])
+	if c.getObjects(slotRange{groupIAInputLayout, 0, elements(inputLayout, 1)}) {
+		return 0
+	}
 	proxy.AsID3D11DeviceContext(c, c.id).IAGetInputLayout(c.out(inputLayout, d3d.ID3D11InputLayout))
-	c.recall(8, 0, elements(inputLayout, 1))
+	c.recall(slotRange{groupIAInputLayout, 0, elements(inputLayout, 1)})
 	return 0
 }
 
@@ -630,8 +607,11 @@ func thunkID3D11DeviceContext_IAGetVertexBuffers(c *call) word {
 	vertexBuffers := array[address](c.args[2], uint64(numBuffers))
 	strides := array[uint32](c.args[3], uint64(numBuffers))
 	offsets := array[uint32](c.args[4], uint64(numBuffers))
+	if c.getVertexBuffers(slotRange{groupIABuffers, startSlot, vertexBuffers}, strides, offsets) {
+		return 0
+	}
 	proxy.AsID3D11DeviceContext(c, c.id).IAGetVertexBuffers(startSlot, numBuffers, c.outs(vertexBuffers, d3d.ID3D11Buffer), strides, offsets)
-	c.recall(9, startSlot, vertexBuffers)
+	c.recall(slotRange{groupIABuffers, startSlot, vertexBuffers})
 	return 0
 }
 
@@ -639,8 +619,11 @@ func thunkID3D11DeviceContext_IAGetIndexBuffer(c *call) word {
 	indexBuffer := pointer[address](c.args[0])
 	format := pointer[d3d.DXGI_FORMAT](c.args[1])
 	offset := pointer[uint32](c.args[2])
+	if c.getIndexBuffer(slotRange{groupIABuffer, 0, elements(indexBuffer, 1)}, format, offset) {
+		return 0
+	}
 	proxy.AsID3D11DeviceContext(c, c.id).IAGetIndexBuffer(c.out(indexBuffer, d3d.ID3D11Buffer), format, offset)
-	c.recall(10, 0, elements(indexBuffer, 1))
+	c.recall(slotRange{groupIABuffer, 0, elements(indexBuffer, 1)})
 	return 0
 }
 
@@ -648,8 +631,11 @@ func thunkID3D11DeviceContext_GSGetConstantBuffers(c *call) word {
 	startSlot := uint32(c.args[0])
 	numBuffers := uint32(c.args[1])
 	constantBuffers := array[address](c.args[2], uint64(numBuffers))
+	if c.getObjects(slotRange{groupGSBuffers, startSlot, constantBuffers}) {
+		return 0
+	}
 	proxy.AsID3D11DeviceContext(c, c.id).GSGetConstantBuffers(startSlot, numBuffers, c.outs(constantBuffers, d3d.ID3D11Buffer))
-	c.recall(11, startSlot, constantBuffers)
+	c.recall(slotRange{groupGSBuffers, startSlot, constantBuffers})
 	return 0
 }
 
@@ -657,15 +643,18 @@ func thunkID3D11DeviceContext_GSGetShader(c *call) word {
 	geometryShader := pointer[address](c.args[0])
 	numClassInstances := pointer[uint32](c.args[2])
 	classInstances := array[address](c.args[1], uint64(wire.At(numClassInstances)))
+	if c.getShader(slotRange{groupGSGeometryShader, 0, elements(geometryShader, 1)}, slotRange{groupGSClassInstances, 0, classInstances}, numClassInstances) {
+		return 0
+	}
 	proxy.AsID3D11DeviceContext(c, c.id).GSGetShader(c.out(geometryShader, d3d.ID3D11GeometryShader), c.outs(classInstances, d3d.ID3D11ClassInstance), numClassInstances)
-	c.recall(12, 0, elements(geometryShader, 1))
-	c.recall(13, 0, classInstances)
+	c.recall(slotRange{groupGSGeometryShader, 0, elements(geometryShader, 1)})
+	c.recall(slotRange{groupGSClassInstances, 0, classInstances})
 	return 0
 }
 
 func thunkID3D11DeviceContext_IAGetPrimitiveTopology(c *call) word {
 	topology := pointer[d3d.D3D_PRIMITIVE_TOPOLOGY](c.args[0])
-	proxy.AsID3D11DeviceContext(c, c.id).IAGetPrimitiveTopology(topology)
+	c.getTopology(topology)
 	return 0
 }
 
@@ -673,8 +662,11 @@ func thunkID3D11DeviceContext_VSGetShaderResources(c *call) word {
 	startSlot := uint32(c.args[0])
 	numViews := uint32(c.args[1])
 	shaderResourceViews := array[address](c.args[2], uint64(numViews))
+	if c.getShaderResources(slotRange{groupVSShaderResourceViews, startSlot, shaderResourceViews}) {
+		return 0
+	}
 	proxy.AsID3D11DeviceContext(c, c.id).VSGetShaderResources(startSlot, numViews, c.outs(shaderResourceViews, d3d.ID3D11ShaderResourceView))
-	c.recall(14, startSlot, shaderResourceViews)
+	c.recall(slotRange{groupVSShaderResourceViews, startSlot, shaderResourceViews})
 	return 0
 }
 
@@ -682,16 +674,22 @@ func thunkID3D11DeviceContext_VSGetSamplers(c *call) word {
 	startSlot := uint32(c.args[0])
 	numSamplers := uint32(c.args[1])
 	samplers := array[address](c.args[2], uint64(numSamplers))
+	if c.getObjects(slotRange{groupVSSamplerStates, startSlot, samplers}) {
+		return 0
+	}
 	proxy.AsID3D11DeviceContext(c, c.id).VSGetSamplers(startSlot, numSamplers, c.outs(samplers, d3d.ID3D11SamplerState))
-	c.recall(15, startSlot, samplers)
+	c.recall(slotRange{groupVSSamplerStates, startSlot, samplers})
 	return 0
 }
 
 func thunkID3D11DeviceContext_GetPredication(c *call) word {
 	predicate := pointer[address](c.args[0])
 	predicateValue := pointer[int32](c.args[1])
+	if c.getPredication(slotRange{groupPredicate, 0, elements(predicate, 1)}, predicateValue) {
+		return 0
+	}
 	proxy.AsID3D11DeviceContext(c, c.id).GetPredication(c.out(predicate, d3d.ID3D11Predicate), predicateValue)
-	c.recall(16, 0, elements(predicate, 1))
+	c.recall(slotRange{groupPredicate, 0, elements(predicate, 1)})
 	return 0
 }
 
@@ -699,8 +697,11 @@ func thunkID3D11DeviceContext_GSGetShaderResources(c *call) word {
 	startSlot := uint32(c.args[0])
 	numViews := uint32(c.args[1])
 	shaderResourceViews := array[address](c.args[2], uint64(numViews))
+	if c.getShaderResources(slotRange{groupGSShaderResourceViews, startSlot, shaderResourceViews}) {
+		return 0
+	}
 	proxy.AsID3D11DeviceContext(c, c.id).GSGetShaderResources(startSlot, numViews, c.outs(shaderResourceViews, d3d.ID3D11ShaderResourceView))
-	c.recall(17, startSlot, shaderResourceViews)
+	c.recall(slotRange{groupGSShaderResourceViews, startSlot, shaderResourceViews})
 	return 0
 }
 
@@ -708,8 +709,11 @@ func thunkID3D11DeviceContext_GSGetSamplers(c *call) word {
 	startSlot := uint32(c.args[0])
 	numSamplers := uint32(c.args[1])
 	samplers := array[address](c.args[2], uint64(numSamplers))
+	if c.getObjects(slotRange{groupGSSamplerStates, startSlot, samplers}) {
+		return 0
+	}
 	proxy.AsID3D11DeviceContext(c, c.id).GSGetSamplers(startSlot, numSamplers, c.outs(samplers, d3d.ID3D11SamplerState))
-	c.recall(18, startSlot, samplers)
+	c.recall(slotRange{groupGSSamplerStates, startSlot, samplers})
 	return 0
 }
 
@@ -717,9 +721,12 @@ func thunkID3D11DeviceContext_OMGetRenderTargets(c *call) word {
 	numViews := uint32(c.args[0])
 	depthStencilView := pointer[address](c.args[2])
 	renderTargetViews := array[address](c.args[1], uint64(numViews))
+	if c.getRenderTargets(slotRange{groupOMRenderTargetViews, 0, renderTargetViews}, slotRange{groupOMDepthStencilView, 0, elements(depthStencilView, 1)}) {
+		return 0
+	}
 	proxy.AsID3D11DeviceContext(c, c.id).OMGetRenderTargets(numViews, c.outs(renderTargetViews, d3d.ID3D11RenderTargetView), c.out(depthStencilView, d3d.ID3D11DepthStencilView))
-	c.recall(19, 0, renderTargetViews)
-	c.recall(20, 0, elements(depthStencilView, 1))
+	c.recall(slotRange{groupOMRenderTargetViews, 0, renderTargetViews})
+	c.recall(slotRange{groupOMDepthStencilView, 0, elements(depthStencilView, 1)})
 	return 0
 }
 
@@ -731,9 +738,9 @@ func thunkID3D11DeviceContext_OMGetRenderTargetsAndUnorderedAccessViews(c *call)
 	renderTargetViews := array[address](c.args[1], uint64(numRTVs))
 	unorderedAccessViews := array[address](c.args[5], uint64(numUAVs))
 	proxy.AsID3D11DeviceContext(c, c.id).OMGetRenderTargetsAndUnorderedAccessViews(numRTVs, c.outs(renderTargetViews, d3d.ID3D11RenderTargetView), c.out(depthStencilView, d3d.ID3D11DepthStencilView), uAVStartSlot, numUAVs, c.outs(unorderedAccessViews, d3d.ID3D11UnorderedAccessView))
-	c.recall(19, 0, renderTargetViews)
-	c.recall(20, 0, elements(depthStencilView, 1))
-	c.recall(21, uAVStartSlot, unorderedAccessViews)
+	c.recall(slotRange{groupOMRenderTargetViews, 0, renderTargetViews})
+	c.recall(slotRange{groupOMDepthStencilView, 0, elements(depthStencilView, 1)})
+	c.recall(slotRange{groupOMUnorderedAccessViews, uAVStartSlot, unorderedAccessViews})
 	return 0
 }
 
@@ -741,16 +748,22 @@ func thunkID3D11DeviceContext_OMGetBlendState(c *call) word {
 	blendState := pointer[address](c.args[0])
 	blendFactor := pointer[[4]float32](c.args[1])
 	sampleMask := pointer[uint32](c.args[2])
+	if c.getBlendState(slotRange{groupOMBlendState, 0, elements(blendState, 1)}, blendFactor, sampleMask) {
+		return 0
+	}
 	proxy.AsID3D11DeviceContext(c, c.id).OMGetBlendState(c.out(blendState, d3d.ID3D11BlendState), blendFactor, sampleMask)
-	c.recall(22, 0, elements(blendState, 1))
+	c.recall(slotRange{groupOMBlendState, 0, elements(blendState, 1)})
 	return 0
 }
 
 func thunkID3D11DeviceContext_OMGetDepthStencilState(c *call) word {
 	depthStencilState := pointer[address](c.args[0])
 	stencilRef := pointer[uint32](c.args[1])
+	if c.getDepthStencilState(slotRange{groupOMDepthStencilState, 0, elements(depthStencilState, 1)}, stencilRef) {
+		return 0
+	}
 	proxy.AsID3D11DeviceContext(c, c.id).OMGetDepthStencilState(c.out(depthStencilState, d3d.ID3D11DepthStencilState), stencilRef)
-	c.recall(23, 0, elements(depthStencilState, 1))
+	c.recall(slotRange{groupOMDepthStencilState, 0, elements(depthStencilState, 1)})
 	return 0
 }
 
@@ -758,14 +771,17 @@ func thunkID3D11DeviceContext_SOGetTargets(c *call) word {
 	numBuffers := uint32(c.args[0])
 	sOTargets := array[address](c.args[1], uint64(numBuffers))
 	proxy.AsID3D11DeviceContext(c, c.id).SOGetTargets(numBuffers, c.outs(sOTargets, d3d.ID3D11Buffer))
-	c.recall(24, 0, sOTargets)
+	c.recall(slotRange{groupSOBuffers, 0, sOTargets})
 	return 0
 }
 
 func thunkID3D11DeviceContext_RSGetState(c *call) word {
 	rasterizerState := pointer[address](c.args[0])
+	if c.getObjects(slotRange{groupRSRasterizerState, 0, elements(rasterizerState, 1)}) {
+		return 0
+	}
 	proxy.AsID3D11DeviceContext(c, c.id).RSGetState(c.out(rasterizerState, d3d.ID3D11RasterizerState))
-	c.recall(25, 0, elements(rasterizerState, 1))
+	c.recall(slotRange{groupRSRasterizerState, 0, elements(rasterizerState, 1)})
 	return 0
 }
 
@@ -787,8 +803,11 @@ func thunkID3D11DeviceContext_HSGetShaderResources(c *call) word {
 	startSlot := uint32(c.args[0])
 	numViews := uint32(c.args[1])
 	shaderResourceViews := array[address](c.args[2], uint64(numViews))
+	if c.getShaderResources(slotRange{groupHSShaderResourceViews, startSlot, shaderResourceViews}) {
+		return 0
+	}
 	proxy.AsID3D11DeviceContext(c, c.id).HSGetShaderResources(startSlot, numViews, c.outs(shaderResourceViews, d3d.ID3D11ShaderResourceView))
-	c.recall(26, startSlot, shaderResourceViews)
+	c.recall(slotRange{groupHSShaderResourceViews, startSlot, shaderResourceViews})
 	return 0
 }
 
@@ -796,9 +815,12 @@ func thunkID3D11DeviceContext_HSGetShader(c *call) word {
 	hullShader := pointer[address](c.args[0])
 	numClassInstances := pointer[uint32](c.args[2])
 	classInstances := array[address](c.args[1], uint64(wire.At(numClassInstances)))
+	if c.getShader(slotRange{groupHSHullShader, 0, elements(hullShader, 1)}, slotRange{groupHSClassInstances, 0, classInstances}, numClassInstances) {
+		return 0
+	}
 	proxy.AsID3D11DeviceContext(c, c.id).HSGetShader(c.out(hullShader, d3d.ID3D11HullShader), c.outs(classInstances, d3d.ID3D11ClassInstance), numClassInstances)
-	c.recall(27, 0, elements(hullShader, 1))
-	c.recall(28, 0, classInstances)
+	c.recall(slotRange{groupHSHullShader, 0, elements(hullShader, 1)})
+	c.recall(slotRange{groupHSClassInstances, 0, classInstances})
 	return 0
 }
 
@@ -806,8 +828,11 @@ func thunkID3D11DeviceContext_HSGetSamplers(c *call) word {
 	startSlot := uint32(c.args[0])
 	numSamplers := uint32(c.args[1])
 	samplers := array[address](c.args[2], uint64(numSamplers))
+	if c.getObjects(slotRange{groupHSSamplerStates, startSlot, samplers}) {
+		return 0
+	}
 	proxy.AsID3D11DeviceContext(c, c.id).HSGetSamplers(startSlot, numSamplers, c.outs(samplers, d3d.ID3D11SamplerState))
-	c.recall(29, startSlot, samplers)
+	c.recall(slotRange{groupHSSamplerStates, startSlot, samplers})
 	return 0
 }
 
@@ -815,8 +840,11 @@ func thunkID3D11DeviceContext_HSGetConstantBuffers(c *call) word {
 	startSlot := uint32(c.args[0])
 	numBuffers := uint32(c.args[1])
 	constantBuffers := array[address](c.args[2], uint64(numBuffers))
+	if c.getObjects(slotRange{groupHSBuffers, startSlot, constantBuffers}) {
+		return 0
+	}
 	proxy.AsID3D11DeviceContext(c, c.id).HSGetConstantBuffers(startSlot, numBuffers, c.outs(constantBuffers, d3d.ID3D11Buffer))
-	c.recall(30, startSlot, constantBuffers)
+	c.recall(slotRange{groupHSBuffers, startSlot, constantBuffers})
 	return 0
 }
 
@@ -824,8 +852,11 @@ func thunkID3D11DeviceContext_DSGetShaderResources(c *call) word {
 	startSlot := uint32(c.args[0])
 	numViews := uint32(c.args[1])
 	shaderResourceViews := array[address](c.args[2], uint64(numViews))
+	if c.getShaderResources(slotRange{groupDSShaderResourceViews, startSlot, shaderResourceViews}) {
+		return 0
+	}
 	proxy.AsID3D11DeviceContext(c, c.id).DSGetShaderResources(startSlot, numViews, c.outs(shaderResourceViews, d3d.ID3D11ShaderResourceView))
-	c.recall(31, startSlot, shaderResourceViews)
+	c.recall(slotRange{groupDSShaderResourceViews, startSlot, shaderResourceViews})
 	return 0
 }
 
@@ -833,9 +864,12 @@ func thunkID3D11DeviceContext_DSGetShader(c *call) word {
 	domainShader := pointer[address](c.args[0])
 	numClassInstances := pointer[uint32](c.args[2])
 	classInstances := array[address](c.args[1], uint64(wire.At(numClassInstances)))
+	if c.getShader(slotRange{groupDSDomainShader, 0, elements(domainShader, 1)}, slotRange{groupDSClassInstances, 0, classInstances}, numClassInstances) {
+		return 0
+	}
 	proxy.AsID3D11DeviceContext(c, c.id).DSGetShader(c.out(domainShader, d3d.ID3D11DomainShader), c.outs(classInstances, d3d.ID3D11ClassInstance), numClassInstances)
-	c.recall(32, 0, elements(domainShader, 1))
-	c.recall(33, 0, classInstances)
+	c.recall(slotRange{groupDSDomainShader, 0, elements(domainShader, 1)})
+	c.recall(slotRange{groupDSClassInstances, 0, classInstances})
 	return 0
 }
 
@@ -843,8 +877,11 @@ func thunkID3D11DeviceContext_DSGetSamplers(c *call) word {
 	startSlot := uint32(c.args[0])
 	numSamplers := uint32(c.args[1])
 	samplers := array[address](c.args[2], uint64(numSamplers))
+	if c.getObjects(slotRange{groupDSSamplerStates, startSlot, samplers}) {
+		return 0
+	}
 	proxy.AsID3D11DeviceContext(c, c.id).DSGetSamplers(startSlot, numSamplers, c.outs(samplers, d3d.ID3D11SamplerState))
-	c.recall(34, startSlot, samplers)
+	c.recall(slotRange{groupDSSamplerStates, startSlot, samplers})
 	return 0
 }
 
@@ -852,8 +889,11 @@ func thunkID3D11DeviceContext_DSGetConstantBuffers(c *call) word {
 	startSlot := uint32(c.args[0])
 	numBuffers := uint32(c.args[1])
 	constantBuffers := array[address](c.args[2], uint64(numBuffers))
+	if c.getObjects(slotRange{groupDSBuffers, startSlot, constantBuffers}) {
+		return 0
+	}
 	proxy.AsID3D11DeviceContext(c, c.id).DSGetConstantBuffers(startSlot, numBuffers, c.outs(constantBuffers, d3d.ID3D11Buffer))
-	c.recall(35, startSlot, constantBuffers)
+	c.recall(slotRange{groupDSBuffers, startSlot, constantBuffers})
 	return 0
 }
 
@@ -861,8 +901,11 @@ func thunkID3D11DeviceContext_CSGetShaderResources(c *call) word {
 	startSlot := uint32(c.args[0])
 	numViews := uint32(c.args[1])
 	shaderResourceViews := array[address](c.args[2], uint64(numViews))
+	if c.getShaderResources(slotRange{groupCSShaderResourceViews, startSlot, shaderResourceViews}) {
+		return 0
+	}
 	proxy.AsID3D11DeviceContext(c, c.id).CSGetShaderResources(startSlot, numViews, c.outs(shaderResourceViews, d3d.ID3D11ShaderResourceView))
-	c.recall(36, startSlot, shaderResourceViews)
+	c.recall(slotRange{groupCSShaderResourceViews, startSlot, shaderResourceViews})
 	return 0
 }
 
@@ -871,7 +914,7 @@ func thunkID3D11DeviceContext_CSGetUnorderedAccessViews(c *call) word {
 	numUAVs := uint32(c.args[1])
 	unorderedAccessViews := array[address](c.args[2], uint64(numUAVs))
 	proxy.AsID3D11DeviceContext(c, c.id).CSGetUnorderedAccessViews(startSlot, numUAVs, c.outs(unorderedAccessViews, d3d.ID3D11UnorderedAccessView))
-	c.recall(37, startSlot, unorderedAccessViews)
+	c.recall(slotRange{groupCSUnorderedAccessViews, startSlot, unorderedAccessViews})
 	return 0
 }
 
@@ -879,9 +922,12 @@ func thunkID3D11DeviceContext_CSGetShader(c *call) word {
 	computeShader := pointer[address](c.args[0])
 	numClassInstances := pointer[uint32](c.args[2])
 	classInstances := array[address](c.args[1], uint64(wire.At(numClassInstances)))
+	if c.getShader(slotRange{groupCSComputeShader, 0, elements(computeShader, 1)}, slotRange{groupCSClassInstances, 0, classInstances}, numClassInstances) {
+		return 0
+	}
 	proxy.AsID3D11DeviceContext(c, c.id).CSGetShader(c.out(computeShader, d3d.ID3D11ComputeShader), c.outs(classInstances, d3d.ID3D11ClassInstance), numClassInstances)
-	c.recall(38, 0, elements(computeShader, 1))
-	c.recall(39, 0, classInstances)
+	c.recall(slotRange{groupCSComputeShader, 0, elements(computeShader, 1)})
+	c.recall(slotRange{groupCSClassInstances, 0, classInstances})
 	return 0
 }
 
@@ -889,8 +935,11 @@ func thunkID3D11DeviceContext_CSGetSamplers(c *call) word {
 	startSlot := uint32(c.args[0])
 	numSamplers := uint32(c.args[1])
 	samplers := array[address](c.args[2], uint64(numSamplers))
+	if c.getObjects(slotRange{groupCSSamplerStates, startSlot, samplers}) {
+		return 0
+	}
 	proxy.AsID3D11DeviceContext(c, c.id).CSGetSamplers(startSlot, numSamplers, c.outs(samplers, d3d.ID3D11SamplerState))
-	c.recall(40, startSlot, samplers)
+	c.recall(slotRange{groupCSSamplerStates, startSlot, samplers})
 	return 0
 }
 
@@ -898,8 +947,11 @@ func thunkID3D11DeviceContext_CSGetConstantBuffers(c *call) word {
 	startSlot := uint32(c.args[0])
 	numBuffers := uint32(c.args[1])
 	constantBuffers := array[address](c.args[2], uint64(numBuffers))
+	if c.getObjects(slotRange{groupCSBuffers, startSlot, constantBuffers}) {
+		return 0
+	}
 	proxy.AsID3D11DeviceContext(c, c.id).CSGetConstantBuffers(startSlot, numBuffers, c.outs(constantBuffers, d3d.ID3D11Buffer))
-	c.recall(41, startSlot, constantBuffers)
+	c.recall(slotRange{groupCSBuffers, startSlot, constantBuffers})
 	return 0
 }
 
@@ -909,7 +961,7 @@ func thunkID3D11DeviceContext_ClearState(c *call) word {
 }
 
 func thunkID3D11DeviceContext_Flush(c *call) word {
-	proxy.AsID3D11DeviceContext(c, c.id).Flush()
+	c.flush()
 	return 0
 }
 
@@ -972,7 +1024,6 @@ func thunkID3D11DeviceContext1_VSSetConstantBuffers1(c *call) word {
 	firstConstant := array[uint32](c.args[3], uint64(numBuffers))
 	numConstants := array[uint32](c.args[4], uint64(numBuffers))
 	proxy.AsID3D11DeviceContext1(c, c.id).VSSetConstantBuffers1(startSlot, numBuffers, c.ins(constantBuffers, d3d.ID3D11Buffer), firstConstant, numConstants)
-	c.bind(0, startSlot, constantBuffers...)
 	return 0
 }
 
@@ -983,7 +1034,6 @@ func thunkID3D11DeviceContext1_HSSetConstantBuffers1(c *call) word {
 	firstConstant := array[uint32](c.args[3], uint64(numBuffers))
 	numConstants := array[uint32](c.args[4], uint64(numBuffers))
 	proxy.AsID3D11DeviceContext1(c, c.id).HSSetConstantBuffers1(startSlot, numBuffers, c.ins(constantBuffers, d3d.ID3D11Buffer), firstConstant, numConstants)
-	c.bind(30, startSlot, constantBuffers...)
 	return 0
 }
 
@@ -994,7 +1044,6 @@ func thunkID3D11DeviceContext1_DSSetConstantBuffers1(c *call) word {
 	firstConstant := array[uint32](c.args[3], uint64(numBuffers))
 	numConstants := array[uint32](c.args[4], uint64(numBuffers))
 	proxy.AsID3D11DeviceContext1(c, c.id).DSSetConstantBuffers1(startSlot, numBuffers, c.ins(constantBuffers, d3d.ID3D11Buffer), firstConstant, numConstants)
-	c.bind(35, startSlot, constantBuffers...)
 	return 0
 }
 
@@ -1005,7 +1054,6 @@ func thunkID3D11DeviceContext1_GSSetConstantBuffers1(c *call) word {
 	firstConstant := array[uint32](c.args[3], uint64(numBuffers))
 	numConstants := array[uint32](c.args[4], uint64(numBuffers))
 	proxy.AsID3D11DeviceContext1(c, c.id).GSSetConstantBuffers1(startSlot, numBuffers, c.ins(constantBuffers, d3d.ID3D11Buffer), firstConstant, numConstants)
-	c.bind(11, startSlot, constantBuffers...)
 	return 0
 }
 
@@ -1016,7 +1064,6 @@ func thunkID3D11DeviceContext1_PSSetConstantBuffers1(c *call) word {
 	firstConstant := array[uint32](c.args[3], uint64(numBuffers))
 	numConstants := array[uint32](c.args[4], uint64(numBuffers))
 	proxy.AsID3D11DeviceContext1(c, c.id).PSSetConstantBuffers1(startSlot, numBuffers, c.ins(constantBuffers, d3d.ID3D11Buffer), firstConstant, numConstants)
-	c.bind(7, startSlot, constantBuffers...)
 	return 0
 }
 
@@ -1027,7 +1074,6 @@ func thunkID3D11DeviceContext1_CSSetConstantBuffers1(c *call) word {
 	firstConstant := array[uint32](c.args[3], uint64(numBuffers))
 	numConstants := array[uint32](c.args[4], uint64(numBuffers))
 	proxy.AsID3D11DeviceContext1(c, c.id).CSSetConstantBuffers1(startSlot, numBuffers, c.ins(constantBuffers, d3d.ID3D11Buffer), firstConstant, numConstants)
-	c.bind(41, startSlot, constantBuffers...)
 	return 0
 }
 
@@ -1038,7 +1084,7 @@ func thunkID3D11DeviceContext1_VSGetConstantBuffers1(c *call) word {
 	firstConstant := array[uint32](c.args[3], uint64(numBuffers))
 	numConstants := array[uint32](c.args[4], uint64(numBuffers))
 	proxy.AsID3D11DeviceContext1(c, c.id).VSGetConstantBuffers1(startSlot, numBuffers, c.outs(constantBuffers, d3d.ID3D11Buffer), firstConstant, numConstants)
-	c.recall(0, startSlot, constantBuffers)
+	c.recall(slotRange{groupVSBuffers, startSlot, constantBuffers})
 	return 0
 }
 
@@ -1049,7 +1095,7 @@ func thunkID3D11DeviceContext1_HSGetConstantBuffers1(c *call) word {
 	firstConstant := array[uint32](c.args[3], uint64(numBuffers))
 	numConstants := array[uint32](c.args[4], uint64(numBuffers))
 	proxy.AsID3D11DeviceContext1(c, c.id).HSGetConstantBuffers1(startSlot, numBuffers, c.outs(constantBuffers, d3d.ID3D11Buffer), firstConstant, numConstants)
-	c.recall(30, startSlot, constantBuffers)
+	c.recall(slotRange{groupHSBuffers, startSlot, constantBuffers})
 	return 0
 }
 
@@ -1060,7 +1106,7 @@ func thunkID3D11DeviceContext1_DSGetConstantBuffers1(c *call) word {
 	firstConstant := array[uint32](c.args[3], uint64(numBuffers))
 	numConstants := array[uint32](c.args[4], uint64(numBuffers))
 	proxy.AsID3D11DeviceContext1(c, c.id).DSGetConstantBuffers1(startSlot, numBuffers, c.outs(constantBuffers, d3d.ID3D11Buffer), firstConstant, numConstants)
-	c.recall(35, startSlot, constantBuffers)
+	c.recall(slotRange{groupDSBuffers, startSlot, constantBuffers})
 	return 0
 }
 
@@ -1071,7 +1117,7 @@ func thunkID3D11DeviceContext1_GSGetConstantBuffers1(c *call) word {
 	firstConstant := array[uint32](c.args[3], uint64(numBuffers))
 	numConstants := array[uint32](c.args[4], uint64(numBuffers))
 	proxy.AsID3D11DeviceContext1(c, c.id).GSGetConstantBuffers1(startSlot, numBuffers, c.outs(constantBuffers, d3d.ID3D11Buffer), firstConstant, numConstants)
-	c.recall(11, startSlot, constantBuffers)
+	c.recall(slotRange{groupGSBuffers, startSlot, constantBuffers})
 	return 0
 }
 
@@ -1082,7 +1128,7 @@ func thunkID3D11DeviceContext1_PSGetConstantBuffers1(c *call) word {
 	firstConstant := array[uint32](c.args[3], uint64(numBuffers))
 	numConstants := array[uint32](c.args[4], uint64(numBuffers))
 	proxy.AsID3D11DeviceContext1(c, c.id).PSGetConstantBuffers1(startSlot, numBuffers, c.outs(constantBuffers, d3d.ID3D11Buffer), firstConstant, numConstants)
-	c.recall(7, startSlot, constantBuffers)
+	c.recall(slotRange{groupPSBuffers, startSlot, constantBuffers})
 	return 0
 }
 
@@ -1093,7 +1139,7 @@ func thunkID3D11DeviceContext1_CSGetConstantBuffers1(c *call) word {
 	firstConstant := array[uint32](c.args[3], uint64(numBuffers))
 	numConstants := array[uint32](c.args[4], uint64(numBuffers))
 	proxy.AsID3D11DeviceContext1(c, c.id).CSGetConstantBuffers1(startSlot, numBuffers, c.outs(constantBuffers, d3d.ID3D11Buffer), firstConstant, numConstants)
-	c.recall(41, startSlot, constantBuffers)
+	c.recall(slotRange{groupCSBuffers, startSlot, constantBuffers})
 	return 0
 }
 

@@ -71,7 +71,7 @@ func thunkID3D11RasterizerState_GetDesc(c *call) word {
 
 func thunkID3D11Resource_GetType(c *call) word {
 	resourceDimension := pointer[d3d.D3D11_RESOURCE_DIMENSION](c.args[0])
-	proxy.AsID3D11Resource(c, c.id).GetType(resourceDimension)
+	c.getDimension(resourceDimension)
 	return 0
 }
 
@@ -87,25 +87,25 @@ func thunkID3D11Resource_GetEvictionPriority(c *call) word {
 
 func thunkID3D11Buffer_GetDesc(c *call) word {
 	desc := pointer[d3d.D3D11_BUFFER_DESC](c.args[0])
-	proxy.AsID3D11Buffer(c, c.id).GetDesc(desc)
+	c.describeBuffer(desc)
 	return 0
 }
 
 func thunkID3D11Texture1D_GetDesc(c *call) word {
 	desc := pointer[d3d.D3D11_TEXTURE1D_DESC](c.args[0])
-	proxy.AsID3D11Texture1D(c, c.id).GetDesc(desc)
+	c.describeTexture1D(desc)
 	return 0
 }
 
 func thunkID3D11Texture2D_GetDesc(c *call) word {
 	desc := pointer[d3d.D3D11_TEXTURE2D_DESC](c.args[0])
-	c.getTextureDesc(desc)
+	c.describeTexture2D(desc)
 	return 0
 }
 
 func thunkID3D11Texture3D_GetDesc(c *call) word {
 	desc := pointer[d3d.D3D11_TEXTURE3D_DESC](c.args[0])
-	proxy.AsID3D11Texture3D(c, c.id).GetDesc(desc)
+	c.describeTexture3D(desc)
 	return 0
 }
 
@@ -396,25 +396,6 @@ func thunkID3D11Fence_SetEventOnCompletion(c *call) word {
 	value := uint64(c.args[0])
 	hEvent := d3d.Handle(c.args[1])
 	return c.status(c.setEventOnCompletion(value, hEvent))
-}
-
-func thunkID3D11Multithread_Enter(c *call) word {
-	c.enter()
-	return 0
-}
-
-func thunkID3D11Multithread_Leave(c *call) word {
-	c.leave()
-	return 0
-}
-
-func thunkID3D11Multithread_SetMultithreadProtected(c *call) word {
-	bMTProtect := int32(c.args[0])
-	return word(c.setMultithreadProtected(bMTProtect))
-}
-
-func thunkID3D11Multithread_GetMultithreadProtected(c *call) word {
-	return word(c.getMultithreadProtected())
 }
 
 func thunkID3D11On12Device_CreateWrappedResource(c *call) word {

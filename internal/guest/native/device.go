@@ -24,11 +24,12 @@ func (c *call) createDevice(adapter address, driver d3d.D3D_DRIVER_TYPE, softwar
 	}
 	store(outLevel, level)
 
+	memory := c.host.memoryOf(deviceID)
 	graph.Lock()
 	device := newObject(deviceID, d3d.ID3D11Device, nil)
-	device.gpu = c.host.AdoptDevice(deviceID, contextID, level)
+	device.gpu, device.memory = c.host.AdoptDevice(deviceID, contextID, level), memory
 	context := newObject(contextID, d3d.ID3D11DeviceContext, device)
-	context.context = device.gpu.Immediate
+	context.startRecording(device.gpu.Immediate, false)
 	device.held = context.hold()
 	device.hold()
 	graph.unlock()
@@ -135,6 +136,30 @@ func (c *call) checkFeatureSupport(feature d3d.D3D11_FEATURE, data []byte, size 
 	return hr
 }
 
+// The devices of Direct3D 10, which the wire lacks. Direct2D asks for a state that emulates one.
+var (
+	iidDevice10  = d3d.GUID{Data1: 0x9b7e4c0f, Data2: 0x342c, Data3: 0x4106, Data4: [8]byte{0xa1, 0x9f, 0x4f, 0x27, 0x04, 0xf6, 0x89, 0xf0}}
+	iidDevice101 = d3d.GUID{Data1: 0x9b7e4c8f, Data2: 0x342c, Data3: 0x4106, Data4: [8]byte{0xa1, 0x9f, 0x4f, 0x27, 0x04, 0xf6, 0x89, 0xf0}}
+)
+
+// createDeviceContextState names every device as ID3D11Device1, since DXVK 3 takes no later version.
+func (c *call) createDeviceContextState(flags uint32, levels []d3d.D3D_FEATURE_LEVEL, levelCount, sdk uint32,
+	emulated *d3d.GUID, chosen *d3d.D3D_FEATURE_LEVEL, out *address,
+) d3d.HRESULT {
+	if iid := wire.At(emulated); iid == iidDevice10 || iid == iidDevice101 || d3d.InterfaceOf(emulated).Is(d3d.ID3D11Device) {
+		emulated = d3d.ID3D11Device1.IID()
+	}
+	// The call may raise the device's feature level, and so change its answers.
+	c.like.none = true
+	defer c.object.memo().forget()
+	var level d3d.D3D_FEATURE_LEVEL
+	hr := c.device().CreateDeviceContextState(flags, levels, levelCount, sdk, emulated, &level, c.out(out, d3d.ID3DDeviceContextState))
+	if !hr.Failed() {
+		store(chosen, level)
+	}
+	return hr
+}
+
 func (c *call) createQuery(desc *d3d.D3D11_QUERY_DESC, out *address) d3d.HRESULT {
 	return c.adoptQuery(c.device().CreateQuery(desc, c.out(out, d3d.ID3D11Query)), wire.At(desc).Query)
 }
@@ -149,7 +174,11 @@ func (c *call) createPredicate(desc *d3d.D3D11_QUERY_DESC, out *address) d3d.HRE
 
 func (c *call) adoptQuery(hr d3d.HRESULT, kind d3d.D3D11_QUERY) d3d.HRESULT {
 	if o := c.deliver(); o != nil {
-		c.host.AdoptQuery(o.main.id, kind)
+		if query, slot := c.host.AdoptQuery(o.main.id, kind); query != nil {
+			o.pinned.Pin(query)
+			h := o.main.address.header()
+			h.query, h.feedback = query, &slot[0]
+		}
 	}
 	return hr
 }

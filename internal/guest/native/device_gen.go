@@ -12,7 +12,6 @@ func thunkID3D11Device_CreateBuffer(c *call) word {
 	desc := pointer[d3d.D3D11_BUFFER_DESC](c.args[0])
 	initialData := pointer[d3d.D3D11_SUBRESOURCE_DATA](c.args[1])
 	buffer := pointer[address](c.args[2])
-	c.creating = true
 	return c.status(c.createBuffer(desc, initialData, buffer))
 }
 
@@ -20,7 +19,6 @@ func thunkID3D11Device_CreateTexture1D(c *call) word {
 	desc := pointer[d3d.D3D11_TEXTURE1D_DESC](c.args[0])
 	initialData := pointer[d3d.D3D11_SUBRESOURCE_DATA](c.args[1])
 	texture1D := pointer[address](c.args[2])
-	c.creating = true
 	return c.status(c.createTexture1D(desc, initialData, texture1D))
 }
 
@@ -28,7 +26,6 @@ func thunkID3D11Device_CreateTexture2D(c *call) word {
 	desc := pointer[d3d.D3D11_TEXTURE2D_DESC](c.args[0])
 	initialData := pointer[d3d.D3D11_SUBRESOURCE_DATA](c.args[1])
 	texture2D := pointer[address](c.args[2])
-	c.creating = true
 	return c.status(c.createTexture2D(desc, initialData, texture2D))
 }
 
@@ -36,7 +33,6 @@ func thunkID3D11Device_CreateTexture3D(c *call) word {
 	desc := pointer[d3d.D3D11_TEXTURE3D_DESC](c.args[0])
 	initialData := pointer[d3d.D3D11_SUBRESOURCE_DATA](c.args[1])
 	texture3D := pointer[address](c.args[2])
-	c.creating = true
 	return c.status(c.createTexture3D(desc, initialData, texture3D))
 }
 
@@ -44,7 +40,7 @@ func thunkID3D11Device_CreateShaderResourceView(c *call) word {
 	resource := address(c.args[0])
 	desc := pointer[d3d.D3D11_SHADER_RESOURCE_VIEW_DESC](c.args[1])
 	sRView := pointer[address](c.args[2])
-	c.creating = true
+	judgeView(c, resource, desc)
 	return c.status(createView(c, resource, desc, sRView, d3d.ID3D11ShaderResourceView, c.device().CreateShaderResourceView))
 }
 
@@ -52,7 +48,7 @@ func thunkID3D11Device_CreateUnorderedAccessView(c *call) word {
 	resource := address(c.args[0])
 	desc := pointer[d3d.D3D11_UNORDERED_ACCESS_VIEW_DESC](c.args[1])
 	uAView := pointer[address](c.args[2])
-	c.creating = true
+	judgeView(c, resource, desc)
 	return c.status(createView(c, resource, desc, uAView, d3d.ID3D11UnorderedAccessView, c.device().CreateUnorderedAccessView))
 }
 
@@ -60,7 +56,7 @@ func thunkID3D11Device_CreateRenderTargetView(c *call) word {
 	resource := address(c.args[0])
 	desc := pointer[d3d.D3D11_RENDER_TARGET_VIEW_DESC](c.args[1])
 	rTView := pointer[address](c.args[2])
-	c.creating = true
+	judgeView(c, resource, desc)
 	return c.status(createView(c, resource, desc, rTView, d3d.ID3D11RenderTargetView, c.device().CreateRenderTargetView))
 }
 
@@ -68,7 +64,7 @@ func thunkID3D11Device_CreateDepthStencilView(c *call) word {
 	resource := address(c.args[0])
 	desc := pointer[d3d.D3D11_DEPTH_STENCIL_VIEW_DESC](c.args[1])
 	depthStencilView := pointer[address](c.args[2])
-	c.creating = true
+	c.judgeDepthView(resource, desc)
 	return c.status(proxy.AsID3D11Device(c, c.id).CreateDepthStencilView(c.in(resource, d3d.ID3D11Resource), desc, c.out(depthStencilView, d3d.ID3D11DepthStencilView)))
 }
 
@@ -78,7 +74,7 @@ func thunkID3D11Device_CreateInputLayout(c *call) word {
 	inputLayout := pointer[address](c.args[4])
 	inputElementDescs := array[d3d.D3D11_INPUT_ELEMENT_DESC](c.args[0], uint64(numElements))
 	shaderBytecodeWithInputSignature := array[byte](c.args[2], uint64(bytecodeLength))
-	c.creating = true
+	c.judgeInputLayout(inputElementDescs, shaderBytecodeWithInputSignature)
 	return c.status(proxy.AsID3D11Device(c, c.id).CreateInputLayout(inputElementDescs, numElements, shaderBytecodeWithInputSignature, bytecodeLength, c.out(inputLayout, d3d.ID3D11InputLayout)))
 }
 
@@ -87,7 +83,7 @@ func thunkID3D11Device_CreateVertexShader(c *call) word {
 	classLinkage := address(c.args[2])
 	vertexShader := pointer[address](c.args[3])
 	shaderBytecode := array[byte](c.args[0], uint64(bytecodeLength))
-	c.creating = true
+	c.judgeShader(shaderBytecode, classLinkage)
 	return c.status(proxy.AsID3D11Device(c, c.id).CreateVertexShader(shaderBytecode, bytecodeLength, c.in(classLinkage, d3d.ID3D11ClassLinkage), c.out(vertexShader, d3d.ID3D11VertexShader)))
 }
 
@@ -96,7 +92,7 @@ func thunkID3D11Device_CreateGeometryShader(c *call) word {
 	classLinkage := address(c.args[2])
 	geometryShader := pointer[address](c.args[3])
 	shaderBytecode := array[byte](c.args[0], uint64(bytecodeLength))
-	c.creating = true
+	c.judgeShader(shaderBytecode, classLinkage)
 	return c.status(proxy.AsID3D11Device(c, c.id).CreateGeometryShader(shaderBytecode, bytecodeLength, c.in(classLinkage, d3d.ID3D11ClassLinkage), c.out(geometryShader, d3d.ID3D11GeometryShader)))
 }
 
@@ -110,7 +106,6 @@ func thunkID3D11Device_CreateGeometryShaderWithStreamOutput(c *call) word {
 	shaderBytecode := array[byte](c.args[0], uint64(bytecodeLength))
 	sODeclaration := array[d3d.D3D11_SO_DECLARATION_ENTRY](c.args[2], uint64(numEntries))
 	bufferStrides := array[uint32](c.args[4], uint64(numStrides))
-	c.creating = true
 	return c.status(proxy.AsID3D11Device(c, c.id).CreateGeometryShaderWithStreamOutput(shaderBytecode, bytecodeLength, sODeclaration, numEntries, bufferStrides, numStrides, rasterizedStream, c.in(classLinkage, d3d.ID3D11ClassLinkage), c.out(geometryShader, d3d.ID3D11GeometryShader)))
 }
 
@@ -119,7 +114,7 @@ func thunkID3D11Device_CreatePixelShader(c *call) word {
 	classLinkage := address(c.args[2])
 	pixelShader := pointer[address](c.args[3])
 	shaderBytecode := array[byte](c.args[0], uint64(bytecodeLength))
-	c.creating = true
+	c.judgeShader(shaderBytecode, classLinkage)
 	return c.status(proxy.AsID3D11Device(c, c.id).CreatePixelShader(shaderBytecode, bytecodeLength, c.in(classLinkage, d3d.ID3D11ClassLinkage), c.out(pixelShader, d3d.ID3D11PixelShader)))
 }
 
@@ -128,7 +123,7 @@ func thunkID3D11Device_CreateHullShader(c *call) word {
 	classLinkage := address(c.args[2])
 	hullShader := pointer[address](c.args[3])
 	shaderBytecode := array[byte](c.args[0], uint64(bytecodeLength))
-	c.creating = true
+	c.judgeShader(shaderBytecode, classLinkage)
 	return c.status(proxy.AsID3D11Device(c, c.id).CreateHullShader(shaderBytecode, bytecodeLength, c.in(classLinkage, d3d.ID3D11ClassLinkage), c.out(hullShader, d3d.ID3D11HullShader)))
 }
 
@@ -137,7 +132,7 @@ func thunkID3D11Device_CreateDomainShader(c *call) word {
 	classLinkage := address(c.args[2])
 	domainShader := pointer[address](c.args[3])
 	shaderBytecode := array[byte](c.args[0], uint64(bytecodeLength))
-	c.creating = true
+	c.judgeShader(shaderBytecode, classLinkage)
 	return c.status(proxy.AsID3D11Device(c, c.id).CreateDomainShader(shaderBytecode, bytecodeLength, c.in(classLinkage, d3d.ID3D11ClassLinkage), c.out(domainShader, d3d.ID3D11DomainShader)))
 }
 
@@ -146,69 +141,60 @@ func thunkID3D11Device_CreateComputeShader(c *call) word {
 	classLinkage := address(c.args[2])
 	computeShader := pointer[address](c.args[3])
 	shaderBytecode := array[byte](c.args[0], uint64(bytecodeLength))
-	c.creating = true
+	c.judgeShader(shaderBytecode, classLinkage)
 	return c.status(proxy.AsID3D11Device(c, c.id).CreateComputeShader(shaderBytecode, bytecodeLength, c.in(classLinkage, d3d.ID3D11ClassLinkage), c.out(computeShader, d3d.ID3D11ComputeShader)))
 }
 
 func thunkID3D11Device_CreateClassLinkage(c *call) word {
 	linkage := pointer[address](c.args[0])
-	c.creating = true
 	return c.status(proxy.AsID3D11Device(c, c.id).CreateClassLinkage(c.out(linkage, d3d.ID3D11ClassLinkage)))
 }
 
 func thunkID3D11Device_CreateBlendState(c *call) word {
 	blendStateDesc := pointer[d3d.D3D11_BLEND_DESC](c.args[0])
 	blendState := pointer[address](c.args[1])
-	c.creating = true
 	return c.status(createState(c, blendStateDesc, blendState, d3d.ID3D11BlendState, c.device().CreateBlendState))
 }
 
 func thunkID3D11Device_CreateDepthStencilState(c *call) word {
 	depthStencilDesc := pointer[d3d.D3D11_DEPTH_STENCIL_DESC](c.args[0])
 	depthStencilState := pointer[address](c.args[1])
-	c.creating = true
 	return c.status(createState(c, depthStencilDesc, depthStencilState, d3d.ID3D11DepthStencilState, c.device().CreateDepthStencilState))
 }
 
 func thunkID3D11Device_CreateRasterizerState(c *call) word {
 	rasterizerDesc := pointer[d3d.D3D11_RASTERIZER_DESC](c.args[0])
 	rasterizerState := pointer[address](c.args[1])
-	c.creating = true
 	return c.status(createState(c, rasterizerDesc, rasterizerState, d3d.ID3D11RasterizerState, c.device().CreateRasterizerState))
 }
 
 func thunkID3D11Device_CreateSamplerState(c *call) word {
 	samplerDesc := pointer[d3d.D3D11_SAMPLER_DESC](c.args[0])
 	samplerState := pointer[address](c.args[1])
-	c.creating = true
 	return c.status(createState(c, samplerDesc, samplerState, d3d.ID3D11SamplerState, c.device().CreateSamplerState))
 }
 
 func thunkID3D11Device_CreateQuery(c *call) word {
 	queryDesc := pointer[d3d.D3D11_QUERY_DESC](c.args[0])
 	query := pointer[address](c.args[1])
-	c.creating = true
 	return c.status(c.createQuery(queryDesc, query))
 }
 
 func thunkID3D11Device_CreatePredicate(c *call) word {
 	predicateDesc := pointer[d3d.D3D11_QUERY_DESC](c.args[0])
 	predicate := pointer[address](c.args[1])
-	c.creating = true
 	return c.status(c.createPredicate(predicateDesc, predicate))
 }
 
 func thunkID3D11Device_CreateCounter(c *call) word {
 	counterDesc := pointer[d3d.D3D11_COUNTER_DESC](c.args[0])
 	counter := pointer[address](c.args[1])
-	c.creating = true
 	return c.status(proxy.AsID3D11Device(c, c.id).CreateCounter(counterDesc, c.out(counter, d3d.ID3D11Counter)))
 }
 
 func thunkID3D11Device_CreateDeferredContext(c *call) word {
 	contextFlags := uint32(c.args[0])
 	deferredContext := pointer[address](c.args[1])
-	c.creating = true
 	return c.status(proxy.AsID3D11Device(c, c.id).CreateDeferredContext(contextFlags, c.out(deferredContext, d3d.ID3D11DeviceContext)))
 }
 
@@ -343,21 +329,18 @@ func thunkID3D11Device1_GetImmediateContext1(c *call) word {
 func thunkID3D11Device1_CreateDeferredContext1(c *call) word {
 	contextFlags := uint32(c.args[0])
 	deferredContext := pointer[address](c.args[1])
-	c.creating = true
 	return c.status(proxy.AsID3D11Device1(c, c.id).CreateDeferredContext1(contextFlags, c.out(deferredContext, d3d.ID3D11DeviceContext1)))
 }
 
 func thunkID3D11Device1_CreateBlendState1(c *call) word {
 	blendStateDesc := pointer[d3d.D3D11_BLEND_DESC1](c.args[0])
 	blendState := pointer[address](c.args[1])
-	c.creating = true
 	return c.status(createState(c, blendStateDesc, blendState, d3d.ID3D11BlendState1, c.device().CreateBlendState1))
 }
 
 func thunkID3D11Device1_CreateRasterizerState1(c *call) word {
 	rasterizerDesc := pointer[d3d.D3D11_RASTERIZER_DESC1](c.args[0])
 	rasterizerState := pointer[address](c.args[1])
-	c.creating = true
 	return c.status(createState(c, rasterizerDesc, rasterizerState, d3d.ID3D11RasterizerState1, c.device().CreateRasterizerState1))
 }
 
@@ -369,13 +352,7 @@ func thunkID3D11Device1_CreateDeviceContextState(c *call) word {
 	chosenFeatureLevel := pointer[d3d.D3D_FEATURE_LEVEL](c.args[5])
 	contextState := pointer[address](c.args[6])
 	pFeatureLevels := array[d3d.D3D_FEATURE_LEVEL](c.args[1], uint64(featureLevels))
-	chosenFeatureLevelBefore := wire.At(chosenFeatureLevel)
-	c.creating = true
-	hr := proxy.AsID3D11Device1(c, c.id).CreateDeviceContextState(flags, pFeatureLevels, featureLevels, sDKVersion, emulatedInterface, chosenFeatureLevel, c.out(contextState, d3d.ID3DDeviceContextState))
-	if hr == d3d.E_INVALIDARG {
-		store(chosenFeatureLevel, chosenFeatureLevelBefore)
-	}
-	return c.status(hr)
+	return c.status(c.createDeviceContextState(flags, pFeatureLevels, featureLevels, sDKVersion, emulatedInterface, chosenFeatureLevel, contextState))
 }
 
 func thunkID3D11Device1_OpenSharedResource1(c *call) word {
@@ -408,7 +385,6 @@ func thunkID3D11Device2_GetImmediateContext2(c *call) word {
 func thunkID3D11Device2_CreateDeferredContext2(c *call) word {
 	contextFlags := uint32(c.args[0])
 	deferredContext := pointer[address](c.args[1])
-	c.creating = true
 	return c.status(proxy.AsID3D11Device2(c, c.id).CreateDeferredContext2(contextFlags, c.out(deferredContext, d3d.ID3D11DeviceContext2)))
 }
 
@@ -444,7 +420,6 @@ func thunkID3D11Device3_CreateTexture2D1(c *call) word {
 	desc1 := pointer[d3d.D3D11_TEXTURE2D_DESC1](c.args[0])
 	initialData := pointer[d3d.D3D11_SUBRESOURCE_DATA](c.args[1])
 	texture2D := pointer[address](c.args[2])
-	c.creating = true
 	return c.status(c.createTexture2D1(desc1, initialData, texture2D))
 }
 
@@ -452,14 +427,12 @@ func thunkID3D11Device3_CreateTexture3D1(c *call) word {
 	desc1 := pointer[d3d.D3D11_TEXTURE3D_DESC1](c.args[0])
 	initialData := pointer[d3d.D3D11_SUBRESOURCE_DATA](c.args[1])
 	texture3D := pointer[address](c.args[2])
-	c.creating = true
 	return c.status(c.createTexture3D1(desc1, initialData, texture3D))
 }
 
 func thunkID3D11Device3_CreateRasterizerState2(c *call) word {
 	rasterizerDesc := pointer[d3d.D3D11_RASTERIZER_DESC2](c.args[0])
 	rasterizerState := pointer[address](c.args[1])
-	c.creating = true
 	return c.status(createState(c, rasterizerDesc, rasterizerState, d3d.ID3D11RasterizerState2, c.device().CreateRasterizerState2))
 }
 
@@ -467,7 +440,7 @@ func thunkID3D11Device3_CreateShaderResourceView1(c *call) word {
 	resource := address(c.args[0])
 	desc1 := pointer[d3d.D3D11_SHADER_RESOURCE_VIEW_DESC1](c.args[1])
 	sRView1 := pointer[address](c.args[2])
-	c.creating = true
+	judgeView(c, resource, desc1)
 	return c.status(createView(c, resource, desc1, sRView1, d3d.ID3D11ShaderResourceView1, c.device().CreateShaderResourceView1))
 }
 
@@ -475,7 +448,7 @@ func thunkID3D11Device3_CreateUnorderedAccessView1(c *call) word {
 	resource := address(c.args[0])
 	desc1 := pointer[d3d.D3D11_UNORDERED_ACCESS_VIEW_DESC1](c.args[1])
 	uAView1 := pointer[address](c.args[2])
-	c.creating = true
+	judgeView(c, resource, desc1)
 	return c.status(createView(c, resource, desc1, uAView1, d3d.ID3D11UnorderedAccessView1, c.device().CreateUnorderedAccessView1))
 }
 
@@ -483,14 +456,13 @@ func thunkID3D11Device3_CreateRenderTargetView1(c *call) word {
 	resource := address(c.args[0])
 	desc1 := pointer[d3d.D3D11_RENDER_TARGET_VIEW_DESC1](c.args[1])
 	rTView1 := pointer[address](c.args[2])
-	c.creating = true
+	judgeView(c, resource, desc1)
 	return c.status(createView(c, resource, desc1, rTView1, d3d.ID3D11RenderTargetView1, c.device().CreateRenderTargetView1))
 }
 
 func thunkID3D11Device3_CreateQuery1(c *call) word {
 	queryDesc1 := pointer[d3d.D3D11_QUERY_DESC1](c.args[0])
 	query1 := pointer[address](c.args[1])
-	c.creating = true
 	return c.status(c.createQuery1(queryDesc1, query1))
 }
 
@@ -503,7 +475,6 @@ func thunkID3D11Device3_GetImmediateContext3(c *call) word {
 func thunkID3D11Device3_CreateDeferredContext3(c *call) word {
 	contextFlags := uint32(c.args[0])
 	deferredContext := pointer[address](c.args[1])
-	c.creating = true
 	return c.status(proxy.AsID3D11Device3(c, c.id).CreateDeferredContext3(contextFlags, c.out(deferredContext, d3d.ID3D11DeviceContext3)))
 }
 
@@ -556,7 +527,6 @@ func thunkID3D11Device5_CreateFence(c *call) word {
 	flags := d3d.D3D11_FENCE_FLAG(c.args[1])
 	returnedInterface := pointer[d3d.GUID](c.args[2])
 	fence := pointer[address](c.args[3])
-	c.creating = true
 	if !known(returnedInterface, fence) {
 		return word(d3d.E_NOINTERFACE)
 	}

@@ -2,7 +2,6 @@ package native
 
 import (
 	"encoding/binary"
-	"strings"
 
 	"github.com/nereid-gpu/nereid/internal/guest/proxy"
 	"github.com/nereid-gpu/nereid/internal/neptune/d3d"
@@ -12,7 +11,7 @@ import (
 // receive turns one registration of an id into one reference of the program's.
 // It returns nil for an id that stands for an empty slot.
 func (c *call) receive(ref wire.Ref, want d3d.Interface) *face {
-	if c.Version() == wire.V1 && !c.creating && want.Is(d3d.ID3D11DeviceChild) {
+	if c.Version() == wire.V1 && !c.creating() && want.Is(d3d.ID3D11DeviceChild) {
 		if ref.Primary = c.recognize(ref.ID); ref.Primary == 0 {
 			c.host.Release(ref.ID)
 			return nil
@@ -31,6 +30,8 @@ func (c *call) receive(ref wire.Ref, want d3d.Interface) *face {
 		if !want.Is(d3d.ID3D11DeviceChild) && !want.Is(d3d.IDXGIDeviceSubObject) {
 			f.object.device = nil
 		}
+		f.object.origin = originOn(c.lane)
+		f.object.setReady(c.lane == c.host.Primary())
 	}
 	f.object.addRef()
 	graph.unlock()
@@ -51,7 +52,7 @@ func (o *object) accept(ref wire.Ref, want d3d.Interface) (f *face, kept bool) {
 	for _, f = range o.faces {
 		// A program expects one pointer for all versions of an interface.
 		has := d3d.Interface(f.known.Load())
-		if want.Is(has) && (f.id == ref.ID || family(want) == family(has) || f == o.main && has.Is(d3d.ID3D11DeviceChild)) {
+		if want.Is(has) && (f.id == ref.ID || want.FirstVersion() == has.FirstVersion() || f == o.main && has.Is(d3d.ID3D11DeviceChild)) {
 			f.become(want)
 			return f, false
 		}
@@ -59,18 +60,18 @@ func (o *object) accept(ref wire.Ref, want d3d.Interface) (f *face, kept bool) {
 	return o.addFace(ref.ID, want), true
 }
 
-func family(i d3d.Interface) string { return strings.TrimRight(i.String(), "0123456789") }
-
 // welcome prepares an object that has just got its first id.
 func (c *call) welcome(f *face) {
-	if f.is(d3d.ID3D11DeviceContext) && c.creating {
-		// With one ring this cannot fail.
-		f.object.context, _ = c.host.AdoptDeferredContext(f.id)
+	c.shareAnswers(f.object)
+	if f.is(d3d.ID3D11DeviceContext) && c.creating() {
+		graph.Lock()
+		f.object.startRecording(c.lane.AdoptDeferredContext(f.id), true)
+		graph.unlock()
 	}
 	// Every method that creates a view takes its resource first.
-	if f.is(d3d.ID3D11View) && c.creating && c.args[0] != 0 {
+	if f.is(d3d.ID3D11View) && c.creating() && c.args[0] != 0 {
 		graph.Lock()
-		f.object.held = address(c.args[0]).face().object.hold()
+		f.object.held, f.object.whole = address(c.args[0]).object().hold(), c.whole
 		graph.unlock()
 	}
 	if c.Version() == wire.V1 && f.is(d3d.ID3D11DeviceChild) {
@@ -120,7 +121,7 @@ func (o *object) query(want d3d.Interface) (*face, d3d.HRESULT) {
 	case o.main.id == 0:
 		return nil, d3d.E_NOINTERFACE
 	}
-	ref, hr := connection().QueryInterface(o.main.id, want.IID())
+	ref, hr := o.lane().QueryInterface(o.main.id, want.IID())
 	if hr.Failed() {
 		return nil, hr
 	}

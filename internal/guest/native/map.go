@@ -12,7 +12,8 @@ func (c *call) mapResource(resource address, subresource uint32, how d3d.D3D11_M
 	if r, _ := c.host.Layout(id); out != nil && r.Kind != layout.Buffer && r.Usage == d3d.D3D11_USAGE_DEFAULT {
 		id = 0
 	}
-	data, hr := c.object.context.Map(id, subresource, how, flags)
+	data, hr := c.object.recorder.context.Map(id, subresource, how, flags)
+	c.object.recorder.afterMap(resource, subresource, how, data)
 	switch {
 	case out != nil:
 		if storeData(&out.Data, data.Bytes); !hr.Failed() {
@@ -35,7 +36,8 @@ func (c *call) unmapResource(resource address, subresource uint32) {
 		graph.Lock()
 		delete(f.object.mapped, subresource)
 		graph.unlock()
-		c.object.context.Unmap(c.resource(f), subresource)
+		c.object.recorder.context.Unmap(c.resource(f), subresource)
+		c.object.recorder.afterUnmap(resource, subresource)
 	}
 }
 

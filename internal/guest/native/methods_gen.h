@@ -554,6 +554,11 @@ enum nereid_method {
 	NEREID_D3D11On12CreateDevice,
 	// The rest are the C half's own calls.
 	NEREID_TakeRequests,
+	NEREID_Rewind,
+	NEREID_Refill,
+	NEREID_AddShadow,
+	NEREID_AwaitCreation,
+	NEREID_Drop,
 };
 
 enum nereid_interface {
@@ -676,3 +681,48 @@ enum nereid_interface {
 	NEREID_INTERFACE_ID3D11On12Device1 = 117,
 	NEREID_INTERFACE_ID3D11On12Device2 = 118,
 };
+
+enum { NEREID_GROUPS = 42, NEREID_SLOTS = 1901 };
+
+#define GROUP_VSBuffers ((struct group){0, 0, 14})
+#define GROUP_PSShaderResourceViews ((struct group){1, 14, 128})
+#define GROUP_PSPixelShader ((struct group){2, 142, 1})
+#define GROUP_PSClassInstances ((struct group){3, 143, 128})
+#define GROUP_PSSamplerStates ((struct group){4, 271, 16})
+#define GROUP_VSVertexShader ((struct group){5, 287, 1})
+#define GROUP_VSClassInstances ((struct group){6, 288, 128})
+#define GROUP_PSBuffers ((struct group){7, 416, 14})
+#define GROUP_IAInputLayout ((struct group){8, 430, 1})
+#define GROUP_IABuffers ((struct group){9, 431, 32})
+#define GROUP_IABuffer ((struct group){10, 463, 1})
+#define GROUP_GSBuffers ((struct group){11, 464, 14})
+#define GROUP_GSGeometryShader ((struct group){12, 478, 1})
+#define GROUP_GSClassInstances ((struct group){13, 479, 128})
+#define GROUP_VSShaderResourceViews ((struct group){14, 607, 128})
+#define GROUP_VSSamplerStates ((struct group){15, 735, 16})
+#define GROUP_Predicate ((struct group){16, 751, 1})
+#define GROUP_GSShaderResourceViews ((struct group){17, 752, 128})
+#define GROUP_GSSamplerStates ((struct group){18, 880, 16})
+#define GROUP_OMRenderTargetViews ((struct group){19, 896, 8})
+#define GROUP_OMDepthStencilView ((struct group){20, 904, 1})
+#define GROUP_OMUnorderedAccessViews ((struct group){21, 905, 64})
+#define GROUP_OMBlendState ((struct group){22, 969, 1})
+#define GROUP_OMDepthStencilState ((struct group){23, 970, 1})
+#define GROUP_SOBuffers ((struct group){24, 971, 4})
+#define GROUP_RSRasterizerState ((struct group){25, 975, 1})
+#define GROUP_HSShaderResourceViews ((struct group){26, 976, 128})
+#define GROUP_HSHullShader ((struct group){27, 1104, 1})
+#define GROUP_HSClassInstances ((struct group){28, 1105, 128})
+#define GROUP_HSSamplerStates ((struct group){29, 1233, 16})
+#define GROUP_HSBuffers ((struct group){30, 1249, 14})
+#define GROUP_DSShaderResourceViews ((struct group){31, 1263, 128})
+#define GROUP_DSDomainShader ((struct group){32, 1391, 1})
+#define GROUP_DSClassInstances ((struct group){33, 1392, 128})
+#define GROUP_DSSamplerStates ((struct group){34, 1520, 16})
+#define GROUP_DSBuffers ((struct group){35, 1536, 14})
+#define GROUP_CSShaderResourceViews ((struct group){36, 1550, 128})
+#define GROUP_CSUnorderedAccessViews ((struct group){37, 1678, 64})
+#define GROUP_CSComputeShader ((struct group){38, 1742, 1})
+#define GROUP_CSClassInstances ((struct group){39, 1743, 128})
+#define GROUP_CSSamplerStates ((struct group){40, 1871, 16})
+#define GROUP_CSBuffers ((struct group){41, 1887, 14})

@@ -48,7 +48,7 @@ func connect() (h *host, err error) {
 	if err != nil {
 		return nil, err
 	}
-	options := client.Options{SyncCreation: h.syncCreation}
+	options := client.Options{SyncCreation: h.syncCreation, PollFences: true, BindEagerly: true}
 	options.Name = front.Program
 	if h.Client, err = client.Open(device, options); err != nil {
 		return nil, err

@@ -61,7 +61,8 @@ word nereid_call_go(uint32_t method, word self, word *args);
 // What a front gives the C half.
 
 // nereid_call is where each call goes that C does not serve by itself. A front may serve it,
-// or change its arguments and results. It passes the others to nereid_call_go.
+// or change its arguments and results. It passes the others to nereid_call_go. AddRef and Release
+// come here only when they may take the program's references to or from zero.
 word nereid_call(uint32_t method, word self, word *args);
 // nereid_cross passes a frame to nereidCall, which is Go's entry, on the same thread.
 void nereid_cross(struct nereid_frame *frame);

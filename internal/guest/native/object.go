@@ -1,6 +1,7 @@
 package native
 
 import (
+	"runtime"
 	"slices"
 	"sync"
 	"sync/atomic"
@@ -20,18 +21,29 @@ type object struct {
 
 	// These are set, for the kinds of object that have them, before the program sees it.
 	gpu       *client.Device
-	context   *client.Context
+	recorder  *recorder
 	fence     *client.Fence
 	swapChain *swapChain
 	buffer    *backBuffer
-	threads   threadLock
+	origin    origin
+	// memory is how much a device's process may use, and size how much of it a resource takes.
+	memory, size uint64
+	// described marks a resource whose layout is all of its description. whole marks a view of
+	// all of a texture that has one picture.
+	described, whole bool
+	// pinned has the Go memory that the object's C header points to.
+	pinned runtime.Pinner
 
-	// graph guards the rest.
+	answers atomic.Pointer[memo]
+
+	// graph guards the rest. The counts of references and holds are in the main face's header.
 	faces []*face
-	// references are the program's, and holds those of other objects.
-	references, holds int
-	// held is a view's resource, a device's immediate context or a swap chain's factory.
-	held     *object
+	// dead is set when both counts have reached zero.
+	dead bool
+	// held is a view's resource, a device's immediate context, a context's active state object or
+	// a swap chain's factory.
+	held *object
+	// bindings are those of a state object that is not active.
 	bindings *bindings
 	private  map[d3d.GUID]privateData
 	// state is a state object's key in graph.states.
@@ -90,14 +102,26 @@ func (f *face) as(i d3d.Interface) d3d.ID {
 
 // newObject makes an object of which nothing has a reference yet.
 func newObject(id d3d.ID, i d3d.Interface, device *object) *object {
-	o := &object{device: device}
+	o := &object{device: device, origin: originOn(connection().Primary())}
 	o.main = o.addFace(id, i)
+	o.setReady(true)
 	return o
 }
 
 func (o *object) addFace(id d3d.ID, i d3d.Interface) *face {
 	f := &face{object: o, id: id}
-	f.address = newAddress(f)
+	if o.main == nil {
+		f.address = newAddress(f, 0)
+	} else {
+		f.address = newAddress(f, o.main.address)
+		f.address.header().ready.Store(uint32(cBool(o.ready())))
+	}
+	// These take the immediate context's lock, and all other faces of a context take their own.
+	if device := o.owner(); device != nil && (i == d3d.ID3D11Multithread || i.Is(d3d.IDXGISwapChain)) {
+		f.address.header().context = device.held.recorder.commandBuffer
+	} else if o.recorder != nil {
+		f.address.header().context = o.recorder.commandBuffer
+	}
 	f.become(i)
 	o.faces = append(o.faces, f)
 	if id != 0 {
@@ -113,68 +137,85 @@ func (o *object) find(i d3d.Interface) *face {
 	return nil
 }
 
-func (o *object) addRef() int {
-	if o.references++; o.references == 1 && o.device != nil {
+// count changes the counts, which C also changes, and returns them.
+func (o *object) count(by int64) uint64 { return o.main.address.header().counts.Add(uint64(by)) }
+
+func (o *object) addRef() uint32 {
+	references := uint32(o.count(oneReference))
+	if references == 1 && o.device != nil {
 		o.device.addRef()
 	}
-	return o.references
+	return references
 }
 
-func (o *object) release() int {
-	if o.references--; o.references == 0 {
-		o.collect()
-		if o.device != nil {
-			o.device.release()
-		}
+func (o *object) release() uint32 {
+	if !o.inUse() {
+		return 0
 	}
-	return o.references
+	counts := o.count(-oneReference)
+	if counts == 0 {
+		o.collect()
+	}
+	if uint32(counts) == 0 && o.device != nil {
+		o.device.release()
+	}
+	return uint32(counts)
 }
 
 // inUse reports whether the program has a reference.
-func (o *object) inUse() bool { return o.references > 0 }
+func (o *object) inUse() bool { return uint32(o.count(0)) != 0 }
+
+// orphaned reports whether the object has outlived its device, in a slot of another's context.
+func (o *object) orphaned() bool { return o.device != nil && o.device.dead }
 
 // hold and drop accept nil.
 func (o *object) hold() *object {
 	if o != nil {
-		o.holds++
+		o.count(oneHold)
 	}
 	return o
 }
 
 func (o *object) drop() {
-	if o != nil {
-		o.holds--
+	if o != nil && o.count(-oneHold) == 0 {
 		o.collect()
 	}
 }
 
+// collect takes an object whose counts have reached zero out of the graph.
 func (o *object) collect() {
-	if o.references > 0 || o.holds > 0 {
-		return
-	}
 	for _, f := range o.faces {
 		delete(graph.byID, f.id)
 	}
 	if o.state != nil && graph.states[*o.state] == o {
 		delete(graph.states, *o.state)
 	}
-	graph.dead = append(graph.dead, o)
-	o.bindings.clear()
+	o.dead, graph.dead = true, append(graph.dead, o)
+	if o.recorder != nil {
+		o.recorder.bindings.free()
+	}
+	o.bindings.free()
 	o.held.drop()
 }
 
 func (o *object) free() {
+	// The release must not overtake a command that names the object.
+	if o.ready() {
+		sendAll()
+	}
 	if o.swapChain != nil {
 		o.swapChain.close()
 	}
-	if o.context != nil {
-		o.context.FreeMaps()
+	if o.recorder != nil {
+		o.recorder.close()
 	}
 	o.releasePrivateData()
 	for _, f := range o.faces {
 		connection().Release(f.id)
 		f.address.free()
 	}
+	o.pinned.Unpin()
+	resourceBytes.Add(-o.size)
 }
 
 // owner is the device of whatever o's methods return.

@@ -5,6 +5,7 @@ import (
 	"github.com/nereid-gpu/nereid/internal/guest/proxy"
 	"github.com/nereid-gpu/nereid/internal/neptune/d3d"
 	"github.com/nereid-gpu/nereid/internal/neptune/layout"
+	"github.com/nereid-gpu/nereid/internal/neptune/wire"
 )
 
 // createResource sends a Create without its initial data, and then the data.
@@ -25,6 +26,8 @@ func createResource[Desc any](c *call, desc *Desc, initial *d3d.D3D11_SUBRESOURC
 	if r.MiscFlags&shared != 0 && c.object.gpu.Level < d3d.D3D_FEATURE_LEVEL_10_0 {
 		return d3d.E_INVALIDARG
 	}
+	described := plain(&r) && !c.like.none
+	c.judgeResource(r)
 	hr := create(desc, nil, c.out(out, of))
 	o := c.deliver()
 	if o == nil {
@@ -34,11 +37,37 @@ func createResource[Desc any](c *call, desc *Desc, initial *d3d.D3D11_SUBRESOURC
 	for _, d := range elements(initial, uint64(r.Mips())*uint64(r.Layers())) {
 		data = append(data, programData(d.SysMem, d.SysMemPitch, d.SysMemSlicePitch))
 	}
-	if hr = c.host.Adopt(o.main.id, r, data); hr.Failed() {
+	if hr = c.adopt(o, r, data); hr.Failed() {
 		releaseAll(out)
 		*out = 0
+		return hr
 	}
+	o.described = described
 	return hr
+}
+
+// adopt sends a new resource's initial data, and lets C serve it if it is a buffer.
+func (c *call) adopt(o *object, r layout.Resource, initial []client.Data) d3d.HRESULT {
+	if r.MiscFlags&d3d.D3D11_RESOURCE_MISC_TILED == 0 {
+		o.size = r.Size()
+		resourceBytes.Add(o.size)
+	}
+	hr := c.lane.Adopt(o.main.id, r, initial)
+	o.origin = originOn(c.lane)
+	if hr.Failed() || r.Kind != layout.Buffer {
+		return hr
+	}
+	h := o.main.address.header()
+	h.size, h.isDynamic = r.Width, uint32(cBool(client.IsDynamicBuffer(&r)))
+	if h.isDynamic == 0 || initial == nil {
+		return hr
+	}
+	// An append sends all of the guest's copy, so that must start with the data.
+	if s := c.object.held.recorder.addShadow(o.main.address); s.kind == shadowPrivate {
+		copy(elements(s.data, uint64(r.Width)), initial[0].Bytes)
+		return hr
+	}
+	return c.lane.KeepContents(o.main.id, initial[0].Bytes)
 }
 
 func programData(p *byte, rowPitch, depthPitch uint32) client.Data {
@@ -57,11 +86,14 @@ func (c *call) createTexture1D(desc *d3d.D3D11_TEXTURE1D_DESC, initial *d3d.D3D1
 }
 
 func (c *call) createTexture2D(desc *d3d.D3D11_TEXTURE2D_DESC, initial *d3d.D3D11_SUBRESOURCE_DATA, out *address) d3d.HRESULT {
+	// A layout leaves out the quality of samples and the order of texels, so the host judges those.
+	c.like.none = wire.At(desc).SampleDesc.Quality != 0
 	return createResource(c, desc, initial, out, d3d.ID3D11Texture2D, layout.OfTexture2D, c.device().CreateTexture2D)
 }
 
 func (c *call) createTexture2D1(desc *d3d.D3D11_TEXTURE2D_DESC1, initial *d3d.D3D11_SUBRESOURCE_DATA, out *address) d3d.HRESULT {
 	describe := func(d *d3d.D3D11_TEXTURE2D_DESC1) layout.Resource { return layout.OfTexture2D(d.Older()) }
+	c.like.none = wire.At(desc).SampleDesc.Quality != 0 || wire.At(desc).TextureLayout != 0
 	return createResource(c, desc, initial, out, d3d.ID3D11Texture2D1, describe, c.device().CreateTexture2D1)
 }
 
@@ -71,6 +103,7 @@ func (c *call) createTexture3D(desc *d3d.D3D11_TEXTURE3D_DESC, initial *d3d.D3D1
 
 func (c *call) createTexture3D1(desc *d3d.D3D11_TEXTURE3D_DESC1, initial *d3d.D3D11_SUBRESOURCE_DATA, out *address) d3d.HRESULT {
 	describe := func(d *d3d.D3D11_TEXTURE3D_DESC1) layout.Resource { return layout.OfTexture3D(d.Older()) }
+	c.like.none = wire.At(desc).TextureLayout != 0
 	return createResource(c, desc, initial, out, d3d.ID3D11Texture3D1, describe, c.device().CreateTexture3D1)
 }
 
@@ -81,6 +114,7 @@ func (c *call) resource(f *face) d3d.ID {
 		return 0
 	}
 	o, id := f.object, f.object.main.id
+	o.awaitOn(c.lane)
 	if _, ok := c.host.Layout(id); ok {
 		return id
 	}
@@ -109,7 +143,7 @@ func adoptAs[Proxy, Desc any](o *object, i d3d.Interface,
 }
 
 func (c *call) updateSubresource(resource address, subresource uint32, box *d3d.D3D11_BOX, data *byte, rowPitch, depthPitch uint32) {
-	c.ok(c.object.context.Update(c.resource(resource.face()), subresource, box, programData(data, rowPitch, depthPitch)).Err())
+	c.ok(c.object.recorder.context.Update(c.resource(resource.face()), subresource, box, programData(data, rowPitch, depthPitch)).Err())
 }
 
 // updateSubresource1 drops the copy flags, which are hints that the wire lacks.

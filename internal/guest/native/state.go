@@ -23,6 +23,7 @@ func createState[Desc comparable](c *call, desc *Desc, out *address, of d3d.Inte
 		return d3d.S_OK
 	}
 	graph.unlock()
+	judgeState(c, *desc)
 	hr := create(desc, c.out(out, of))
 	// A description with a NaN does not equal itself, and could never leave the map.
 	if o := c.deliver(); o != nil && key.desc == any(*desc) {

@@ -8,6 +8,7 @@
 package proxy
 
 import (
+	"bytes"
 	"fmt"
 	"sync"
 
@@ -37,6 +38,15 @@ type Conn interface {
 	Bound(ref wire.Ref)
 	// Fail is told why a call could not be encoded, sent or answered.
 	Fail(err error)
+}
+
+// Learner is a Conn that may know a reply without waiting for it.
+type Learner interface {
+	// Foresee is shown each command that would wait, and returns its reply or nil. With a reply,
+	// the command is sent only if send is set, and nobody waits for it.
+	Foresee(op transport.Type, body []byte) (reply []byte, send bool)
+	// Learn is told of each reply that was waited for, and may keep it.
+	Learn(reply []byte, status d3d.HRESULT)
 }
 
 // IUnknown is an object of any interface.
@@ -93,25 +103,43 @@ func (o IUnknown) exchange(c *wire.Coder, method *wire.Method, m wire.Message, s
 	if err != nil {
 		return d3d.E_INVALIDARG, err
 	}
-	header := transport.Header{Type: m.Op(), ObjectID: uint64(o.ID), Size: uint32(transport.HeaderSize + len(body))}
+	waits, send := o.waits(c, method, status != nil), true
+	learner, learns := o.Conn.(Learner)
+	var reply []byte
+	if waits && learns {
+		reply, send = learner.Foresee(m.Op(), body)
+		waits = reply == nil
+	}
 	replySize := 0
-	if o.waits(c, method, status != nil) {
-		header.Flags = transport.FlagReply
-		body = append([]byte(nil), body...) // sizing the reply reuses the coder's buffer
+	if waits {
+		body = bytes.Clone(body) // sizing the reply reuses the coder's buffer
 		if replySize, err = c.ReplySize(m); err != nil {
 			return d3d.E_INVALIDARG, err
 		}
+		reply, err = o.send(m.Op(), body, replySize)
+	} else if send {
+		_, err = o.send(m.Op(), body, 0)
 	}
-	room := o.Conn.Begin(int(header.Size), replySize)
-	copy(room[len(header.Append(room[:0])):], body)
-	reply, err := o.Conn.End()
-	if err == nil && replySize != 0 {
+	if err == nil && (waits || reply != nil) {
 		err = c.DecodeReply(m, reply)
 	}
 	if err != nil {
 		return d3d.DXGI_ERROR_DEVICE_REMOVED, err
 	}
+	if waits && learns {
+		learner.Learn(reply, wire.At(status))
+	}
 	return wire.At(status), nil
+}
+
+func (o IUnknown) send(op transport.Type, body []byte, replySize int) ([]byte, error) {
+	header := transport.Header{Type: op, ObjectID: uint64(o.ID), Size: uint32(transport.HeaderSize + len(body))}
+	if replySize != 0 {
+		header.Flags = transport.FlagReply
+	}
+	room := o.Conn.Begin(int(header.Size), replySize)
+	copy(room[len(header.Append(room[:0])):], body)
+	return o.Conn.End()
 }
 
 func (o IUnknown) waits(c *wire.Coder, method *wire.Method, hasStatus bool) bool {

@@ -12,6 +12,7 @@ type lineage struct {
 	name   string
 	iid    GUID
 	parent Interface
+	first  Interface
 	// Ranks are given depth first, so descendants follow their ancestor.
 	rank, descendants uint8
 }
@@ -42,6 +43,10 @@ func (i Interface) IID() *GUID { return &interfaces[i].iid }
 
 // Parent returns the interface that i extends, or 0 for IUnknown.
 func (i Interface) Parent() Interface { return interfaces[i].parent }
+
+// FirstVersion returns ID3D11Device for ID3D11Device5, and so on. All versions of an
+// interface have the same first one.
+func (i Interface) FirstVersion() Interface { return interfaces[i].first }
 
 // Valid reports whether the protocol has an interface of this id.
 func (i Interface) Valid() bool { return interfaces[i].name != "" }

@@ -2,7 +2,6 @@ package dispatch
 
 import (
 	"runtime"
-	"strings"
 	"sync"
 	"sync/atomic"
 	"weak"
@@ -48,7 +47,7 @@ func (i *identity) answer(want d3d.Interface) *Object {
 		return i.oldest
 	}
 	var best *Object
-	first := firstVersion(want)
+	first := want.FirstVersion()
 	for o := i.oldest; o != nil; o = o.newer {
 		fits := o.Type.Is(want) || want.Is(o.Type) && o.Type.Is(first)
 		if fits && (best == nil || o.Type != best.Type && o.Type.Is(best.Type)) {
@@ -56,15 +55,6 @@ func (i *identity) answer(want d3d.Interface) *Object {
 		}
 	}
 	return best
-}
-
-// firstVersion returns ID3D11Device for ID3D11Device3, and so on.
-func firstVersion(i d3d.Interface) d3d.Interface {
-	family := strings.TrimRight(i.String(), "0123456789")
-	for i.Parent().Valid() && strings.HasPrefix(i.Parent().String(), family) {
-		i = i.Parent()
-	}
-	return i
 }
 
 // Lock serializes the use of one device context, which the library does not.
