@@ -185,7 +185,7 @@ static struct face *new_face(void *object, const IID *only)
 		return NULL;
 	f->vtable = k->vtable, f->inner = inner;
 	if (k->vtable == &device_vtable)
-		ID3D11Device_AddRef((device = inner));
+		IUnknown_AddRef((IUnknown *)inner), device = inner;
 	else
 		ID3D11DeviceChild_GetDevice((ID3D11DeviceChild *)inner, &device);
 	ID3D11Device_GetImmediateContext(device, &f->context);

@@ -20,7 +20,9 @@
 #define COUNT(array) (sizeof(array) / sizeof(*(array)))
 #define VTABLE(interface) ((interface##Vtbl *)nereid_vtables[NEREID_INTERFACE_##interface])
 // IN_GO calls a method past any slot that was replaced.
-#define IN_GO(method, self, ...) ((HRESULT)nereid_call_go(NEREID_##method, (word)(self), (word[]){__VA_ARGS__}))
+#define IN_GO(method, self, ...) in_go(NEREID_##method, (word)(self), (word[]){__VA_ARGS__})
+
+static inline HRESULT in_go(uint32_t method, word self, word *args) { return nereid_call_go(method, self, args); }
 
 static inline void release(void *object)
 {

@@ -126,7 +126,7 @@ void nereid_cross(struct nereid_frame *frame) { unix_call(NEREID_UNIX_METHOD, fr
 // This front has no requests of its own: its workers set events and show pictures.
 void nereid_perform(const struct nereid_request *request) { __builtin_trap(); }
 
-word nereid_thread(void) { return (word)NtCurrentTeb(); }
+word nereid_thread(void) { return GetCurrentThreadId(); }
 
 void nereid_sleep(uint32_t *at, uint32_t value) { WaitOnAddress(at, &value, sizeof(value), INFINITE); }
 

@@ -69,7 +69,8 @@ static HRESULT query_interface(void *self, REFIID iid, void **out)
 {
 	if (iid && out) {
 		if (IsEqualGUID(iid, &IID_ours)) {
-			IUnknown_AddRef((IUnknown *)(*out = self));
+			*out = self;
+			IUnknown_AddRef((IUnknown *)self);
 			return S_OK;
 		}
 		if (is_direct3d10(iid))

@@ -35,6 +35,7 @@ static void draw(HDC dc, const struct target *target, const struct nereid_job *p
 // GDI works with each of Wine's display drivers, and needs neither OpenGL nor Vulkan.
 void show_picture(const struct nereid_job *job)
 {
+	enum { DCX_USESTYLE = 0x10000 }; // The headers lack it. It clips as the window's styles say.
 	struct target *target = (struct target *)job->target;
 	// DCX_CACHE gives a DC of this thread's own, even if the window's class has one that the program uses.
 	HDC dc = job->pixels && target->window ? GetDCEx(target->window, NULL, DCX_CACHE | DCX_USESTYLE) : NULL;
@@ -100,7 +101,8 @@ HRESULT fill_screen(struct screen *screen, HWND window, IDXGIOutput *output, con
 	}
 	if (mode && FAILED(hr = switch_mode(screen, output, desc.DeviceName, mode)))
 		return hr;
-	IDXGIOutput_AddRef(screen->output = output);
+	screen->output = output;
+	IDXGIOutput_AddRef(output);
 	release(before);
 	if (!before) {
 		SetWindowLongW(window, GWL_STYLE, without_frame(screen->style));
