@@ -15,6 +15,8 @@ type allocation struct {
 	payer     *context // its creator, and once the device has let go, a holder
 	open      bool     // the device has its file
 	holders   []*context
+	resource  *resource // the guest's name for it, or nil
+	history   turnHistory
 }
 
 func (a *allocation) addTo(books *account) {
@@ -65,7 +67,7 @@ func (h *hostMemory) key() uint64 {
 // releaseMemory ends the device's own use of h.
 func (d *Device) releaseMemory(h *hostMemory) {
 	if a := h.allocation; a != nil {
-		a.open = false
+		a.open, a.resource = false, nil
 		d.book(a.payer, func(books *account) { books.files-- })
 		d.reassign(a)
 	}

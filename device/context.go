@@ -40,6 +40,7 @@ type context struct {
 	holds    map[*allocation]int
 	account  account
 	fences   contextFences
+	turns    contextTurns
 
 	calls, frames uint64        // as far as the device knows by itself
 	gpuTime       time.Duration // as last reported, once its renderer has gone
@@ -159,6 +160,7 @@ func (d *Device) stopContext(c *context) {
 		c.status.Unmap()
 		c.status = nil
 	}
+	c.endTurns()
 	for id := range c.exports {
 		d.withdraw(c, id)
 	}
@@ -203,8 +205,10 @@ func (d *Device) roomInContext(c *context) error {
 func (d *Device) attach(c *context, res *resource) {
 	c.attached[res.id], res.contexts[c] = res, struct{}{}
 	d.attachments++
-	if c.set.plugin == nil && res.opaque() && !res.kept.owned {
-		d.copierLink(res.host.plugin) // a copy is about to follow, and a start takes time
+	// Windows follows an attach to its virgl context with a copy at once, and the whole desktop
+	// would wait for the copier to start. So that starts with the first texture that it may need.
+	if res.opaque() && !res.kept.owned && (c.set.plugin == nil || res.layout.format != 0) {
+		d.copierLink(res.host.plugin)
 	}
 	d.announce(c, res)
 }

@@ -56,7 +56,7 @@ type stage struct {
 }
 
 func (d *Device) stage(size image.Point, order pixel.Order) (*stage, error) {
-	need := bytesIn(size)
+	need := uint64(size.X) * uint64(size.Y) * uint64(order.Size())
 	if need > maxSurface {
 		return nil, refuse(virtiogpu.ErrOutOfMemory, fmt.Sprintf("%v pixels are too many to copy", size))
 	}

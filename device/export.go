@@ -4,7 +4,6 @@ import (
 	"fmt"
 
 	"github.com/nereid-gpu/nereid/blob"
-	"github.com/nereid-gpu/nereid/internal/screen/pixel"
 	"github.com/nereid-gpu/nereid/renderer"
 )
 
@@ -17,6 +16,8 @@ type hostMemory struct {
 	kind    renderer.MemoryKind
 	texture renderer.Texture
 	plugin  *plugin // that exported it, or nil
+	// writeCount is renderer.Export.WriteCount.
+	writeCount uint64
 	// allocation is its entry in the account. It is nil for the keeper's memory.
 	allocation *allocation
 }
@@ -58,9 +59,9 @@ func (p *plugin) adopt(m renderer.Memory) (*hostMemory, error) {
 	if l := h.layout(); l.format != 0 {
 		if !h.Mappable() {
 			// Its rows are the driver's secret, so only its size and format can be judged.
-			l.stride, l.offset, m.Size = l.width*pixel.Size, 0, maxExport
+			l.stride, l.offset, m.Size = l.width*uint32(l.order().Size()), 0, maxExport
 		}
-		if err := l.check(m.Size); err != nil {
+		if err := l.checkTexture(m.Size); err != nil {
 			h.Release()
 			return nil, err
 		}

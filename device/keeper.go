@@ -146,7 +146,8 @@ func (d *Device) registerWithOwner(res *resource) *link {
 		}
 	case !k.owned && res.layout.format != 0:
 		k.link = l
-		l.send(&renderer.Lend{Resource: res.id, Width: res.layout.width, Height: res.layout.height, Format: res.layout.format})
+		format, _ := res.layout.eightBit()
+		l.send(&renderer.Lend{Resource: res.id, Width: res.layout.width, Height: res.layout.height, Format: format})
 	}
 	return l
 }

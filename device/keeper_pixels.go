@@ -55,28 +55,19 @@ func (l *link) access(m *renderer.Access) error {
 	}
 	m.Pixels = nil
 	pix, _ := memory.Bytes() // mapped by blob.Shared
-	l.d.accessLent(s, r, &stage{memory, pixel.Packed(pix, r.Dx(), s.order())}, m.ToImage, func(err error) {
+	_, order := s.eightBit()
+	pixels := &stage{memory, pixel.Packed(pix, r.Dx(), order)}
+	done := func(err error) {
 		memory.Release()
 		if err == nil && m.ToImage && l.d.resources[res.id] == res {
 			err = l.d.present(res, r)
 		}
 		answer(err)
-	})
-	return nil
-}
-
-// accessLent moves r between a surface that the keeper does not own and a stage.
-func (d *Device) accessLent(s surface, r image.Rectangle, stage *stage, toImage bool, done func(error)) {
-	switch {
-	case s.resource.opaque():
-		d.callCopier(s, r, stage, toImage, done)
-	case !toImage:
-		done(d.readPixels(stage.plane, s, r))
-	default:
-		dst, err := s.plane()
-		if err == nil {
-			err = d.copyPixels(dst.At(r.Min), stage.plane, r.Size())
-		}
-		done(err)
 	}
+	if m.ToImage {
+		l.d.storePixels(s, r, pixels, done)
+	} else {
+		l.d.loadPixels(pixels, s, r, done)
+	}
+	return nil
 }

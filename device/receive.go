@@ -127,6 +127,14 @@ func (l *link) handle(m renderer.Message) (asked bool, err error) {
 			l.send(&renderer.Recounted{Context: m.Context})
 			asked = true // each waits for its answer, and a guest can cause any number
 		}
+	case *renderer.AskTurn:
+		if c := l.contexts[m.Context]; c != nil {
+			asked, err = true, d.askTurn(c, m) // each is answered, and a guest can cause any number
+		}
+	case *renderer.Settled:
+		if c := l.contexts[m.Context]; c != nil {
+			asked = c.settled(m.Seq)
+		}
 	case *renderer.Mark:
 		if c := l.contexts[m.Context]; c != nil {
 			err = c.setMark(m)

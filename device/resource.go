@@ -185,7 +185,7 @@ func (d *Device) createHostBlob(r *request, res *resource, m virtiogpu.ResourceC
 		return err
 	}
 	res.creator, res.layout = c, res.host.layout()
-	res.mappable = m.BlobFlags&virtiogpu.BlobFlagMappable != 0
+	res.mappable, res.host.allocation.resource = m.BlobFlags&virtiogpu.BlobFlagMappable != 0, res
 	d.addResource(res)
 	d.attach(c, res)
 	return nil

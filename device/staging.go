@@ -18,6 +18,10 @@ func (l *link) export(m *renderer.Export) error {
 	if err != nil {
 		return breach("it exported bad memory: " + err.Error())
 	}
+	if h.writeCount = m.WriteCount; h.writeCount != 0 && (!h.Mappable() || h.writeCount%4 != 0 || h.writeCount >= h.Size()&^3) {
+		h.Release()
+		return breach(fmt.Sprintf("it exported memory that has no word at offset %d", m.WriteCount))
+	}
 	d.withdraw(c, m.BlobID)
 	if m.BlobID == 0 {
 		err = invalid("blob id 0 is not for exports")

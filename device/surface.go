@@ -154,6 +154,41 @@ func (d *Device) readPixels(dst pixel.Plane, s surface, r image.Rectangle) error
 	})
 }
 
+// writePixels lets write change the pixels of a surface that is in the host's memory.
+func (d *Device) writePixels(s surface, write func(pixel.Plane) error) error {
+	dst, err := s.plane()
+	if err != nil {
+		return err
+	}
+	err = write(dst)
+	if host := s.resource.host; host != nil && host.writeCount != 0 {
+		memory, _ := host.Bytes() // plane has mapped it
+		err = cmp.Or(err, d.memory.Access(func(virtqueue.View) error {
+			countWrite(memory[host.writeCount:])
+			return nil
+		}))
+	}
+	return err
+}
+
+// storePixels copies src to r, in any kind of surface that has pixels on the host.
+func (d *Device) storePixels(s surface, r image.Rectangle, src *stage, done func(error)) {
+	if s.resource.opaque() {
+		d.copyOpaque(s, r, src, true, done)
+		return
+	}
+	done(d.writePixels(s, func(dst pixel.Plane) error { return d.copyPixels(dst.At(r.Min), src.plane, r.Size()) }))
+}
+
+// loadPixels copies r, from any kind of surface, to dst.
+func (d *Device) loadPixels(dst *stage, s surface, r image.Rectangle, done func(error)) {
+	if s.resource.opaque() {
+		d.copyOpaque(s, r, dst, false, done)
+		return
+	}
+	done(d.readPixels(dst.plane, s, r))
+}
+
 // copyOpaque is callCopier for a stage in any format.
 func (d *Device) copyOpaque(s surface, r image.Rectangle, outer *stage, toTexture bool, done func(error)) {
 	if outer.plane.Order == s.order() {

@@ -169,18 +169,16 @@ func (c *context) copyRegion(args words) (b blit, err error) {
 
 // blit makes a copy that needs no copier.
 func (d *Device) blit(b blit) error {
-	dst, err := b.dst.plane()
-	if err != nil {
-		return err
-	}
-	if b.dst == b.src && b.to.Min.Y > b.from.Min.Y {
+	err := d.writePixels(b.dst, func(dst pixel.Plane) (err error) {
+		if b.dst != b.src || b.to.Min.Y <= b.from.Min.Y {
+			return d.readPixels(dst.At(b.to.Min), b.src, b.from)
+		}
 		// The rows may overlap, so take them from the last to the first.
 		for y := b.to.Dy() - 1; y >= 0 && err == nil; y-- {
 			err = d.copyPixels(dst.At(b.to.Min.Add(image.Pt(0, y))), dst.At(b.from.Min.Add(image.Pt(0, y))), image.Pt(b.to.Dx(), 1))
 		}
-	} else {
-		err = d.readPixels(dst.At(b.to.Min), b.src, b.from)
-	}
+		return err
+	})
 	if err != nil {
 		return err
 	}
@@ -215,41 +213,22 @@ func (d *Device) startBlits(r *request, blits []blit) {
 }
 
 func (d *Device) blitThroughCopier(b blit, done func(error)) {
-	// store passes on the rectangle, once it is in stage.
-	store := func(stage *stage, err error) {
-		switch {
-		case err != nil:
-		case b.dst.resource.opaque():
-			staged := stage.plane
-			stage.plane.Order = b.dst.order()
-			pixel.Copy(stage.plane, staged, b.to.Size())
-			d.callCopier(b.dst, b.to, stage, true, func(err error) {
-				d.unstage(stage, err)
-				if err == nil {
-					err = d.present(b.dst.resource, b.to)
-				}
-				done(err)
-			})
-			return
-		default:
-			var dst pixel.Plane
-			if dst, err = b.dst.plane(); err == nil {
-				err = d.copyPixels(dst.At(b.to.Min), stage.plane, b.to.Size())
-			}
-			if err == nil {
-				err = d.present(b.dst.resource, b.to)
-			}
-		}
-		d.unstage(stage, err)
-		done(err)
-	}
 	stage, err := d.stage(b.from.Size(), b.src.order())
-	switch {
-	case err != nil:
+	if err != nil {
 		done(err)
-	case b.src.resource.opaque():
-		d.callCopier(b.src, b.from, stage, false, func(err error) { store(stage, err) })
-	default:
-		store(stage, d.readPixels(stage.plane, b.src, b.from))
+		return
 	}
+	end := func(err error) {
+		if d.unstage(stage, err); err == nil {
+			err = d.present(b.dst.resource, b.to)
+		}
+		done(err)
+	}
+	d.loadPixels(stage, b.src, b.from, func(err error) {
+		if err != nil {
+			end(err)
+			return
+		}
+		d.storePixels(b.dst, b.to, stage, end)
+	})
 }

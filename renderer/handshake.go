@@ -50,6 +50,8 @@ const (
 	// memory. It has one process for all contexts, and a device has at most one
 	// such plugin.
 	OwnsResources
+	// TakesTurns says that the plugin sends AskTurn and answers Settle.
+	TakesTurns
 )
 
 // Hello announces a plugin. The device acts on the Hello of the probe; in the

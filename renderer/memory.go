@@ -35,8 +35,8 @@ func (m *Memory) code(c *coder) {
 // unchanged to each context that attaches the resource, which must not trust it.
 type Texture struct {
 	Width, Height uint32
-	// Format is the virtio-gpu number of a 32-bit format, or 0 if the texture
-	// has none and so can be neither shown nor copied by the device.
+	// Format is the virtio-gpu or virgl number of a format that a screen can show,
+	// or 0 if the texture has none and so can be neither shown nor copied by the device.
 	Format uint32
 	// Stride and Offset place the rows of a linear texture, in bytes. Both are
 	// 0 in opaque memory.
@@ -92,12 +92,17 @@ type Export struct {
 	Context uint32
 	BlobID  uint64
 	Memory  Memory
+	// WriteCount is 0, or the offset in mappable memory of an aligned 32-bit word
+	// to which the device adds 1 after each of its writes. It is for memory that
+	// holds a copy of the texture, which the plugin must then fetch.
+	WriteCount uint64
 }
 
 func (m *Export) code(c *coder) messageType {
 	c.u32(&m.Context)
 	c.u64(&m.BlobID)
 	m.Memory.code(c)
+	c.added(&m.WriteCount)
 	return typeExport
 }
 
@@ -131,8 +136,8 @@ func (m *Withdraw) code(c *coder) messageType {
 }
 
 // Copy asks a copier to move a rectangle between an opaque texture and Pixels,
-// a sealed memfd that holds the rectangle alone from its start: rows of Width*4
-// bytes, in the texture's own format. The answer is Copied.
+// a sealed memfd that holds the rectangle alone from its start: rows with no
+// gaps, in the texture's own format. The answer is Copied.
 type Copy struct {
 	Seq uint64
 	// Key is the same for all copies of one texture and is never reused, so a

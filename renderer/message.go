@@ -34,6 +34,8 @@ const (
 	typeTransfer
 	typeAccess
 	typeRecounted
+	typeTurn
+	typeSettle
 )
 
 // Messages from a plugin start at 256.
@@ -52,6 +54,8 @@ const (
 	typeHold
 	typeRelease
 	typeRecount
+	typeAskTurn
+	typeSettled
 )
 
 // Limits on single fields.
@@ -118,4 +122,8 @@ var newMessage = map[messageType]func() Message{
 	typeRelease:         func() Message { return new(Release) },
 	typeRecount:         func() Message { return new(Recount) },
 	typeRecounted:       func() Message { return new(Recounted) },
+	typeAskTurn:         func() Message { return new(AskTurn) },
+	typeTurn:            func() Message { return new(Turn) },
+	typeSettle:          func() Message { return new(Settle) },
+	typeSettled:         func() Message { return new(Settled) },
 }

@@ -52,8 +52,8 @@ func run(f flags) error {
 		WireVersion: f.WireVersion,
 		Replay:      f.Replay,
 		Log:         slog.New(slog.NewTextHandler(os.Stderr, &slog.HandlerOptions{Level: f.LogLevel, ReplaceAttr: dropTime})),
-		Backends: []executor.Backend{d3d11.New(func() (*dxvk.Library, error) {
-			library, err := dxvk.Open(dxvk.Options{Dir: f.Library, GPU: f.GPU, ShaderCache: f.ShaderCache})
+		Backends: []executor.Backend{d3d11.New(func(program string) (*dxvk.Library, error) {
+			library, err := dxvk.Open(dxvk.Options{Dir: f.Library, GPU: f.GPU, ShaderCache: f.ShaderCache, Program: program})
 			if err != nil {
 				return nil, refusal{err}
 			}

@@ -4,7 +4,7 @@
 // Direct3D device has one goroutine that sleeps on the GPU and one that polls queries.
 //
 // Locks are taken in this order: watched.mu, then a device context's lock or objects.mu, then
-// queries.mu or fence.mu, then gpuDevice.mu or the later locks of package executor.
+// queries.mu or fence.mu, then gpuDevice.mu, sharedTextures.mu or the later locks of package executor.
 package d3d11
 
 import (
@@ -19,10 +19,16 @@ import (
 // Backend is DXVK as an executor.Backend.
 type Backend struct {
 	library func() (*dxvk.Library, error)
+	program *atomic.Pointer[string]
 }
 
-// New returns a back end that calls open, at most once, when it first needs the library.
-func New(open func() (*dxvk.Library, error)) Backend { return Backend{sync.OnceValues(open)} }
+// New returns a back end that calls open, at most once, when it first needs the library. program
+// is the name of the context that it is for, or "".
+func New(open func(program string) (*dxvk.Library, error)) Backend {
+	program := new(atomic.Pointer[string])
+	program.Store(new(""))
+	return Backend{sync.OnceValues(func() (*dxvk.Library, error) { return open(*program.Load()) }), program}
+}
 
 // Load opens DXVK.
 func (b Backend) Load() error {
@@ -36,12 +42,13 @@ func (b Backend) Probe() (executor.Caps, error) {
 	if err != nil {
 		return executor.Caps{}, err
 	}
-	description, err := library.Describe()
+	device, err := library.NewDevice()
 	if err != nil {
 		return executor.Caps{}, err
 	}
-	flags, err := probeCaps(library)
-	return executor.Caps{API: "Direct3D 11", Library: description, Flags: flags, Software: library.GPU.Software}, err
+	defer device.Close()
+	description, err := device.Describe()
+	return executor.Caps{API: "Direct3D 11", Library: description, Flags: probeCaps(device), Software: library.GPU.Software}, err
 }
 
 // ServeCopier copies to and from textures in GPU memory until the device closes conn.
@@ -55,6 +62,7 @@ func (b Backend) ServeCopier(conn *renderer.Conn) error {
 
 // Open returns the Direct3D 11 part of a context.
 func (b Backend) Open(c *executor.Context) executor.API {
+	b.program.Store(new(c.Name()))
 	s := &session{Context: c, library: b.library, host: dxvk.NewMeter(), gpu: dxvk.NewMeter()}
 	s.objects.init()
 	return s
@@ -65,9 +73,10 @@ type session struct {
 	*executor.Context
 	library func() (*dxvk.Library, error)
 
-	objects objects
-	watched watched
-	mutexes keyedMutexes
+	objects  objects
+	textures sharedTextures
+	watched  watched
+	mutexes  keyedMutexes
 	// host and gpu are charged for a resource until the library destroys it,
 	// which a view or a binding can put off past the release of its last id.
 	host, gpu   dxvk.Meter
@@ -83,10 +92,16 @@ func (s *session) libraryInUse() *dxvk.Library {
 	return library
 }
 
-// Audit ends the context if its GPU is lost, and trims the shader cache.
+// Audit ends the context if its GPU is lost, trims the shader cache, and frees the shared textures
+// that a program released without a flush.
 func (s *session) Audit() {
 	if library := s.libraryInUse(); library != nil {
 		library.TrimCache()
+	}
+	for _, d := range s.textures.devices() {
+		if d.sharing.HasEnded() {
+			d.submit(milestone{}, false)
+		}
 	}
 	s.objects.mu.Lock()
 	defer s.objects.mu.Unlock()
@@ -99,7 +114,7 @@ func (s *session) Audit() {
 func (s *session) Finish() {
 	for _, d := range *s.objects.devices.Load() {
 		if d.opened.Do(d.open); d.err == nil {
-			d.finish()
+			d.finish(false)
 		}
 	}
 }

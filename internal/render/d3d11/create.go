@@ -1,6 +1,8 @@
 package d3d11
 
 import (
+	"errors"
+
 	"github.com/nereid-gpu/nereid/internal/neptune/com"
 	"github.com/nereid-gpu/nereid/internal/neptune/d3d"
 	"github.com/nereid-gpu/nereid/internal/neptune/layout"
@@ -39,13 +41,15 @@ func (s *session) create2D(c *dispatch.Call, desc layout.Resource, miscFlags *ui
 		*ret = d3d.E_OUTOFMEMORY
 		return
 	}
-	texture, err := d.library.CreateShared(d.object, desc, d.lock)
-	if err != nil {
+	switch shared, err := d.sharing.Create(desc); {
+	case errors.Is(err, dxvk.ErrUnshareable): // the program can use it, and only its export fails
+		s.create(c, desc, out, ret)
+	case err != nil:
 		*ret = dxvk.Result(err)
-		return
+	default:
+		s.charge(shared.Texture, s.textures.add(d, shared).storage())
+		c.Return(out, uintptr(shared.Texture))
 	}
-	s.charge(texture, &desc)
-	c.Return(out, uintptr(texture))
 }
 
 func (s *session) createBuffer(c *dispatch.Call, a *msg.ID3D11Device_CreateBuffer) {

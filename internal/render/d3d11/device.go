@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"slices"
 	"sync"
+	"sync/atomic"
 
 	"github.com/nereid-gpu/nereid/internal/neptune/com"
 	"github.com/nereid-gpu/nereid/internal/neptune/d3d"
@@ -35,11 +36,13 @@ type gpuDevice struct {
 
 	opened    sync.Once
 	err       error
-	library   *dxvk.Library
+	sharing   *dxvk.Sharing
 	immediate com.Object
 	lock      *dispatch.Lock
 	timeline  *dxvk.Timeline
 	queries   queries
+	// drawsShared says that the last draw to be watched had a shared texture bound.
+	drawsShared atomic.Bool
 	// gone is guarded by lock. One ring can release the last id while another
 	// is in a call.
 	gone bool
@@ -70,7 +73,8 @@ func (s *session) deviceOf(o *dispatch.Object) (*gpuDevice, error) {
 }
 
 func (d *gpuDevice) open() {
-	if d.library, d.err = d.s.library(); d.err != nil {
+	var library *dxvk.Library
+	if library, d.err = d.s.library(); d.err != nil {
 		return
 	}
 	if d.timeline, d.err = dxvk.NewTimeline(d.object); d.err != nil {
@@ -78,11 +82,13 @@ func (d *gpuDevice) open() {
 	}
 	d.immediate = dxvk.ImmediateContext(d.object)
 	d.lock = d.s.Table.ContextLock(uintptr(d.immediate))
+	d.sharing = library.NewSharing(d.object, d.timeline, d.lock)
 	d.s.objects.threads.Go(func() {
 		var poller sync.WaitGroup
 		poller.Go(d.pollQueries)
 		d.followGPU()
 		poller.Wait()
+		d.sharing.Close()
 		d.timeline.Close()
 		d.immediate.Release()
 		d.object.Release()
@@ -99,14 +105,22 @@ func (d *gpuDevice) close() {
 	d.changed.Ring()
 }
 
-// signal flushes the immediate context and queues m behind its work.
-func (d *gpuDevice) signal(m milestone) {
+// signal is a flush that the guest has asked for. It queues m behind the immediate context's work.
+func (d *gpuDevice) signal(m milestone) { d.submit(m, true) }
+
+// submit is signal, which leaves the work on shared textures unpublished unless handsOver is set.
+// Only a ring may publish that work, because a ring notes it before the library is called.
+func (d *gpuDevice) submit(m milestone, handsOver bool) {
 	d.lock.Lock()
 	if d.gone {
 		d.lock.Unlock()
 		return
 	}
-	d.publishTextures()
+	if handsOver {
+		d.publishTextures()
+	} else {
+		d.sharing.Retire()
+	}
 	m.point = d.timeline.Signal()
 	d.queries.flushed(m.point)
 	d.mu.Lock()
@@ -117,18 +131,10 @@ func (d *gpuDevice) signal(m milestone) {
 	d.s.Rings.HandOver()
 }
 
-// publishTextures makes the work so far reach shared memory with the next
-// submission. The caller holds the immediate context.
-func (d *gpuDevice) publishTextures() {
-	if err := d.library.Publish(d.immediate); err != nil {
-		d.s.Fail(renderer.FaultFailed, fmt.Errorf("publishing shared textures: %w", err))
-	}
-}
-
 // finish waits until the GPU has done the device's work so far.
-func (d *gpuDevice) finish() {
+func (d *gpuDevice) finish(handsOver bool) {
 	reached := make(chan struct{})
-	d.signal(milestone{reached: reached})
+	d.submit(milestone{reached: reached}, handsOver)
 	select {
 	case <-reached:
 	case <-d.closed:
@@ -182,6 +188,7 @@ func (d *gpuDevice) followGPU() {
 }
 
 func (d *gpuDevice) reach(m milestone) {
+	d.sharing.Reached(m.point)
 	// A program that has waited for a fence expects its queries to be ready.
 	// But a ring may hold the lock through a long call, and the fence must not
 	// wait for that.

@@ -15,6 +15,7 @@ import (
 	"github.com/nereid-gpu/nereid/internal/neptune/msg"
 	"github.com/nereid-gpu/nereid/internal/neptune/transport"
 	"github.com/nereid-gpu/nereid/internal/neptune/wire"
+	"github.com/nereid-gpu/nereid/internal/testenv"
 )
 
 // The tests in this file send what the real drivers may, and package guest does not.
@@ -122,8 +123,8 @@ func TestCallThatWaitsForAnotherRingLetsHeadPassEarlierOnes(t *testing.T) {
 		earlier := transport.Append(nil, 0, 0, transport.EventRegister{})
 		seqno := waiter.Position() + uint32(len(earlier))
 		waiter.Write(append(earlier, c.wait...))
-		eventually(t, "head passes the earlier command", func() bool { return waiter.Passed(seqno) })
-		eventually(t, "the watchdog sees no call that could hang", func() bool { return !a.s.Watchdog.Running() })
+		testenv.Eventually(t, "head passes the earlier command", func() bool { return waiter.Passed(seqno) })
+		testenv.Eventually(t, "the watchdog sees no call that could hang", func() bool { return !a.s.Watchdog.Running() })
 		a.ring.Write(c.end)
 		must(t, waiter.Drain())
 	}

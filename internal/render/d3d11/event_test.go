@@ -11,6 +11,7 @@ import (
 	"github.com/nereid-gpu/nereid/internal/guest/proxy"
 	"github.com/nereid-gpu/nereid/internal/neptune/d3d"
 	"github.com/nereid-gpu/nereid/internal/neptune/transport"
+	"github.com/nereid-gpu/nereid/internal/testenv"
 )
 
 // retirement is a virtio fence that has been submitted.
@@ -32,7 +33,7 @@ func (a *app) arm(token uint64, timeline uint32) {
 
 func (a *app) retired(r retirement) {
 	a.t.Helper()
-	eventually(a.t, "the fence retires", func() bool { return len(r) > 0 })
+	testenv.Eventually(a.t, "the fence retires", func() bool { return len(r) > 0 })
 	must(a.t, <-r)
 }
 
@@ -181,7 +182,7 @@ func TestDestroyMidWaitRetiresFencesAndEndsThreads(t *testing.T) {
 	for _, frame := range frames {
 		a.retired(frame)
 	}
-	eventually(t, "the renderer's goroutines end", func() bool { return rendererGoroutines() == 0 })
+	testenv.Eventually(t, "the renderer's goroutines end", func() bool { return rendererGoroutines() == 0 })
 }
 
 // Whatever a fence leaves behind slows every later frame.
@@ -218,7 +219,7 @@ func TestFenceMayGoDownAndWaitNeverHangsTheGPU(t *testing.T) {
 	f.finish(t, 10)
 	f.context.Wait(f.ID, 1000)
 	f.signal(3)
-	eventually(t, "the slot shows the lower value", func() bool { return f.slot.Completed() == 3 })
+	testenv.Eventually(t, "the slot shows the lower value", func() bool { return f.slot.Completed() == 3 })
 	if got := f.GetCompletedValue(); got != 3 {
 		t.Errorf("GetCompletedValue gives %d", got)
 	}

@@ -24,7 +24,7 @@ func (s *session) Register(routes *executor.Routes) {
 	family.Describe, family.Released, family.PassesFor = s.Describe, s.Released, passesForPredicate
 	routes.Families = append(routes.Families, family)
 	h := &routes.Hooks
-	dxvk.Mend(h)
+	dxvk.InstallWorkarounds(h)
 	dispatch.Handle(h, func(c *dispatch.Call, a *msg.CreateDXGIFactory) { a.Ret = s.createFactory(c, a.Riid, a.Factory) })
 	dispatch.Handle(h, func(c *dispatch.Call, a *msg.CreateDXGIFactory1) { a.Ret = s.createFactory(c, a.Riid, a.Factory) })
 	dispatch.Handle(h, func(c *dispatch.Call, a *msg.CreateDXGIFactory2) { a.Ret = s.createFactory(c, a.Riid, a.Factory) })
@@ -55,8 +55,13 @@ func (s *session) Register(routes *executor.Routes) {
 	dispatch.Handle(h, s.getSharedHandle)
 	dispatch.Handle(h, s.acquireSync)
 	dispatch.Handle(h, s.releaseSync)
-	dispatch.Handle(h, func(c *dispatch.Call, a *msg.ID3D11Texture2D_GetDesc) { s.restoreMiscFlags(c, &a.Desc.MiscFlags) })
-	dispatch.Handle(h, func(c *dispatch.Call, a *msg.ID3D11Texture2D1_GetDesc1) { s.restoreMiscFlags(c, &a.Desc.MiscFlags) })
+	dispatch.After(h, func(c *dispatch.Call, a *msg.ID3D11Texture2D_GetDesc) {
+		s.restoreDesc(c, &a.Desc.Usage, &a.Desc.CPUAccessFlags, &a.Desc.MiscFlags)
+	})
+	dispatch.After(h, func(c *dispatch.Call, a *msg.ID3D11Texture2D1_GetDesc1) {
+		s.restoreDesc(c, &a.Desc.Usage, &a.Desc.CPUAccessFlags, &a.Desc.MiscFlags)
+	})
+	dispatch.Observe(h, s.observe)
 
 	s.registerPredicates(h)
 	s.registerMemory(h)

@@ -13,6 +13,7 @@ import (
 	"github.com/nereid-gpu/nereid/internal/neptune/transport"
 	"github.com/nereid-gpu/nereid/internal/render/d3d11/dxvk"
 	"github.com/nereid-gpu/nereid/internal/render/executor"
+	"github.com/nereid-gpu/nereid/internal/testenv"
 	"github.com/nereid-gpu/nereid/renderer"
 )
 
@@ -22,7 +23,7 @@ func (a *app) limit(l device.Limits) {
 	l.HangTimeout = patience
 	a.device.SetLimits(l)
 	mem := a.bareRing(1000, time.Hour)
-	eventually(a.t, "a later message has been handled", func() bool { return status(mem) != 0 })
+	testenv.Eventually(a.t, "a later message has been handled", func() bool { return status(mem) != 0 })
 }
 
 func (m *machine) expectLimit(name string) {
@@ -104,7 +105,7 @@ func TestWaitingForAPeerIsNoHang(t *testing.T) {
 	link.Send(a.ring, 0, transport.EventRegister{})
 	open := a.gate(a.ring, 1)
 	must(t, a.ring.Poll(func() bool { return a.ring.Passed(before + 32) }))
-	eventually(t, "the watchdog has gone to sleep", func() bool { return !a.s.Watchdog.Running() })
+	testenv.Eventually(t, "the watchdog has gone to sleep", func() bool { return !a.s.Watchdog.Running() })
 	open()
 	a.sync()
 }
@@ -142,7 +143,7 @@ func TestProbe(t *testing.T) {
 	}
 
 	const cause = "cannot load DXVK; install it"
-	opts.Backends = []executor.Backend{New(func() (*dxvk.Library, error) { return nil, errors.New(cause) })}
+	opts.Backends = []executor.Backend{New(func(string) (*dxvk.Library, error) { return nil, errors.New(cause) })}
 	if _, err := renderer.Probe(t.Context(), inProcess{opts}); err == nil || err.Error() != cause {
 		t.Errorf("with no library the probe gave %v", err)
 	}

@@ -34,7 +34,9 @@ func TestMain(m *testing.M) {
 	os.Exit(m.Run())
 }
 
-var realLibrary = sync.OnceValues(func() (*dxvk.Library, error) { return dxvk.Open(dxvk.Options{}) })
+var openOnce = sync.OnceValues(func() (*dxvk.Library, error) { return dxvk.Open(dxvk.Options{}) })
+
+func realLibrary(string) (*dxvk.Library, error) { return openOnce() }
 
 // inProcess is a renderer.Source whose renderers are goroutines, so that the
 // race detector sees them and a test can look inside.
@@ -129,18 +131,9 @@ func must(t testing.TB, err error) {
 	}
 }
 
-func eventually(t testing.TB, what string, holds func() bool) {
-	t.Helper()
-	for deadline := time.Now().Add(patience); !holds(); time.Sleep(200 * time.Microsecond) {
-		if time.Now().After(deadline) {
-			t.Fatalf("gave up waiting until %s", what)
-		}
-	}
-}
-
 func (m *machine) event(kind device.EventKind) (e device.Event) {
 	m.t.Helper()
-	eventually(m.t, string(kind), func() bool {
+	testenv.Eventually(m.t, string(kind), func() bool {
 		m.mu.Lock()
 		defer m.mu.Unlock()
 		i := slices.IndexFunc(m.events, func(e device.Event) bool { return e.Kind == kind })

@@ -66,6 +66,9 @@ func (ch *channel) mapWindow(resourceID, contextID uint64, blobID, offset uint32
 
 func (ch *channel) tryMap(h transport.Header, c transport.Map) (transport.MapReply, error) {
 	t, room, err := ch.mapWindow(c.ResourceID, c.ContextID, c.BlobID, c.BlobOffset)
+	if err == nil {
+		err = ch.useTarget(t, false)
+	}
 	if err != nil {
 		return transport.MapReply{}, err
 	}
@@ -122,6 +125,9 @@ func (ch *channel) unmap(h transport.Header, c transport.Unmap) error {
 		return executor.ErrOtherAPI
 	}
 	t, room, err := ch.mapWindow(c.ResourceID, c.ContextID, c.BlobID, c.BlobOffset)
+	if err == nil {
+		err = ch.useTarget(t, t.desc.CPUAccessFlags&d3d.D3D11_CPU_ACCESS_WRITE != 0)
+	}
 	if err != nil {
 		return ch.Refuse(h, err)
 	}

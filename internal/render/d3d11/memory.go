@@ -39,16 +39,6 @@ func (s *session) setCharge(meter dxvk.Meter, resource com.Object, size uint64) 
 	s.ReportMemory()
 }
 
-// export is Export for a texture that has been charged. The device counts the exported memory, so
-// the texture's own charge falls to kept, which is the size of whatever else is behind it.
-func (s *session) export(texture com.Object, kept uint64, id d3d.ID, blobID uint64, memory renderer.Memory) (release func(), err error) {
-	s.setCharge(s.gpu, texture, kept)
-	if release, err = s.Export(id, blobID, memory); err != nil {
-		s.charge(texture, new(dxvk.Describe(texture)))
-	}
-	return release, err
-}
-
 // Charged gives what the live resources count for.
 func (s *session) Charged() (host, gpu uint64) { return s.host.Total(), s.gpu.Total() }
 
@@ -64,7 +54,7 @@ func (s *session) FreeRefunded() {
 		if d.opened.Do(d.open); d.err == nil {
 			d.lock.Lock()
 			if !d.gone {
-				dxvk.FlushClears(d.object)
+				d.sharing.FlushClears()
 			}
 			d.lock.Unlock()
 		}

@@ -26,27 +26,17 @@ type keyedMutexes struct {
 	released chan struct{}
 }
 
-// sharedTexture gives what the library does not know of a shared texture, or nil.
-func (s *session) sharedTexture(ptr uintptr) *dxvk.Shared {
-	library, err := s.library()
-	if err != nil {
-		return nil
-	}
-	return library.Shared(com.Object(ptr))
-}
-
-// restoreMiscFlags puts back the sharing flags that the library was not shown.
-func (s *session) restoreMiscFlags(c *dispatch.Call, flags *uint32) {
-	c.Forward()
-	if shared := s.sharedTexture(c.This); shared != nil {
-		*flags = shared.Desc.MiscFlags &^ dxvk.MiscLinearExport
+// restoreDesc puts back what the library was not shown of a shared texture's description.
+func (s *session) restoreDesc(c *dispatch.Call, usage *d3d.D3D11_USAGE, access, flags *uint32) {
+	if t := s.textures.behind(com.Object(c.This)); t != nil {
+		*usage, *access, *flags = d3d.D3D11_USAGE(t.Desc.Usage), t.Desc.CPUAccessFlags, t.Desc.MiscFlags&^dxvk.MiscLinearExport
 	}
 }
 
 // getSharedHandle has no handle to give. But programs also call it to learn
 // whether a resource is shared, and take a success with NULL for a no.
 func (s *session) getSharedHandle(c *dispatch.Call, a *msg.IDXGIResource_GetSharedHandle) {
-	if s.sharedTexture(c.This) != nil {
+	if s.textures.behind(com.Object(c.This)) != nil {
 		a.Ret = d3d.E_INVALIDARG
 	}
 }
@@ -56,7 +46,7 @@ func (ch *channel) hasKeyedMutex(id d3d.ID) bool {
 	if err != nil {
 		return false
 	}
-	shared := ch.s.sharedTexture(ptr)
+	shared := ch.s.textures.behind(com.Object(ptr))
 	return shared != nil && shared.Desc.MiscFlags&d3d.D3D11_RESOURCE_MISC_SHARED_KEYEDMUTEX != 0
 }
 
@@ -92,7 +82,7 @@ func (s *session) acquireSync(c *dispatch.Call, a *msg.IDXGIKeyedMutex_AcquireSy
 
 func (s *session) releaseSync(c *dispatch.Call, a *msg.IDXGIKeyedMutex_ReleaseSync) {
 	if d, err := s.deviceOf(c.Target); err == nil {
-		d.finish()
+		d.finish(true)
 	}
 	k := &s.mutexes
 	k.mu.Lock()

@@ -8,6 +8,7 @@ import (
 
 	"github.com/nereid-gpu/nereid/internal/neptune/com"
 	"github.com/nereid-gpu/nereid/internal/neptune/d3d"
+	"github.com/nereid-gpu/nereid/internal/neptune/layout"
 	"github.com/nereid-gpu/nereid/internal/render/d3d11/dxvk"
 	"github.com/nereid-gpu/nereid/internal/render/dispatch"
 )
@@ -22,6 +23,8 @@ type state struct {
 	query *query
 	// ended lists the queries that a deferred context or command list ends.
 	ended []*query
+	// uses has the shared textures that a deferred context or command list names.
+	uses uses
 	// mappings are a resource's open maps.
 	mappings map[mappingKey]mapping
 }
@@ -75,6 +78,11 @@ func (s *session) Describe(o *dispatch.Object) {
 	}
 	if o.Info.Device == 0 {
 		return
+	}
+	if o.Info.Resource.Kind == layout.Texture2D {
+		if shared := s.textures.behind(object); shared != nil {
+			o.Tag, o.Info.Resource = shared.ID, shared.Desc
+		}
 	}
 	t := &s.objects
 	t.mu.Lock()

@@ -81,7 +81,7 @@ func (d *gpuDevice) predicateIsMet() bool {
 	// A query that has not been ended gives an error, and skips nothing.
 	p := read()
 	if p.status == d3d.S_FALSE {
-		d.finish()
+		d.finish(false)
 		p = read()
 	}
 	return p.status == d3d.S_OK && (p.result[0] != 0) == skipsOn

@@ -146,9 +146,11 @@ func (s *session) endQuery(c *dispatch.Call, a *msg.ID3D11DeviceContext_End) {
 	var q *query
 	s.objects.with(c.Ptr(a.Async), func(st *state) { q = st.query })
 	if q != nil && q.event && !c.Target.Info.Deferred {
-		q.device.lock.Lock()
-		q.device.publishTextures()
-		q.device.lock.Unlock()
+		if pending, staged := q.device.sharing.Pending(); staged {
+			q.device.finish(true)
+		} else if pending {
+			q.device.signal(milestone{})
+		}
 	}
 	c.Forward()
 	if q == nil {
@@ -163,12 +165,18 @@ func (s *session) endQuery(c *dispatch.Call, a *msg.ID3D11DeviceContext_End) {
 func (s *session) finishCommandList(c *dispatch.Call, a *msg.ID3D11DeviceContext_FinishCommandList) {
 	c.Forward()
 	var ended []*query
-	s.objects.with(c.This, func(st *state) { ended, st.ended = st.ended, nil })
-	if list := c.Result(a.CommandList); list != 0 && len(ended) > 0 {
+	var used uses
+	s.objects.with(c.This, func(st *state) {
+		ended, used, st.ended, st.uses = st.ended, st.uses, nil, nil
+		if a.RestoreDeferredContextState != 0 { // what is bound stays so
+			st.uses = st.uses.add(used)
+		}
+	})
+	if list := c.Result(a.CommandList); list != 0 && len(ended)+len(used) > 0 {
 		// The list is filed after this hook, and describe then finds its state.
 		s.objects.mu.Lock()
 		defer s.objects.mu.Unlock()
-		s.objects.byPtr[list] = &state{ended: ended}
+		s.objects.byPtr[list] = &state{ended: ended, uses: used}
 	}
 }
 
@@ -200,16 +208,13 @@ func (s *session) getData(c *dispatch.Call, a *msg.ID3D11DeviceContext_GetData) 
 	}
 }
 
-// flush submits with a milestone if there are results to publish afterwards.
+// flush submits with a milestone if there are results or shared textures to publish.
 func (s *session) flush(c *dispatch.Call) {
 	if d, err := s.deviceOf(c.Target); err == nil && !c.Target.Info.Deferred {
-		if d.queries.unflushed.Load() {
+		if pending, _ := d.sharing.Pending(); pending || d.queries.unflushed.Load() {
 			d.signal(milestone{})
 			return
 		}
-		d.lock.Lock()
-		d.publishTextures()
-		d.lock.Unlock()
 	}
 	c.Forward()
 }

@@ -11,6 +11,7 @@ import (
 	"github.com/nereid-gpu/nereid/internal/guest/proxy"
 	"github.com/nereid-gpu/nereid/internal/neptune/d3d"
 	"github.com/nereid-gpu/nereid/internal/neptune/transport"
+	"github.com/nereid-gpu/nereid/internal/testenv"
 )
 
 // testQuery is a query whose slot the test watches.
@@ -55,7 +56,7 @@ func TestTrap13ReusedQueryNeverShowsThePreviousResult(t *testing.T) {
 		clock.end(a.Immediate.ID3D11DeviceContext)
 		event.end(a.Immediate.ID3D11DeviceContext)
 		a.Immediate.Flush()
-		eventually(t, "both are ready", func() bool { return event.ready() && clock.ready() })
+		testenv.Eventually(t, "both are ready", func() bool { return event.ready() && clock.ready() })
 		if !bytes.Equal(event.result[:5], []byte{1, 0, 0, 0, 0xCC}) {
 			t.Fatalf("the event's result is %x", event.result[:5])
 		}
@@ -81,7 +82,7 @@ func TestTrap14QueryEndedOnADeferredContextCompletes(t *testing.T) {
 			}
 			a.Immediate.ExecuteCommandList(list, 0)
 			a.Client.Release(list)
-			eventually(t, "the query is ready", clock.ready)
+			testenv.Eventually(t, "the query is ready", clock.ready)
 			if clock.value() <= previous {
 				t.Fatalf("timestamp %d came after %d", clock.value(), previous)
 			}
@@ -108,14 +109,14 @@ func TestTrap15FeedbackAdvancesOnBusyAndSleepingRings(t *testing.T) {
 	f.signal(2)
 	q.end(a.Immediate.ID3D11DeviceContext)
 	defer a.gate(a.ring, 1)() // the ring's thread sleeps from here on
-	eventually(t, "feedback comes to a sleeping ring", func() bool { return q.ready() && f.slot.Completed() == 2 })
+	testenv.Eventually(t, "feedback comes to a sleeping ring", func() bool { return q.ready() && f.slot.Completed() == 2 })
 }
 
 func TestTrap16PollingNeitherFlushesNorOverlapsACall(t *testing.T) {
 	a := start(t)
 	q := a.query(d3d.D3D11_QUERY_EVENT, 4)
 	q.end(a.Immediate.ID3D11DeviceContext)
-	eventually(t, "the query is ready", q.ready)
+	testenv.Eventually(t, "the query is ready", q.ready)
 	d := a.hostDevice()
 	if point := d.timeline.Completed(); point != 0 {
 		t.Errorf("polling made %d submissions of its own", point)
@@ -141,7 +142,7 @@ func TestTrap16PollingNeitherFlushesNorOverlapsACall(t *testing.T) {
 	if overlapped {
 		t.Error("the query was polled while the context was in use")
 	}
-	eventually(t, "the query is ready again", q.ready)
+	testenv.Eventually(t, "the query is ready again", q.ready)
 }
 
 func TestGetDataPublishesEveryPendingQueryBeforeItReplies(t *testing.T) {
@@ -153,7 +154,7 @@ func TestGetDataPublishesEveryPendingQueryBeforeItReplies(t *testing.T) {
 	}
 	last := a.query(d3d.D3D11_QUERY_EVENT, 4)
 	last.end(a.Immediate.ID3D11DeviceContext)
-	eventually(t, "GetData succeeds", func() bool {
+	testenv.Eventually(t, "GetData succeeds", func() bool {
 		return a.Immediate.ID3D11DeviceContext.GetData(last.id, make([]byte, 4), 4, 0) == d3d.S_OK
 	})
 	for i, q := range earlier {
@@ -173,7 +174,7 @@ func TestSlotIsLeftAloneOnceItsQueryIsGone(t *testing.T) {
 	released.state.Store(7)
 	unregistered.end(a.Immediate.ID3D11DeviceContext)
 	f.finish(t, 1)
-	eventually(t, "nothing is pending", func() bool { return a.hostDevice().queries.count.Load() == 0 })
+	testenv.Eventually(t, "nothing is pending", func() bool { return a.hostDevice().queries.count.Load() == 0 })
 	if released.state.Load() != 7 || unregistered.ready() {
 		t.Errorf("the slots hold %#x and %#x", released.state.Load(), unregistered.state.Load())
 	}

@@ -17,6 +17,7 @@ import (
 	"github.com/nereid-gpu/nereid/internal/neptune/d3d"
 	"github.com/nereid-gpu/nereid/internal/neptune/transport"
 	"github.com/nereid-gpu/nereid/internal/proto/virtiogpu"
+	"github.com/nereid-gpu/nereid/internal/testenv"
 )
 
 var multiRing = client.Options{Options: link.Options{MultiRing: true}}
@@ -39,7 +40,7 @@ func status(mem []byte) uint32 { return transport.Word32(mem, transport.RingStat
 func TestHeartbeatFromCreationAndDuringALongCall(t *testing.T) {
 	a := boot(t, testOptions(t, 2)).launch(multiRing)
 	slow := a.bareRing(100, time.Hour)
-	eventually(t, "the first tick of a slow heartbeat", func() bool { return status(slow)&transport.StatusAlive != 0 })
+	testenv.Eventually(t, "the first tick of a slow heartbeat", func() bool { return status(slow)&transport.StatusAlive != 0 })
 
 	f := a.fence()
 	a.sync()
@@ -47,15 +48,15 @@ func TestHeartbeatFromCreationAndDuringALongCall(t *testing.T) {
 	call := transport.Header{Type: opSetEventOnCompletion, ObjectID: uint64(f.ID), Size: 40}.Append(nil)
 	copy(mem[transport.RingBufferOffset:], append(call, 1)) // waits for the value 1, with no event
 	transport.Word32(mem, transport.RingTailOffset).Store(40)
-	eventually(t, "the call has begun", func() bool { return a.s.Status.LastCall.Load() == uint32(opSetEventOnCompletion) })
+	testenv.Eventually(t, "the call has begun", func() bool { return a.s.Status.LastCall.Load() == uint32(opSetEventOnCompletion) })
 	before := status(mem) >> 8
-	eventually(t, "ten more ticks", func() bool { return status(mem)>>8 >= before+10 })
+	testenv.Eventually(t, "ten more ticks", func() bool { return status(mem)>>8 >= before+10 })
 	head := transport.Word32(mem, transport.RingHeadOffset)
 	if head.Load() != 0 {
 		t.Fatal("the call ended before its fence was signalled")
 	}
 	f.signal(1)
-	eventually(t, "the call ends", func() bool { return head.Load() == 40 })
+	testenv.Eventually(t, "the call ends", func() bool { return head.Load() == 40 })
 }
 
 // createBlob makes and maps a page under an id of the test's choice.
@@ -86,7 +87,7 @@ func TestNewRingBlobIsZeroUnderAReusedID(t *testing.T) {
 		copy(mem[transport.RingBufferOffset:], cmd)
 		transport.Word32(mem, transport.RingTailOffset).Store(uint32(len(cmd)))
 		must(t, a.link.GPU().Submit(transport.Append(nil, 0, 0, transport.StandardRing(ringID, id, 2048))))
-		eventually(t, "the ring runs in the new memory", func() bool { return transport.Word32(mem, 0).Load() == uint32(len(cmd)) })
+		testenv.Eventually(t, "the ring runs in the new memory", func() bool { return transport.Word32(mem, 0).Load() == uint32(len(cmd)) })
 		must(t, a.link.GPU().Submit(transport.Append(nil, 0, 0, transport.RingDestroy{RingID: ringID})))
 		must(t, a.driver.Do(t.Context(), frontend.Request(a.driver.Fenced(virtiogpu.Header{Type: virtiogpu.CmdResourceUnref}), virtiogpu.Resource{ResourceID: id})))
 	}
@@ -147,7 +148,7 @@ func TestReleaseWaitsForUsesOnOtherRings(t *testing.T) {
 	if !bytes.Equal(slot.Bytes, want) {
 		t.Errorf("the other ring read %v", slot.Bytes)
 	}
-	eventually(t, "the release takes effect", func() bool { return a.s.Status.Objects.Load() == objects-1 })
+	testenv.Eventually(t, "the release takes effect", func() bool { return a.s.Status.Objects.Load() == objects-1 })
 }
 
 // Write-combined mappings are not coherent, and atomics on them fault on ARM.
@@ -189,7 +190,7 @@ func TestContextChannelTakesAnyCommandWithoutBlockingAttaches(t *testing.T) {
 		t.Fatal("a command overtook RING_WAIT_SEQNO")
 	}
 	link.Send(a.ring, 0, transport.WaitVQSeqno{RingID: 1})
-	eventually(t, "the channel goes on", func() bool { return extra.Load() == 42 })
+	testenv.Eventually(t, "the channel goes on", func() bool { return extra.Load() == 42 })
 	must(t, blob.Close())
 }
 
@@ -216,7 +217,7 @@ func TestBreachesEndOnlyTheirContext(t *testing.T) {
 	} {
 		a := m.connect(client.Options{})
 		sibling := a.bareRing(100, time.Hour)
-		eventually(t, "a second ring exists", func() bool { return status(sibling) != 0 })
+		testenv.Eventually(t, "a second ring exists", func() bool { return status(sibling) != 0 })
 		if c.cmd == nil {
 			slot := a.slot(40, 0)
 			c.cmd = transport.Append(slot.Bytes[:0], 0, 0, transport.ExecuteStream{ResourceID: slot.Blob, Offset: slot.Offset, Size: 40})

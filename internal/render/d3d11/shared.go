@@ -37,8 +37,8 @@ func (ch *channel) tryExport(id d3d.ID, c transport.ExportBlob) error {
 	if err != nil {
 		return err
 	}
-	shared := d.library.Shared(com.Object(ptr))
-	if shared == nil || shared.Route == 0 {
+	shared := s.textures.find(o.Tag)
+	if shared == nil {
 		return fmt.Errorf("texture %d was not made for sharing, or the GPU cannot share its kind", id)
 	}
 	if s.Replaying() {
@@ -49,11 +49,9 @@ func (ch *channel) tryExport(id d3d.ID, c transport.ExportBlob) error {
 	if err != nil {
 		return err
 	}
-	release, err := s.export(com.Object(ptr), 0, id, c.BlobID, shared.Memory)
-	if err != nil {
+	if err := s.export(shared, id, c.BlobID); err != nil {
 		return err
 	}
-	release()
 
 	const modifierLinear, modifierInvalid = 0, 1<<56 - 1
 	record := transport.ExportRecord{Modifier: modifierInvalid, AllocationSize: shared.Memory.Size, PlaneCount: 1}
@@ -63,6 +61,40 @@ func (ch *channel) tryExport(id d3d.ID, c transport.ExportBlob) error {
 	}
 	record.Append(window[:0])
 	return nil
+}
+
+// export hands a texture's memory to the device, which counts it from then on. The texture itself
+// is still charged only if that memory is a twin.
+func (s *session) export(t *sharedTexture, id d3d.ID, blobID uint64) error {
+	if !t.HasTwin() {
+		s.setCharge(s.gpu, t.Texture, 0)
+	}
+	key, release, err := s.Export(id, renderer.Export{BlobID: blobID, Memory: t.Memory, WriteCount: t.WriteCount()})
+	if err != nil {
+		s.charge(t.Texture, t.storage())
+		return err
+	}
+	s.textures.setKey(t, key)
+	t.device.sharing.OnFree(t.Shared, release)
+	return nil
+}
+
+// open makes a texture on an attached one, which stays in the device's account while it lives.
+func (s *session) open(d *gpuDevice, b *executor.Blob, claim layout.Resource) (com.Object, error) {
+	if b.Texture().Kind != renderer.MemoryOpaque && !s.admit(&claim) {
+		return 0, d3d.E_OUTOFMEMORY.Err()
+	}
+	shared, err := d.sharing.Open(*b.Texture(), &claim)
+	if err != nil {
+		return 0, err
+	}
+	t := s.textures.add(d, shared)
+	s.textures.setKey(t, b.Key())
+	d.sharing.OnFree(shared, s.Hold(b))
+	if t.HasTwin() {
+		s.charge(t.Texture, t.storage())
+	}
+	return t.Texture, nil
 }
 
 func (ch *channel) openResource(h transport.Header, c transport.OpenResource) error {
@@ -123,5 +155,5 @@ func (ch *channel) tryOpen(deviceID d3d.ID, c transport.OpenResource) (com.Objec
 	if b == nil {
 		return standIn(d, claim)
 	}
-	return d.library.OpenShared(d.object, *b.Texture(), &claim, d.lock)
+	return s.open(d, b, claim)
 }

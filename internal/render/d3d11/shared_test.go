@@ -16,6 +16,7 @@ import (
 	"github.com/nereid-gpu/nereid/internal/neptune/layout"
 	"github.com/nereid-gpu/nereid/internal/neptune/transport"
 	"github.com/nereid-gpu/nereid/internal/proto/virtiogpu"
+	"github.com/nereid-gpu/nereid/internal/testenv"
 )
 
 func openCommand(id uint64, s *client.Shared) transport.OpenResource {
@@ -85,7 +86,7 @@ func TestTrap23RGBAAndBGRAShowTheRightColours(t *testing.T) {
 		a.clear(shared.ID, want.R, want.G, want.B)
 		f.finish(t, uint64(i+1))
 		a.scanOut(shared, c.virtio)
-		eventually(t, "the colour is on the screen", func() bool { return a.onScreen() == want })
+		testenv.Eventually(t, "the colour is on the screen", func() bool { return a.onScreen() == want })
 	}
 }
 

@@ -16,6 +16,9 @@ func (ch *channel) update(h transport.Header, head, whole []byte) error {
 	}
 	data := whole[offset:][:u.ByteSize]
 	t, err := ch.target(h.ObjectID, u.ContextID)
+	if err == nil {
+		err = ch.useTarget(t, true)
+	}
 	if err != nil {
 		return ch.Refuse(h, err)
 	}

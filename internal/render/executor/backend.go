@@ -14,7 +14,7 @@ type Backend interface {
 	Load() error
 	// Probe says what the library offers on this host.
 	Probe() (Caps, error)
-	// Open returns the back end's part of a new context. It must not wait for Load, and must not
+	// Open returns the back end's part of a new context. It comes before Load, and must not
 	// use the context's Table before it returns.
 	Open(*Context) API
 }
@@ -66,6 +66,9 @@ type API interface {
 	Audit()
 	// Finish waits until the GPU has done the work so far.
 	Finish()
+	// Settle waits until the GPU has done the flushed writes to the shared memory with this key.
+	// With reads set it waits for the flushed reads too.
+	Settle(key uint64, reads bool)
 	// FrameEnded records or shows the textures that a trace follows.
 	FrameEnded()
 	// Close waits for the API's goroutines. All objects have been released by then.

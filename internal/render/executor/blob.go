@@ -56,6 +56,9 @@ func (b *Blob) Drop() {
 	}
 }
 
+// Key names the memory in Context.AwaitTurn.
+func (b *Blob) Key() uint64 { return b.key }
+
 // Texture gives the memory of an exported texture, or nil for plain memory.
 func (b *Blob) Texture() *renderer.Memory { return b.texture }
 

@@ -97,7 +97,9 @@ func (ch *Channel) Span() uint64 { return ch.spans }
 
 // run executes all the commands in span.
 func (ch *Channel) run(span ring.Span) error {
-	ch.spans++
+	if ch.spans++; ch.calls != nil && ch.depth == 0 {
+		ch.calls.BeginSpan()
+	}
 	if ch.chunks[ch.depth] == nil {
 		ch.chunks[ch.depth] = make([]byte, chunkSize)
 	}

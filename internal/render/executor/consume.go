@@ -85,7 +85,6 @@ func (s *Context) consume(ch *Channel) {
 	defer s.Watchdog.Watch(&ch.activity, name)()
 	span, err := r.Next()
 	for err == nil {
-		ch.Stream().BeginSpan()
 		if err = ch.run(span); err == nil {
 			ch.activity.Leave()
 			span, err = r.Next()

@@ -21,6 +21,7 @@ import (
 // Context is one Neptune context. The exported fields never change.
 type Context struct {
 	id     uint32
+	name   string
 	opts   Options
 	conn   *renderer.Conn
 	apis   []API
@@ -39,6 +40,7 @@ type Context struct {
 	limits   limits
 	account  account
 	recounts recounts
+	turns    turns
 	gate     gate
 	// clock times the waits that a stopped process must not be blamed for.
 	clock   awake.Clock
@@ -64,7 +66,7 @@ func newContext(conn *renderer.Conn, m *renderer.CreateContext, opts Options) (*
 		return nil, err
 	}
 	s := &Context{
-		id: m.Context, opts: opts, conn: conn, Status: status,
+		id: m.Context, name: m.Name, opts: opts, conn: conn, Status: status,
 		complaints: rate.NewLimiter(1, 20),
 		Rings:      ring.NewSet(),
 		done:       make(chan struct{}),
@@ -103,6 +105,9 @@ func newContext(conn *renderer.Conn, m *renderer.CreateContext, opts Options) (*
 // ID gives the device's number for the context.
 func (s *Context) ID() uint32 { return s.id }
 
+// Name gives the guest's name for the context, which may be any text.
+func (s *Context) Name() string { return s.name }
+
 // WireVersion gives the version of Neptune that the guest speaks.
 func (s *Context) WireVersion() int { return s.opts.WireVersion }
 
@@ -138,6 +143,10 @@ func (s *Context) handle(m renderer.Message) {
 		s.setLimits(m.Limits)
 	case *renderer.Recounted:
 		s.recounted()
+	case *renderer.Turn:
+		s.turns.grant(m.Seq)
+	case *renderer.Settle:
+		s.settle(m)
 	case *renderer.StartTrace:
 		if s.opts.Replay {
 			s.startReplay(m.File)

@@ -33,7 +33,7 @@ func (e *exports) answered(m *renderer.Exported) {
 
 // stage hands memory to the device and waits until the guest can claim it. It returns the key of
 // the memory in the device's account.
-func (s *Context) stage(blobID uint64, memory renderer.Memory) (key uint64, err error) {
+func (s *Context) stage(export renderer.Export) (key uint64, err error) {
 	s.Watchdog.device.begin()
 	defer s.Watchdog.device.end()
 	e := &s.exports
@@ -43,7 +43,8 @@ func (s *Context) stage(blobID uint64, memory renderer.Memory) (key uint64, err 
 	e.mu.Lock()
 	e.answer = answer
 	e.mu.Unlock()
-	if err := s.conn.Send(&renderer.Export{Context: s.id, BlobID: blobID, Memory: memory}); err != nil {
+	export.Context = s.id
+	if err := s.conn.Send(&export); err != nil {
 		return 0, err
 	}
 	select {
@@ -74,25 +75,24 @@ func (s *Context) withdraw(id d3d.ID) {
 	}
 }
 
-// Export hands the memory of object id to the device, and waits until the guest can claim it as
-// blobID. Releasing the id withdraws an export that nobody has claimed.
+// Export hands the memory of object id to the device, and waits until the guest can claim it. It
+// returns the memory's key. Releasing the id withdraws an export that nobody has claimed.
 //
 // The caller has taken the memory out of its charges. The device counts it from now on, at least
 // until release is called, as it does after Hold.
-func (s *Context) Export(id d3d.ID, blobID uint64, memory renderer.Memory) (release func(), err error) {
+func (s *Context) Export(id d3d.ID, export renderer.Export) (key uint64, release func(), err error) {
 	s.ReportMemory()
-	key, err := s.stage(blobID, memory)
-	if err != nil {
-		return nil, err
+	if key, err = s.stage(export); err != nil {
+		return 0, nil, err
 	}
-	release = s.hold(key, memory.Size)
+	release = s.hold(key, export.Memory.Size)
 	e := &s.exports
 	e.mu.Lock()
 	defer e.mu.Unlock()
 	if e.blobIDs == nil {
 		e.blobIDs = map[d3d.ID]uint64{}
 	}
-	e.blobIDs[id] = blobID
+	e.blobIDs[id] = export.BlobID
 	e.count.Store(int32(len(e.blobIDs)))
-	return release, nil
+	return key, release, nil
 }

@@ -41,6 +41,7 @@ func (f *fakeAPI) Charged() (host, gpu uint64) { return 0, f.charged.Load() }
 func (f *fakeAPI) Refunded() uint64            { return f.refunded.Load() }
 func (f *fakeAPI) Allocated() uint64           { return f.allocated.Load() }
 func (*fakeAPI) TrimHeap()                     {}
+func (*fakeAPI) Settle(uint64, bool)           {}
 func (*fakeAPI) Finish()                       {}
 func (f *fakeAPI) FreeRefunded()               { f.finishes.Add(1) }
 func (*fakeAPI) FrameEnded()                   {}

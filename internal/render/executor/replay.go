@@ -202,7 +202,7 @@ func (s *Context) ShowPicture(kind uint64, texture renderer.Texture, pixels []by
 	if memory.File, err = unixfd.Memfd("nereid-picture", memory.Size); err == nil {
 		defer unixfd.Close(memory.File)
 		if _, err = memory.File.WriteAt(pixels, 0); err == nil {
-			_, err = s.stage(kind, memory)
+			_, err = s.stage(renderer.Export{BlobID: kind, Memory: memory})
 		}
 	}
 	if err != nil {

@@ -13,7 +13,7 @@
 //  1. control.mu or exports.staging;
 //  2. recorder.order;
 //  3. the back ends' locks, in the order that each of them states;
-//  4. recorder.mu, Events.mu or recounts.mu;
+//  4. recorder.mu, Events.mu, recounts.mu or turns.mu;
 //  5. any one of the others, or ring.Set.mu and then dispatch.Table.mu;
 //  6. the socket's lock for sending.
 package executor
@@ -57,19 +57,19 @@ func Serve(conn *renderer.Conn, opts Options) error {
 	if copier := opts.copier(); role == renderer.RoleCopier && copier != nil {
 		return copier.ServeCopier(conn)
 	}
-	// The libraries load while the guest sets its ring up.
-	go func() {
-		for _, b := range opts.Backends {
-			if err := b.Load(); err != nil {
-				opts.Log.Error("Direct3D is not available", "error", err)
-			}
-		}
-	}()
 	err = serveContext(conn, opts)
 	if errors.Is(err, io.EOF) || errors.Is(err, syscall.ECONNRESET) {
 		return nil
 	}
 	return err
+}
+
+func (o Options) load() {
+	for _, b := range o.Backends {
+		if err := b.Load(); err != nil {
+			o.Log.Error("Direct3D is not available", "error", err)
+		}
+	}
 }
 
 func (o Options) copier() Copier {
@@ -82,7 +82,7 @@ func (o Options) copier() Copier {
 }
 
 func announce(role renderer.Role, opts Options) (renderer.Hello, error) {
-	hello := renderer.Hello{Name: "d3d11", Flags: renderer.ProcessPerContext}
+	hello := renderer.Hello{Name: "d3d11", Flags: renderer.ProcessPerContext | renderer.TakesTurns}
 	if opts.copier() != nil {
 		hello.Flags |= renderer.Copier
 	}
@@ -148,7 +148,9 @@ func serveContext(conn *renderer.Conn, opts Options) error {
 			if s != nil {
 				return errors.New("this renderer serves one context, and was sent a second")
 			}
-			s, err = newContext(conn, m, opts)
+			if s, err = newContext(conn, m, opts); err == nil {
+				go opts.load() // while the guest sets its ring up
+			}
 		default:
 			if s == nil {
 				return fmt.Errorf("%T came before a context", m)

@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"os"
 	"slices"
 	"sync"
 	"time"
@@ -24,13 +25,14 @@ const (
 
 // A copier reads and writes opaque textures for the device.
 type copier struct {
-	library   *Library
-	immediate sync.Mutex
+	device *Device
 
-	mu              sync.Mutex
-	device, context com.Object
-	timeline        *Timeline
-	open            []openTexture // the most recently used is last
+	mu   sync.Mutex
+	open []openTexture // the most recently used is last
+	// pixels maps the file of the last copy. The device sends the same one again and again, and
+	// mapping it anew would cost a page fault for every page.
+	pixels     []byte
+	pixelsFile os.FileInfo
 }
 
 type openTexture struct {
@@ -41,17 +43,12 @@ type openTexture struct {
 // ServeCopier answers a connection of role renderer.RoleCopier, after its
 // handshake, until the device closes it.
 func (l *Library) ServeCopier(conn *renderer.Conn) error {
-	device, err := l.CreateDevice()
+	device, err := l.NewDevice()
 	if err != nil {
 		return err
 	}
-	defer device.Release()
-	c := &copier{library: l, device: device, context: ImmediateContext(device)}
-	defer c.context.Release()
-	if c.timeline, err = NewTimeline(device); err != nil {
-		return err
-	}
-	defer c.timeline.Close()
+	defer device.Close()
+	c := &copier{device: device}
 	defer c.closeAll()
 	idle := time.AfterFunc(keptFor, c.closeAll)
 	defer idle.Stop()
@@ -94,26 +91,32 @@ func (c *copier) copy(m *renderer.Copy) error {
 	box := layout.Box{Left: m.X, Top: m.Y, Right: m.X + m.Width, Bottom: m.Y + m.Height, Back: 1}
 	extent, ok := whole.Crop(box)
 	if !ok || desc.Samples != 1 || DisplayFormat(desc.Format) == 0 {
-		return fmt.Errorf("%dx%d at %d,%d is no rectangle of 32-bit pixels in %+v", m.Width, m.Height, m.X, m.Y, desc)
+		return fmt.Errorf("%dx%d at %d,%d is no rectangle of pixels that a screen can show in %+v", m.Width, m.Height, m.X, m.Y, desc)
 	}
 	if !m.ToTexture && t.staging == 0 {
-		if t.staging, err = stagingFor(c.device, desc); err != nil {
+		if t.staging, err = stagingFor(c.device.Object, desc); err != nil {
 			return fmt.Errorf("making a staging texture: %w", err)
 		}
 	}
-	pixels, err := unixfd.MapSealed(m.Pixels, extent.Size())
-	if err != nil {
+	if err := c.mapPixels(m.Pixels, extent.Size()); err != nil {
 		return err
 	}
-	defer unixfd.Unmap(pixels)
-
-	c.immediate.Lock()
-	defer c.immediate.Unlock()
+	pixels := c.pixels[:extent.Size()]
 	if !m.ToTexture {
-		return readBox(c.context, t.texture, t.staging, box, pixels, extent.RowBytes())
+		return readBox(c.device.context, t.texture, t.staging, box, pixels, extent.RowBytes())
 	}
-	err = writeBox(c.context, t.texture, box, pixels, uint32(extent.RowBytes()))
-	c.timeline.Wait(c.timeline.Signal())
+	return errors.Join(writeBox(c.device.context, t.texture, box, pixels, uint32(extent.RowBytes())), c.device.finish())
+}
+
+// mapPixels makes c.pixels at least size bytes of a file.
+func (c *copier) mapPixels(file *os.File, size uint64) error {
+	info, err := file.Stat()
+	if err != nil || uint64(len(c.pixels)) >= size && os.SameFile(info, c.pixelsFile) {
+		return err
+	}
+	unixfd.Unmap(c.pixels)
+	c.pixelsFile = info
+	c.pixels, err = unixfd.MapSealed(file, size)
 	return err
 }
 
@@ -124,10 +127,14 @@ func (c *copier) find(m *renderer.Copy) (*openTexture, error) {
 		t = c.open[i]
 		c.open = slices.Delete(c.open, i, i+1)
 	} else {
-		var err error
-		if t.texture, err = c.library.OpenShared(c.device, m.Memory, nil, &c.immediate); err != nil {
+		if m.Memory.Kind != renderer.MemoryOpaque {
+			return nil, errors.New("the texture is not in GPU memory")
+		}
+		s, err := c.device.Open(m.Memory, nil)
+		if err != nil {
 			return nil, err
 		}
+		t.texture = s.Texture
 		c.keep(keptOpen - 1)
 	}
 	c.open = append(c.open, t)
@@ -141,11 +148,15 @@ func (c *copier) keep(n int) {
 		t.texture.Release()
 		t.staging.Release()
 	}
-	c.open = slices.Delete(c.open, 0, old)
+	if c.open = slices.Delete(c.open, 0, old); old > 0 {
+		_ = c.device.finish() // it frees their memory, and fails only for a twin
+	}
 }
 
 func (c *copier) closeAll() {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	c.keep(0)
+	unixfd.Unmap(c.pixels)
+	c.pixels = nil
 }

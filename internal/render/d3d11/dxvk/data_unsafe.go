@@ -18,6 +18,9 @@ func Map(context, resource com.Object, desc *layout.Resource, subresource uint32
 	if hr.Failed() {
 		return layout.Memory{}, hr
 	}
+	if desc.MiscFlags&MiscSharing != 0 {
+		return mapShared(context, resource, desc, extent, subresource, how)
+	}
 	if swizzled(desc) {
 		return mapSwizzled(context, resource, extent, subresource, how, flags)
 	}
@@ -64,6 +67,37 @@ func mapSwizzled(context, texture com.Object, extent layout.Extent, subresource 
 	return m, d3d.S_OK
 }
 
+// mapShared returns a copy of a shared texture's subresource. DXVK knows the texture as one that
+// cannot be mapped, and ignores its Unmap.
+func mapShared(context, texture com.Object, desc *layout.Resource, extent layout.Extent, subresource uint32, how d3d.D3D11_MAP) (layout.Memory, d3d.HRESULT) {
+	m := extent.Tight(make([]byte, extent.Size()))
+	if how == d3d.D3D11_MAP_WRITE_DISCARD {
+		return m, d3d.S_OK
+	}
+	if uint32(context.Call(d3d.SlotID3D11DeviceContext_GetType)) == d3d.D3D11_DEVICE_CONTEXT_DEFERRED {
+		return layout.Memory{}, d3d.E_INVALIDARG
+	}
+	device := getObject(texture, d3d.SlotID3D11DeviceChild_GetDevice)
+	defer device.Release()
+	// A mip level of a compressed texture need not be whole blocks, and a first level must.
+	part, mip := *desc, subresource%desc.Mips()
+	part.ArraySize, part.MipLevels, part.BindFlags, part.MiscFlags = 1, mip+1, 0, 0
+	part.Usage, part.CPUAccessFlags = d3d.D3D11_USAGE_STAGING, d3d.D3D11_CPU_ACCESS_READ
+	staging, err := CreatePlain(device, part)
+	if err != nil {
+		return layout.Memory{}, Result(err)
+	}
+	defer staging.Release()
+	context.Call(d3d.SlotID3D11DeviceContext_CopySubresourceRegion, uintptr(staging), uintptr(mip), 0, 0, 0, uintptr(texture), uintptr(subresource), 0)
+	staged, hr := Map(context, staging, &part, mip, d3d.D3D11_MAP_READ, 0)
+	if hr.Failed() {
+		return layout.Memory{}, hr
+	}
+	defer Unmap(context, staging, mip)
+	CopyRows(extent, m, staged)
+	return m, d3d.S_OK
+}
+
 // Write maps a subresource, copies tight rows to its start and unmaps it.
 func Write(context, resource com.Object, desc *layout.Resource, subresource uint32, how d3d.D3D11_MAP, data []byte) d3d.HRESULT {
 	m, hr := Map(context, resource, desc, subresource, how, 0)
@@ -73,7 +107,7 @@ func Write(context, resource com.Object, desc *layout.Resource, subresource uint
 	extent, _ := desc.Subresource(subresource)
 	CopyRows(extent, m, extent.Tight(data))
 	Unmap(context, resource, subresource)
-	if swizzled(desc) {
+	if swizzled(desc) || desc.MiscFlags&MiscSharing != 0 {
 		// WriteToSubresource would do, but in DXVK 3.1 it steps through slices by the row pitch.
 		context.Call(d3d.SlotID3D11DeviceContext_UpdateSubresource, uintptr(resource), uintptr(subresource), 0,
 			uintptr(unsafe.Pointer(&m.Data[0])), uintptr(m.RowPitch), uintptr(m.DepthPitch))
@@ -109,7 +143,7 @@ func readBox(context, texture, staging com.Object, box layout.Box, dst []byte, s
 	}
 	defer Unmap(context, staging, 0)
 	extent := layout.Extent{Width: box.Right - box.Left, Height: box.Bottom - box.Top, Depth: 1, Block: desc.Format.Block()}
-	extent.Copy(layout.Memory{Data: dst, RowPitch: uint32(stride)}, m)
+	CopyRows(extent, layout.Memory{Data: dst, RowPitch: uint32(stride)}, m)
 	return nil
 }
 

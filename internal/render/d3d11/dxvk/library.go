@@ -1,49 +1,22 @@
-// Package dxvk opens stock DXVK at run time, with no window system, and adds
-// what it lacks on Linux: a choice of GPU and textures shared between processes.
+// Package dxvk opens stock DXVK at run time, with no window system, and adds what it lacks on Linux:
+// textures that are shared between processes, and ways around its faults.
 //
-// An executable that imports this package replaces dlopen and exports the few
-// functions of SDL and Vulkan that DXVK looks for; see wrapper.c.
+// An executable that imports this package exports the few functions of SDL that DXVK looks for, and
+// replaces two of the C library's; see sdl.c and process.c.
 //
-// DXVK trusts its caller and does no locking. The caller of any method that
-// uses a device context must have that context to itself.
+// DXVK trusts its caller and does no locking. The caller of any method that uses a device context
+// must have that context to itself. That context's lock comes before Sharing.mu.
 package dxvk
-
-/*
-#cgo LDFLAGS: -rdynamic -ldl
-#include <dlfcn.h>
-#include <stdlib.h>
-
-#include "com.h"
-#include "wrapper.h"
-
-static int32_t create_factory(uintptr_t entry, void *iid, void *out) {
-	return ((int32_t (*)(void *, void *))entry)(iid, out);
-}
-
-static int32_t create_device(uintptr_t entry, void *out) {
-	enum { HARDWARE = 1, SDK_VERSION = 7 };
-	static const uint32_t levels[] = {0xb100, 0xb000, 0xa100, 0xa000};
-	return ((int32_t (*)(void *, uint32_t, void *, uint32_t, const uint32_t *, uint32_t, uint32_t, void *, void *, void *))entry)(
-		NULL, HARDWARE, NULL, 0, levels, 4, SDK_VERSION, out, NULL, NULL);
-}
-
-static const nereid_gpu *gpu_of_adapter(object interop) {
-	VkHandle instance, physical;
-	METHOD(interop, SLOT_INTEROP_GET_VULKAN_HANDLES, void, VkHandle *, VkHandle *)(interop, &instance, &physical);
-	return nereid_find_gpu(physical);
-}
-*/
-import "C"
 
 import (
 	"errors"
 	"fmt"
 	"os"
+	"strings"
 	"sync/atomic"
-	"unsafe"
 
-	"github.com/nereid-gpu/nereid/internal/neptune/com"
 	"github.com/nereid-gpu/nereid/internal/neptune/d3d"
+	"github.com/nereid-gpu/nereid/internal/render/vulkan"
 )
 
 // Options are the settings of Open. The zero value uses the system's DXVK on
@@ -54,8 +27,10 @@ type Options struct {
 	Dir string
 	// GPU is part of a GPU's name, its UUID, or the path of its render node.
 	GPU string
-	// ShaderCache is a folder that the renderers of one VM share.
+	// ShaderCache is a folder that the renderers of one program share.
 	ShaderCache string
+	// Program is the name of the guest's executable, by which DXVK picks its fixes for a game.
+	Program string
 }
 
 // Library is DXVK, loaded for the life of the process.
@@ -64,18 +39,14 @@ type Library struct {
 	// functions.
 	CreateDXGIFactory1, D3D11CreateDevice uintptr
 	// GPU is where a device is made unless its creator names another adapter.
-	GPU GPU
+	GPU vulkan.GPU
 
-	cache cacheSlot
-	sharing
+	loader *vulkan.Loader
+	cache  cacheSlot
 }
 
-// DXVK's own interfaces.
-var (
-	iidInteropAdapter = d3d.GUID{Data1: 0x3a6d8f2c, Data2: 0xb0e8, Data3: 0x4ab4, Data4: [8]byte{0xb4, 0xdc, 0x4f, 0xd2, 0x48, 0x91, 0xbf, 0xa5}}
-	iidInteropDevice1 = d3d.GUID{Data1: 0xe2ef5fa5, Data2: 0xdc21, Data3: 0x4af7, Data4: [8]byte{0x90, 0xc4, 0xf6, 0x7e, 0xf6, 0xa0, 0x93, 0x24}}
-	iidInteropSurface = d3d.GUID{Data1: 0x5546cf8c, Data2: 0x77e7, Data3: 0x4341, Data4: [8]byte{0xb0, 0x5d, 0x8d, 0x4d, 0x50, 0x00, 0xe7, 0x7d}}
-)
+// deviceFilters are the variables by which DXVK hides GPUs.
+var deviceFilters = []string{"DXVK_FILTER_DEVICE_NAME", "DXVK_FILTER_DEVICE_UUID"}
 
 var opened atomic.Bool
 
@@ -86,10 +57,13 @@ func Open(o Options) (*Library, error) {
 		return nil, errors.New("DXVK has been opened in this process already")
 	}
 	l := Library{cache: claimCacheSlot(o.ShaderCache)}
-	if err := errors.Join(choose(o.GPU), configure(o.ShaderCache, l.cache)); err != nil {
+	err := configure(o, l.cache)
+	if err != nil {
 		return nil, err
 	}
-	var err error
+	if path := programPath(o.Program); path != "" {
+		setProgram(path)
+	}
 	// The second library needs the first, which is thus taken from the same folder.
 	if l.CreateDXGIFactory1, err = entryPoint(o.Dir, "libdxvk_dxgi.so.0", "CreateDXGIFactory1"); err != nil {
 		return nil, err
@@ -97,52 +71,55 @@ func Open(o Options) (*Library, error) {
 	if l.D3D11CreateDevice, err = entryPoint(o.Dir, "libdxvk_d3d11.so.0", "D3D11CreateDevice"); err != nil {
 		return nil, err
 	}
-	loader, err := load("libvulkan.so.1")
-	if err != nil {
-		return nil, fmt.Errorf("no Vulkan loader (%w); install libvulkan1", err)
-	}
-	if missing := C.nereid_bind_vulkan(loader); missing != nil {
-		return nil, fmt.Errorf("the Vulkan loader lacks %s; install a libvulkan1 of version 1.3 or later", C.GoString(missing))
+	if l.loader, err = vulkan.Open(o.GPU); err != nil {
+		return nil, err
 	}
 	if l.GPU, err = l.start(); err != nil {
-		return nil, noGPU(o.GPU)
+		return nil, l.loader.ExplainNoGPU("DXVK", deviceFilters, "it needs a driver with Vulkan 1.3, and DXVK_LOG_LEVEL=info shows what is missing")
 	}
 	return &l, nil
 }
 
+// programPath returns a Windows path for a guest's name for its program, or "". DXVK matches it
+// against patterns such as \Game.exe, and names files after it.
+func programPath(name string) string {
+	name = name[strings.LastIndexAny(name, `/\`)+1:]
+	name = strings.Map(func(r rune) rune {
+		if r < ' ' || r > '~' {
+			return '_'
+		}
+		return r
+	}, name)
+	const maxName = 128
+	if name == "" || len(name) > maxName {
+		return ""
+	}
+	// DXVK takes the part after the last slash for the name in a configuration file's sections,
+	// and looks for a backslash before that in its own list. No path has both.
+	return `C:\` + name
+}
+
 // start makes a factory and never releases it, so that all devices share its
 // Vulkan instance. It returns the first adapter's GPU.
-func (l *Library) start() (GPU, error) {
-	iid, factory := *d3d.IDXGIFactory.IID(), com.Object(0)
-	if err := failure(C.create_factory(C.uintptr_t(l.CreateDXGIFactory1), unsafe.Pointer(&iid), unsafe.Pointer(&factory))); err != nil { //nolint:gocritic // it sees the pointer check that cgo adds
-		return GPU{}, err
+func (l *Library) start() (vulkan.GPU, error) {
+	factory, err := l.createFactory()
+	if err != nil {
+		return vulkan.GPU{}, err
 	}
 	adapter, err := firstAdapter(factory)
 	if err != nil {
-		return GPU{}, err
+		return vulkan.GPU{}, err
 	}
 	defer adapter.Release()
-	if interop, hr := adapter.Query(&iidInteropAdapter); !hr.Failed() {
-		defer interop.Release()
-		if gpu := C.gpu_of_adapter(C.object(interop)); gpu != nil {
-			return gpuFrom(gpu), nil
-		}
+	if gpu, ok := l.gpuOf(adapter); ok {
+		return gpu, nil
 	}
-	return GPU{Name: "a GPU that the Direct3D library chose"}, nil
-}
-
-// CreateDevice makes an ID3D11Device on l.GPU, of level 11.1 or the best below.
-func (l *Library) CreateDevice() (com.Object, error) {
-	var device com.Object
-	if err := failure(C.create_device(C.uintptr_t(l.D3D11CreateDevice), unsafe.Pointer(&device))); err != nil { //nolint:gocritic // as in start
-		return 0, fmt.Errorf("DXVK cannot make a device on %s (%w); DXVK_LOG_LEVEL=info shows why", l.GPU.Name, err)
-	}
-	return device, nil
+	return vulkan.GPU{Name: "a GPU that the Direct3D library chose"}, nil
 }
 
 // Allocated returns the bytes of Vulkan memory that DXVK holds. It takes them in
-// large chunks.
-func (l *Library) Allocated() uint64 { return uint64(C.nereid_allocated()) }
+// large chunks. Shared textures are not among them.
+func (l *Library) Allocated() uint64 { return l.loader.Allocated() }
 
 // Result returns what a guest should be told of an error from this package.
 func Result(err error) d3d.HRESULT {
@@ -152,41 +129,29 @@ func Result(err error) d3d.HRESULT {
 	if hr, ok := errors.AsType[d3d.Error](err); ok {
 		return d3d.HRESULT(hr)
 	}
-	return d3d.E_FAIL
-}
-
-func failure(result C.int32_t) error { return d3d.HRESULT(result).Err() }
-
-func load(name string) (unsafe.Pointer, error) {
-	cname := C.CString(name)
-	defer C.free(unsafe.Pointer(cname))
-	var reason [512]C.char
-	handle := C.nereid_load(cname, &reason[0], C.int(len(reason)))
-	if handle == nil {
-		return nil, errors.New(C.GoString(&reason[0]))
+	if errors.Is(err, vulkan.ErrOutOfMemory) {
+		return d3d.E_OUTOFMEMORY
 	}
-	return handle, nil
+	return d3d.E_FAIL
 }
 
 func entryPoint(dir, library, function string) (uintptr, error) {
 	if dir != "" {
 		library = dir + "/" + library
 	}
-	handle, err := load(library)
+	object, err := vulkan.Load(library)
 	if err != nil {
 		return 0, fmt.Errorf("cannot load DXVK (%w); install libdxvk-d3d11-0 and libdxvk-dxgi0, or name their folder with --dxvk", err)
 	}
-	name := C.CString(function)
-	defer C.free(unsafe.Pointer(name))
-	entry := C.dlsym(handle, name)
-	if entry == nil {
+	entry := object.Symbol(function)
+	if entry == 0 {
 		return 0, fmt.Errorf("%s has no %s; name the folder of DXVK-native with --dxvk", library, function)
 	}
-	return uintptr(entry), nil
+	return entry, nil
 }
 
 // configure sets DXVK's environment. The user's own log level stays.
-func configure(shaderCache string, slot cacheSlot) error {
+func configure(o Options, slot cacheSlot) error {
 	settings := map[string]string{
 		"DXVK_WSI_DRIVER":   "SDL3",
 		"DXVK_NO_VR":        "1",
@@ -203,10 +168,15 @@ func configure(shaderCache string, slot cacheSlot) error {
 		settings["DXVK_SHADER_CACHE"], settings["DXVK_SHADER_CACHE_PATH"] = "1", string(slot)
 	}
 	// The Vulkan drivers' caches would otherwise be the same for all VMs.
-	if shaderCache == "" {
+	if o.ShaderCache == "" {
 		settings["MESA_SHADER_CACHE_DISABLE"], settings["__GL_SHADER_DISK_CACHE"] = "true", "0"
 	} else {
-		settings["MESA_SHADER_CACHE_DIR"], settings["__GL_SHADER_DISK_CACHE_PATH"] = shaderCache, shaderCache
+		settings["MESA_SHADER_CACHE_DIR"], settings["__GL_SHADER_DISK_CACHE_PATH"] = o.ShaderCache, o.ShaderCache
+	}
+	if o.GPU != "" { // the choice of GPU wins over a variable that was left set
+		for _, name := range deviceFilters {
+			settings[name] = ""
+		}
 	}
 	for name, value := range settings {
 		if err := os.Setenv(name, value); err != nil {

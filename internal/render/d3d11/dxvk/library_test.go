@@ -27,7 +27,9 @@ func TestOpen(t *testing.T) {
 		{"not a render node", []string{childGPU + "=/dev/null"}, []string{"no GPU matches", gpu.String()}},
 		{"missing render node", []string{childGPU + "=/dev/dri/renderD999"}, []string{"no GPU matches", gpu.String()}},
 		{"no DXVK", []string{childDir + "=" + t.TempDir()}, []string{"cannot load DXVK", "install libdxvk-d3d11-0", "--dxvk"}},
-		{"no driver", []string{"VK_DRIVER_FILES=/none.json"}, []string{"no Vulkan device", "mesa-vulkan-drivers"}},
+		{"no driver", []string{"VK_DRIVER_FILES=/none.json"}, []string{"no Vulkan device", "VK_DRIVER_FILES", "mesa-vulkan-drivers"}},
+		{"leftover filter", []string{"DXVK_FILTER_DEVICE_NAME=Voodoo"}, []string{`DXVK_FILTER_DEVICE_NAME="Voodoo"`}},
+		{"leftover filter and a choice", []string{"DXVK_FILTER_DEVICE_NAME=Voodoo", childGPU + "=" + gpu.Name}, []string{"opened " + gpu.String()}},
 	} {
 		t.Run(c.name, func(t *testing.T) {
 			child := exec.CommandContext(t.Context(), "/proc/self/exe")
@@ -44,7 +46,7 @@ func TestOpen(t *testing.T) {
 
 func TestDescribe(t *testing.T) {
 	l := library(t)
-	text, err := l.Describe()
+	text, err := newDevice(t).Describe()
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -52,7 +54,17 @@ func TestDescribe(t *testing.T) {
 	if software := strings.Contains(l.GPU.Name, "llvmpipe"); strings.Contains(text, "software rendering") != software {
 		t.Errorf("software rendering is %v, but the description is %q", software, text)
 	}
-	if !strings.Contains(text, "display through host memory; textures shared through GPU memory") {
+	if !strings.Contains(text, "displayed textures go through a twin in a memfd; shared textures go through GPU memory") {
 		t.Errorf("the best routes were not taken: %q", text)
+	}
+}
+
+func TestProgramPathIsOneThatDXVKsFixesMatch(t *testing.T) {
+	for name, want := range map[string]string{
+		"Game.exe": `C:\Game.exe`, `D:\x\Game.exe`: `C:\Game.exe`, "../../a\nb": `C:\a_b`, "": "", strings.Repeat("a", 200): "",
+	} {
+		if got := programPath(name); got != want {
+			t.Errorf("%q gives %q, want %q", name, got, want)
+		}
 	}
 }

@@ -1,185 +1,152 @@
 package dxvk
 
 import (
-	"encoding/binary"
-	"errors"
 	"fmt"
-	"io"
-	"maps"
-	"os"
-	"slices"
 	"sync"
 	"sync/atomic"
 
-	"golang.org/x/sys/unix"
-
 	"github.com/nereid-gpu/nereid/internal/neptune/com"
 	"github.com/nereid-gpu/nereid/internal/neptune/d3d"
-	"github.com/nereid-gpu/nereid/internal/neptune/layout"
+	"github.com/nereid-gpu/nereid/internal/sys/unixfd"
 )
 
-// sharing keeps the shared textures of a process, and frees the memory of each
-// once DXVK has destroyed it and the GPU has finished with it.
-type sharing struct {
-	barred Route       // routes that tests rule out
-	inUse  atomic.Bool // sharers is not empty
-
-	mu      sync.Mutex             // never held while waiting for a context's lock
-	sharers map[com.Object]*sharer // by immediate context
-	live    map[uint64]*Shared
-	lastID  uint64
-	ended   *os.File // yields the id of each texture that is destroyed
-	endedFD int      // the other end of that pipe
-}
-
-// A sharer is a device for as long as it has shared textures.
-type sharer struct {
-	immediate sync.Locker
+// Sharing keeps the shared textures of one Direct3D device. It frees the memory of each once DXVK has
+// destroyed the texture and the GPU has finished with it. It has no goroutine: its owner calls Publish
+// before it signals the timeline, and Reached once the GPU is there.
+type Sharing struct {
+	library   *Library
+	device    com.Object
 	timeline  *Timeline
-	nudge     *nudge // nil if the library is not DXVK
+	immediate sync.Locker
 
-	// Under sharing.mu:
-	textures int
-	copied   []*Shared // those on RouteCopy
+	attach  func() error // sets interop
+	interop *interop
+	// active is set from the first texture on.
+	active atomic.Bool
+
+	// mu comes after the immediate context's lock.
+	mu   sync.Mutex
+	live []*Shared
+	// used has the textures that work has touched since the last Publish.
+	used []*Shared
+	// inFlight is in the order of the timeline.
+	inFlight []*submission
 }
 
-// finish waits until the GPU has done all that the device was asked so far.
-func (s *sharer) finish() {
-	s.immediate.Lock()
-	s.nudge.flushClears()
-	done := s.timeline.Signal()
-	s.immediate.Unlock()
-	s.timeline.Wait(done)
+// NewSharing starts the shared textures of a device. immediate is the lock of its immediate context.
+// The device and the timeline must stay until Close.
+func (l *Library) NewSharing(device com.Object, timeline *Timeline, immediate sync.Locker) *Sharing {
+	h := &Sharing{library: l, device: device, timeline: timeline, immediate: immediate}
+	h.attach = sync.OnceValue(func() (err error) {
+		h.interop, err = l.newInterop(device)
+		return err
+	})
+	return h
 }
 
-// begin starts a shared texture, which must go to track or to free.
-func (h *sharing) begin(device com.Object, desc layout.Resource, immediate sync.Locker) (*Shared, error) {
-	context := ImmediateContext(device)
-	defer context.Release()
-	h.mu.Lock()
-	defer h.mu.Unlock()
-	if h.live == nil {
-		var pipe [2]int
-		if err := unix.Pipe2(pipe[:], unix.O_CLOEXEC); err != nil {
-			return nil, fmt.Errorf("making a pipe: %w", err)
-		}
-		h.ended, h.endedFD = os.NewFile(uintptr(pipe[0]), "ended textures"), pipe[1]
-		h.live, h.sharers = map[uint64]*Shared{}, map[com.Object]*sharer{}
-	}
-	owner := h.sharers[context]
-	if owner == nil {
-		timeline, err := NewTimeline(device)
-		if err != nil {
-			return nil, err
-		}
-		owner = &sharer{immediate: immediate, timeline: timeline, nudge: newNudge(device)}
-		h.sharers[context] = owner
-		h.inUse.Store(true)
-	}
-	owner.textures++
-	desc.Depth, desc.MipLevels = 1, desc.Mips()
-	return &Shared{Desc: desc, owner: owner}, nil
-}
+var lastSharedID atomic.Uint32
 
-// free ends everything but the texture itself, which must be gone.
-func (h *sharing) free(s *Shared) {
-	owner := s.owner
-	owner.finish()
-	s.free()
-	h.mu.Lock()
-	owner.textures--
-	last := owner.textures == 0
-	maps.DeleteFunc(h.sharers, func(_ com.Object, o *sharer) bool { return o.textures == 0 })
-	h.inUse.Store(len(h.sharers) > 0)
-	h.mu.Unlock()
-	if last {
-		owner.nudge.close()
-		owner.timeline.Close()
+// SharedID returns the ID of the Shared that an object is an interface or a view of, or 0.
+func SharedID(o com.Object) uint32 {
+	if view, hr := o.Query(d3d.ID3D11View.IID()); !hr.Failed() {
+		defer view.Release()
+		o = getObject(view, d3d.SlotID3D11View_GetResource)
+		defer o.Release()
 	}
-}
-
-// track takes over s, and returns its texture.
-func (h *sharing) track(s *Shared) (com.Object, error) {
-	h.mu.Lock()
-	h.lastID++
-	err := setTag(s.texture, tagKey, h.lastID)
-	if err == nil {
-		err = announceEnd(s.texture, h.endedFD, h.lastID)
+	if o == 0 {
+		return 0
 	}
-	if err != nil {
-		h.mu.Unlock()
-		s.texture.Release()
-		h.free(s)
-		return 0, fmt.Errorf("keeping track of a shared texture: %w", err)
-	}
-	defer h.mu.Unlock()
-	if len(h.live) == 0 {
-		go h.reap()
-	}
-	h.live[h.lastID] = s
-	if s.Route == RouteCopy {
-		s.texture.AddRef()
-		s.owner.copied = append(s.owner.copied, s)
-	}
-	return s.texture, nil
-}
-
-// reap runs for as long as there are live textures.
-func (h *sharing) reap() {
-	for more := true; more; {
-		var word [8]byte
-		if _, err := io.ReadFull(h.ended, word[:]); err != nil {
-			panic(err) // both ends of the pipe are ours, and never closed
-		}
-		id := binary.NativeEndian.Uint64(word[:])
-		h.mu.Lock()
-		s := h.live[id]
-		delete(h.live, id)
-		more = len(h.live) > 0
-		h.mu.Unlock()
-		go h.free(s)
-	}
-}
-
-// Shared returns what there is to know of an object that came from CreateShared
-// or OpenShared, through any of its interfaces, and nil for any other.
-func (h *sharing) Shared(o com.Object) *Shared {
 	texture, hr := o.Query(d3d.ID3D11Texture2D.IID())
 	if hr.Failed() {
-		return nil
+		return 0
 	}
 	defer texture.Release()
-	h.mu.Lock()
-	defer h.mu.Unlock()
-	return h.live[tagOf(texture, tagKey)]
+	return uint32(tagOf(texture, tagKey))
 }
 
-// Publish makes the next flush of a context carry all that it has drawn into
-// shared textures. It must come, under the context's lock, before each call from
-// which a guest may conclude that others can see its work: a signal, a flush, or
-// the end of an event query. With no shared texture it costs one load.
-func (h *sharing) Publish(context com.Object) error {
-	if !h.inUse.Load() {
-		return nil
+// track takes s over.
+func (h *Sharing) track(s *Shared) (*Shared, error) {
+	for s.ID == 0 {
+		s.ID = lastSharedID.Add(1)
+	}
+	err := setTag(s.Texture, tagKey, uint64(s.ID))
+	if err == nil {
+		s.ended, err = watchEnd(s.Texture)
+	}
+	if err != nil {
+		h.discard(s)
+		return nil, fmt.Errorf("keeping track of a shared texture: %w", err)
 	}
 	h.mu.Lock()
 	defer h.mu.Unlock()
-	owner := h.sharers[context]
-	if owner == nil {
-		return nil
+	h.live = append(h.live, s)
+	h.active.Store(true)
+	return s, nil
+}
+
+// OnFree has f called once the memory of s has been freed. s must be alive.
+func (h *Sharing) OnFree(s *Shared, f func()) {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	s.onFree = append(s.onFree, f)
+}
+
+// FlushClears makes DXVK carry out the clears that it has put off. Each keeps its texture's memory
+// alive, even after a release and a flush. The caller holds the immediate context.
+func (h *Sharing) FlushClears() {
+	if h.attach() == nil {
+		h.interop.flushClears()
 	}
-	owner.nudge.flushClears()
-	var err error
-	owner.copied = slices.DeleteFunc(owner.copied, func(s *Shared) bool {
-		whole := layout.Box{Right: s.Desc.Width, Bottom: s.Desc.Height, Back: 1}
-		err = errors.Join(err, readBox(context, s.texture, s.staging, whole, s.pixels, s.RowPitch()))
-		// Our own reference, which makes this use safe, goes once it is the last.
-		s.texture.AddRef()
-		last := uint32(s.texture.Call(d3d.SlotIUnknown_Release)) == 1
-		if last {
-			s.texture.Release()
-		}
-		return last
-	})
-	return err
+}
+
+// drain waits until the GPU has done all that the device was asked so far.
+func (h *Sharing) drain() {
+	h.immediate.Lock()
+	h.interop.flushClears()
+	done := h.timeline.Signal()
+	h.immediate.Unlock()
+	h.timeline.Wait(done)
+}
+
+// discard frees what there is of a texture that nobody else has seen.
+func (h *Sharing) discard(s *Shared) {
+	if s.Texture != 0 {
+		s.Texture.Release()
+		h.drain()
+	}
+	s.image.Free()
+	s.freeFiles()
+}
+
+func (s *Shared) freeFiles() {
+	s.twin.Close()
+	unixfd.Close(s.opaque)
+	s.ended.free()
+	for _, f := range s.onFree {
+		f()
+	}
+}
+
+// Close waits for the GPU and frees all that it can. The caller has released every texture, and
+// nothing else uses the device any more. A texture that DXVK still holds, as in a swapped-out
+// context state, keeps its image until the device is destroyed.
+func (h *Sharing) Close() {
+	if h.interop == nil {
+		return
+	}
+	h.immediate.Lock()
+	h.timeline.context.Call(d3d.SlotID3D11DeviceContext_ClearState)
+	_ = h.Publish() // the last copies to twins fail only for a lack of memory
+	done := h.timeline.Signal()
+	h.immediate.Unlock()
+	h.timeline.Wait(done)
+	h.Reached(done)
+	h.interop.close()
+	h.mu.Lock()
+	left := h.live
+	h.live = nil
+	h.mu.Unlock()
+	for _, s := range left {
+		s.freeFiles()
+	}
 }

@@ -6,7 +6,6 @@ import (
 	"sync"
 	"testing"
 
-	"github.com/nereid-gpu/nereid/internal/neptune/com"
 	"github.com/nereid-gpu/nereid/internal/testenv"
 )
 
@@ -39,29 +38,9 @@ func library(t *testing.T) *Library {
 	return l
 }
 
-// testDevice is a Direct3D device, whose lock guards its immediate context.
-type testDevice struct {
-	sync.Mutex
-	*Library
-	device, context com.Object
-	timeline        *Timeline
-}
-
-func newDevice(t *testing.T) *testDevice {
+func newDevice(t *testing.T) *Device {
 	t.Helper()
-	d := &testDevice{Library: library(t)}
-	var err error
-	if d.device, err = d.CreateDevice(); err != nil {
-		t.Fatal(err)
-	}
-	d.context = ImmediateContext(d.device)
-	if d.timeline, err = NewTimeline(d.device); err != nil {
-		t.Fatal(err)
-	}
-	t.Cleanup(func() {
-		d.timeline.Close()
-		d.context.Release()
-		d.device.Release()
-	})
+	d := must(library(t).NewDevice())(t)
+	t.Cleanup(d.Close)
 	return d
 }

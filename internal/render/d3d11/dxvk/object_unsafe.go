@@ -104,6 +104,12 @@ func CreatePlain(device com.Object, desc layout.Resource) (texture com.Object, e
 	return texture, hr.Err()
 }
 
+// validatePlain returns the error that CreatePlain would, without making a texture.
+func validatePlain(device com.Object, desc layout.Resource) error {
+	words := wordsOf(desc)
+	return device.Try(d3d.SlotID3D11Device_CreateTexture2D, uintptr(unsafe.Pointer(&words)), 0, 0).Err()
+}
+
 func firstAdapter(factory com.Object) (adapter com.Object, err error) {
 	hr := factory.Try(d3d.SlotIDXGIFactory_EnumAdapters, 0, uintptr(unsafe.Pointer(&adapter)))
 	return adapter, hr.Err()

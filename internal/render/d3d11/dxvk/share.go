@@ -1,69 +1,61 @@
 package dxvk
 
 import (
-	"encoding/binary"
 	"errors"
 	"fmt"
-	"sync"
+	"os"
 
 	"github.com/nereid-gpu/nereid/internal/neptune/com"
 	"github.com/nereid-gpu/nereid/internal/neptune/d3d"
 	"github.com/nereid-gpu/nereid/internal/neptune/layout"
+	"github.com/nereid-gpu/nereid/internal/render/vulkan"
 	"github.com/nereid-gpu/nereid/internal/sys/unixfd"
 	"github.com/nereid-gpu/nereid/renderer"
 )
 
-const (
-	// MiscLinearExport is Neptune's own misc flag for a texture meant for display.
-	MiscLinearExport = 0x40000000
-	// MiscSharing holds the misc flags that send a texture to CreateShared.
-	MiscSharing = d3d.D3D11_RESOURCE_MISC_SHARED | d3d.D3D11_RESOURCE_MISC_SHARED_KEYEDMUTEX |
-		d3d.D3D11_RESOURCE_MISC_SHARED_NTHANDLE | MiscLinearExport
-)
-
-// Route is a way to share a texture.
-type Route uint8
-
-const (
-	// RouteHost renders straight into a linear memfd that anyone can map.
-	RouteHost Route = 1 << iota
-	// RouteOpaque keeps the texture in GPU memory that the same GPU can open.
-	RouteOpaque
-	// RouteCopy keeps a private texture, which Publish copies into a memfd. It
-	// can be displayed, but not opened.
-	RouteCopy
-)
-
-func (r Route) String() string {
-	switch r {
-	case RouteHost:
-		return "host memory"
-	case RouteOpaque:
-		return "GPU memory"
-	case RouteCopy:
-		return "a copy"
-	}
-	return "no route"
-}
-
-// Shared is the part of a shared texture that Direct3D does not know of.
+// Shared is the part of a shared texture that Direct3D does not know of. The texture is in video
+// memory. Other processes reach either that memory itself, or a linear twin that anyone can map.
 type Shared struct {
-	// Desc is the description, with the misc flags that DXVK was not shown.
+	// ID is what SharedID returns for the texture and its views.
+	ID uint32
+	// Texture is the ID3D11Texture2D. The one reference belongs to the caller of Create or Open.
+	Texture com.Object
+	// Desc is the guest's description, with the usage and misc flags that DXVK was not shown.
 	Desc layout.Resource
-	// Route is 0 for a texture that cannot leave its context.
-	Route Route
 	// Memory is what to export. Its file stays open as long as the texture lives.
 	Memory renderer.Memory
 
-	texture com.Object // a reference only on RouteCopy
-	owner   *sharer
-	image   *image // nil on RouteCopy, which has the two below
-	staging com.Object
-	pixels  []byte
+	image  *vulkan.Image
+	twin   *vulkan.Twin
+	opaque *os.File
+	ended  endFlag
+
+	// The rest is guarded by Sharing.mu.
+	usage
+	onFree []func()
 }
 
-// RowPitch returns the pitch to report to a guest. Opaque memory has none, and
-// gives that of the rows which a copier delivers.
+// HasTwin reports whether Memory is a linear copy of the texture, and not the texture's own.
+func (s *Shared) HasTwin() bool { return s.twin != nil }
+
+// WriteCount returns the place in Memory of the word in which others must count their writes, or 0.
+func (s *Shared) WriteCount() uint64 {
+	if s.twin == nil {
+		return 0
+	}
+	return s.twin.Rows.CountOffset()
+}
+
+// Route tells a person how other processes reach the texture.
+func (s *Shared) Route() string {
+	if s.twin == nil {
+		return "GPU memory"
+	}
+	return "a twin in " + s.twin.Route.String()
+}
+
+// RowPitch returns the pitch to report to a guest. Opaque memory has none, and gives that of the
+// rows which a copier delivers.
 func (s *Shared) RowPitch() uint64 {
 	if stride := s.Memory.Texture.Stride; stride != 0 {
 		return uint64(stride)
@@ -72,276 +64,170 @@ func (s *Shared) RowPitch() uint64 {
 	return extent.RowBytes()
 }
 
-// plain returns a description as DXVK must see it.
-func plain(desc layout.Resource) layout.Resource {
-	desc.MiscFlags &^= MiscSharing
+// ErrUnshareable is wrapped by the error for a valid texture that cannot leave its context.
+var ErrUnshareable = errors.New("the GPU's driver cannot share this kind of texture")
+
+// Create makes a 2D texture of zeros on the best route that the driver offers. desc must have passed
+// the checks for any texture. The caller must not hold the immediate context.
+func (h *Sharing) Create(desc layout.Resource) (*Shared, error) {
 	desc.Depth, desc.MipLevels = 1, desc.Mips()
-	return desc
-}
-
-// external reports whether a texture can live on an image of ours. DXVK manages
-// the memory of those that are mapped or tiled.
-func external(desc layout.Resource) bool {
-	return desc.Kind == layout.Texture2D && desc.Usage == d3d.D3D11_USAGE_DEFAULT && desc.CPUAccessFlags == 0 &&
-		desc.MiscFlags&d3d.D3D11_RESOURCE_MISC_TILED == 0 && desc.Format.Block().Bytes != 0
-}
-
-// flat reports whether one run of rows holds the whole texture.
-func flat(desc layout.Resource) bool {
-	return desc.Mips() == 1 && desc.ArraySize == 1 && desc.Samples == 1 &&
-		!desc.Format.Block().Planar() && !desc.Format.DepthStencil() && desc.BindFlags&d3d.D3D11_BIND_DEPTH_STENCIL == 0
-}
-
-// routesFor lists the routes that suit a texture, best first.
-func routesFor(desc layout.Resource) []Route {
+	if err := validatePlain(h.device, withoutSharing(desc)); err != nil {
+		return nil, err
+	}
+	if !fitsImage(desc) {
+		return nil, ErrUnshareable
+	}
+	if err := h.attach(); err != nil {
+		return nil, fmt.Errorf("%w: %w", ErrUnshareable, err)
+	}
+	routes := []func(*Shared) error{h.createOpaque, h.createWithTwin}
 	switch {
-	case !external(desc):
-		return nil
-	case !flat(desc):
-		return []Route{RouteOpaque}
+	case !fitsTwin(desc):
+		routes = routes[:1]
 	case desc.MiscFlags&MiscLinearExport != 0:
-		return []Route{RouteHost, RouteOpaque, RouteCopy}
+		routes[0], routes[1] = routes[1], routes[0]
 	}
-	return []Route{RouteOpaque, RouteHost, RouteCopy}
+	// No error rules out the next route, since RADV reports a refused export as a lack of memory.
+	var failures []error
+	for _, create := range routes {
+		s := &Shared{Desc: desc}
+		err := create(s)
+		if err == nil {
+			s.describeMemory(h.interop.GPU)
+			return h.track(s)
+		}
+		h.discard(s)
+		failures = append(failures, err)
+	}
+	if last := failures[len(failures)-1]; Result(last) == d3d.E_OUTOFMEMORY {
+		return nil, last
+	}
+	return nil, fmt.Errorf("%w: %w", ErrUnshareable, errors.Join(failures...))
 }
 
-// DisplayFormat returns the virtio-gpu format of a DXGI one, or 0.
-func DisplayFormat(f layout.Format) uint32 {
-	const bgra, bgrx, rgba = 1, 2, 67
-	switch f {
-	case d3d.DXGI_FORMAT_R8G8B8A8_TYPELESS, d3d.DXGI_FORMAT_R8G8B8A8_UNORM, d3d.DXGI_FORMAT_R8G8B8A8_UNORM_SRGB:
-		return rgba
-	case d3d.DXGI_FORMAT_B8G8R8A8_TYPELESS, d3d.DXGI_FORMAT_B8G8R8A8_UNORM, d3d.DXGI_FORMAT_B8G8R8A8_UNORM_SRGB:
-		return bgra
-	case d3d.DXGI_FORMAT_B8G8R8X8_TYPELESS, d3d.DXGI_FORMAT_B8G8R8X8_UNORM, d3d.DXGI_FORMAT_B8G8R8X8_UNORM_SRGB:
-		return bgrx
-	}
-	return 0
-}
-
-// CreateShared makes a 2D texture of zeros on the best route that the driver
-// offers; Shared then tells how to export it. desc must have passed the checks
-// for any texture.
-//
-// immediate is the lock of the device's immediate context, and must not be
-// held. It is taken now, and once more from another goroutine after the texture
-// has been destroyed.
-func (l *Library) CreateShared(device com.Object, desc layout.Resource, immediate sync.Locker) (com.Object, error) {
-	s, err := l.begin(device, desc, immediate)
-	if err != nil {
-		return 0, err
-	}
-	for _, route := range routesFor(desc) {
-		if route&l.barred != 0 {
-			continue
-		}
-		if err = s.create(device, route); err == nil {
-			s.Route = route
-			break
-		}
-		if errors.Is(err, errOutOfMemory) {
-			l.free(s)
-			return 0, err
-		}
-	}
-	if s.Route == 0 {
-		if s.texture, err = CreatePlain(device, plain(desc)); err != nil {
-			l.free(s)
-			return 0, err
-		}
-	}
+func (s *Shared) describeMemory(gpu vulkan.GPU) {
+	s.Memory = renderer.Memory{Kind: renderer.MemoryOpaque, Size: s.image.Size(), File: s.opaque}
 	t := &s.Memory.Texture
-	t.Width, t.Height = desc.Width, desc.Height
-	if desc.Samples == 1 {
-		t.Format = DisplayFormat(desc.Format)
+	if s.twin != nil {
+		s.Memory.Kind, s.Memory.Size, s.Memory.File = renderer.MemoryShared, s.twin.Rows.Size(), s.twin.File
+		if t.Stride = s.twin.Rows.Stride; s.twin.Route == vulkan.RouteDMABuf {
+			s.Memory.Kind = renderer.MemoryDMABuf
+		}
 	}
-	if s.image != nil {
-		t.GPU, t.Description = s.image.uuid(), encodeDesc(s.Desc)
+	t.Width, t.Height, t.GPU, t.Description = s.Desc.Width, s.Desc.Height, gpu.UUID, origin{s.Desc, gpu.Build}.encode()
+	if s.Desc.Samples == 1 {
+		t.Format = DisplayFormat(s.Desc.Format)
 	}
-	return l.track(s)
 }
 
-// create makes the texture on one route, or leaves s as it was.
-func (s *Shared) create(device com.Object, route Route) error {
-	if route == RouteCopy {
-		return s.createCopied(device)
-	}
-	desc := plain(s.Desc)
-	m, zeros, err := learn(device, desc, route == RouteOpaque)
+func (h *Sharing) createOpaque(s *Shared) error {
+	desc := onImage(s.Desc)
+	info, zeros, err := h.interop.captureImageInfo(desc, true)
 	if err != nil {
 		return err
 	}
 	defer zeros.Release()
-	place := m.onHost
-	if route == RouteOpaque {
-		place = m.onGPU
-	}
-	memory, err := place(nil)
-	if err != nil {
-		m.free()
+	if s.image, s.opaque, err = h.interop.ExportImage(info); err != nil {
 		return err
 	}
-	s.owner.immediate.Lock()
-	s.texture, err = m.wrap(desc, false)
-	if err == nil && route == RouteOpaque {
+	h.immediate.Lock()
+	if s.Texture, _, err = h.interop.wrap(s.image, info, desc, false); err == nil {
 		// New GPU memory may hold what another program left in it.
-		s.owner.timeline.context.Call(d3d.SlotID3D11DeviceContext_CopyResource, uintptr(s.texture), uintptr(zeros))
+		h.timeline.context.Call(d3d.SlotID3D11DeviceContext_CopyResource, uintptr(s.Texture), uintptr(zeros))
 	}
-	s.owner.immediate.Unlock()
-	// Nobody else may touch the memory before that work is done.
-	s.owner.finish()
-	if err != nil {
-		m.free()
-		unixfd.Close(memory.File)
-		return err
-	}
-	s.image, s.Memory = m, memory
-	return nil
+	h.immediate.Unlock()
+	h.drain() // nobody else may touch the memory before that work is done
+	return err
 }
 
-func (s *Shared) createCopied(device com.Object) error {
-	extent, _ := s.Desc.Subresource(0)
-	memory := renderer.Memory{Kind: renderer.MemoryShared, Size: pageAlign(extent.Size())}
-	memory.Texture.Stride = uint32(extent.RowBytes())
-	var pixels []byte
-	var staging com.Object
-	texture, err := CreatePlain(device, plain(s.Desc))
-	if err == nil {
-		staging, err = stagingFor(device, s.Desc)
-	}
-	if err == nil {
-		memory.File, err = unixfd.Memfd("nereid-texture", memory.Size)
-	}
-	if err == nil {
-		pixels, err = unixfd.Map(memory.File, 0, memory.Size)
-	}
-	if err != nil {
-		texture.Release()
-		staging.Release()
-		unixfd.Close(memory.File)
-		return err
-	}
-	s.texture, s.staging, s.pixels, s.Memory = texture, staging, pixels, memory
-	return nil
+func (h *Sharing) createWithTwin(s *Shared) error {
+	return h.placeBesideTwin(s, func() (*vulkan.Twin, error) { return s.image.NewTwin(twinRows(s.Desc)) })
 }
 
-func (s *Shared) free() {
-	s.image.free()
-	s.staging.Release()
-	unixfd.Unmap(s.pixels)
-	unixfd.Close(s.Memory.File)
-}
-
-func encodeDesc(desc layout.Resource) []byte {
-	encoded, err := binary.Append(nil, binary.LittleEndian, desc)
-	if err != nil {
-		panic(err) // a Resource has a fixed size
-	}
-	return encoded
-}
-
-// creatorsDesc reads the description that came with exported memory. Another
-// process wrote it, so it gets the limits of Direct3D 11 applied.
-func creatorsDesc(t renderer.Texture) (layout.Resource, error) {
-	var desc layout.Resource
-	n, err := binary.Decode(t.Description, binary.LittleEndian, &desc)
-	if err != nil || n != len(t.Description) {
-		return desc, errors.New("it is not a Direct3D texture that can be opened")
-	}
-	const maxSide, maxLayers, maxSamples = 16384, 2048, 32
-	if !external(desc) || desc.Width != t.Width || desc.Height != t.Height || desc.Depth != 1 || desc.Samples-1 >= maxSamples ||
-		desc.Width-1 >= maxSide || desc.Height-1 >= maxSide || desc.ArraySize-1 >= maxLayers || desc.MipLevels != desc.Mips() {
-		return desc, fmt.Errorf("its description is false: %+v", desc)
-	}
-	return desc, nil
-}
-
-// matches reports whether an importer's description fits the creator's. The
-// drivers swap sRGB and typeless formats for their UNORM forms.
-func matches(claim, desc layout.Resource) bool {
-	sameFormat := claim.Format == desc.Format || DisplayFormat(desc.Format) != 0 && DisplayFormat(claim.Format) == DisplayFormat(desc.Format)
-	return sameFormat && claim.Width == desc.Width && claim.Height == desc.Height && claim.Mips() == desc.MipLevels &&
-		claim.Layers() == desc.ArraySize && max(claim.Samples, 1) == desc.Samples && claim.BindFlags&^desc.BindFlags == 0
-}
-
-// OpenShared makes a texture on memory that CreateShared made in any process.
-// It is built from the creator's description, which claim, unless nil, must
-// match. The memory's file stays the caller's. immediate is as for CreateShared.
-func (l *Library) OpenShared(device com.Object, memory renderer.Memory, claim *layout.Resource, immediate sync.Locker) (com.Object, error) {
-	desc, err := creatorsDesc(memory.Texture)
-	if err == nil && claim != nil && !matches(*claim, desc) {
-		err = fmt.Errorf("it was made as %+v, not as %+v", desc, *claim)
-	}
-	var s *Shared
-	if err == nil {
-		s, err = l.begin(device, desc, immediate)
-	}
-	if err == nil {
-		if err = s.open(device, memory); err == nil {
-			return l.track(s)
-		}
-		l.free(s)
-	}
-	return 0, fmt.Errorf("opening a shared texture: %w: %w", d3d.Error(d3d.E_INVALIDARG), err)
-}
-
-func (s *Shared) open(device com.Object, memory renderer.Memory) error {
-	desc := plain(s.Desc)
-	m, sample, err := learn(device, desc, false)
+// placeBesideTwin gives s a private image, and fills that from the twin that makeTwin returns.
+func (h *Sharing) placeBesideTwin(s *Shared, makeTwin func() (*vulkan.Twin, error)) error {
+	desc := onImage(s.Desc)
+	info, sample, err := h.interop.captureImageInfo(desc, false)
 	if err != nil {
 		return err
 	}
 	sample.Release()
-	s.image = m
-	switch {
-	case memory.Texture.GPU != m.uuid():
-		err = errors.New("it belongs to another GPU")
-	case memory.Kind == renderer.MemoryOpaque:
-		s.Route = RouteOpaque
-		_, err = m.onGPU(&memory)
-	case memory.Kind == renderer.MemoryShared && flat(desc):
-		s.Route = RouteHost
-		_, err = m.onHost(&memory)
-	default:
-		err = fmt.Errorf("its memory is of kind %d", memory.Kind)
-	}
-	if err != nil {
+	if s.image, err = h.interop.PrivateImage(info); err != nil {
 		return err
 	}
-	s.Memory = memory
-	if s.Memory.File, err = unixfd.Dup(memory.File); err != nil {
+	if s.twin, err = makeTwin(); err != nil {
 		return err
 	}
-	s.owner.immediate.Lock()
-	defer s.owner.immediate.Unlock()
-	s.texture, err = m.wrap(desc, true)
-	return err
+	h.immediate.Lock()
+	defer h.immediate.Unlock()
+	var resting uint32
+	if s.Texture, resting, err = h.interop.wrap(s.image, info, desc, false); err != nil {
+		return err
+	}
+	if err := s.twin.Prepare(resting); err != nil {
+		return err
+	}
+	s.seen = s.twin.WriteCount().Load()
+	return h.load(s)
 }
 
-// Describe tries the routes on a device of its own, and tells a person what
-// this host renders with and how it shares textures.
-func (l *Library) Describe() (string, error) {
-	device, err := l.CreateDevice()
-	if err != nil {
-		return "", err
+// Open makes a texture on memory that Create made in any process. It is built from the creator's
+// description, which claim, unless nil, must match. The memory's file stays the caller's. The caller
+// must not hold the immediate context.
+func (h *Sharing) Open(memory renderer.Memory, claim *layout.Resource) (*Shared, error) {
+	from, err := originOf(memory.Texture)
+	if err == nil && claim != nil && !matches(*claim, from.Desc) {
+		err = fmt.Errorf("it was made as %+v, not as %+v", from.Desc, *claim)
 	}
-	defer device.Release()
-	var immediate sync.Mutex
-	var routes [2]Route
-	for i, flags := range []uint32{MiscLinearExport, d3d.D3D11_RESOURCE_MISC_SHARED} {
-		texture, err := l.CreateShared(device, layout.Resource{
-			Kind: layout.Texture2D, Format: d3d.DXGI_FORMAT_B8G8R8A8_UNORM, Width: 64, Height: 64, MipLevels: 1, ArraySize: 1,
-			Samples: 1, BindFlags: d3d.D3D11_BIND_RENDER_TARGET | d3d.D3D11_BIND_SHADER_RESOURCE, MiscFlags: flags,
-		}, &immediate)
-		if err != nil {
-			return "", fmt.Errorf("making a shared texture on %s: %w", l.GPU.Name, err)
+	if err == nil {
+		err = h.attach()
+	}
+	if err == nil {
+		s := &Shared{Desc: from.Desc}
+		if err = h.open(s, memory, from); err == nil {
+			s.describeMemory(h.interop.GPU)
+			s.Memory.Kind = memory.Kind
+			return h.track(s)
 		}
-		routes[i] = l.Shared(texture).Route
-		texture.Release()
+		h.discard(s)
 	}
-	sharing := "textures shared through " + routes[1].String()
-	if routes[1] == RouteCopy {
-		sharing = "no textures shared between contexts, which a Windows desktop needs"
+	if Result(err) != d3d.E_OUTOFMEMORY {
+		err = fmt.Errorf("%w: %w", d3d.E_INVALIDARG.Err(), err)
 	}
-	return fmt.Sprintf("DXVK on %v; display through %v; %s", l.GPU, routes[0], sharing), nil
+	return nil, fmt.Errorf("opening a shared texture: %w", err)
+}
+
+func (h *Sharing) open(s *Shared, memory renderer.Memory, from origin) error {
+	gpu := h.interop.GPU
+	switch {
+	case memory.Kind == renderer.MemoryShared || memory.Kind == renderer.MemoryDMABuf:
+		if !fitsTwin(s.Desc) || memory.Texture.Stride != twinRows(s.Desc).Stride || memory.Texture.Offset != 0 {
+			return fmt.Errorf("it cannot have rows that are %d bytes apart", memory.Texture.Stride)
+		}
+		return h.placeBesideTwin(s, func() (*vulkan.Twin, error) {
+			return s.image.OpenTwin(twinRows(s.Desc), memory.File, memory.Kind == renderer.MemoryDMABuf)
+		})
+	case memory.Kind != renderer.MemoryOpaque:
+		return fmt.Errorf("its memory is of kind %d", memory.Kind)
+	case memory.Texture.GPU != gpu.UUID:
+		return errors.New("it belongs to another GPU")
+	case from.Driver != gpu.Build:
+		return errors.New("the host's Vulkan driver has been updated since it was made; restart the virtual machine")
+	}
+	desc := onImage(s.Desc)
+	info, sample, err := h.interop.captureImageInfo(desc, false)
+	if err != nil {
+		return err
+	}
+	sample.Release()
+	if s.image, err = h.interop.ImportImage(info, memory.File, memory.Size); err != nil {
+		return err
+	}
+	if s.opaque, err = unixfd.Dup(memory.File); err != nil {
+		return err
+	}
+	h.immediate.Lock()
+	defer h.immediate.Unlock()
+	s.Texture, _, err = h.interop.wrap(s.image, info, desc, true)
+	return err
 }

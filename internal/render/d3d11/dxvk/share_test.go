@@ -7,13 +7,13 @@ import (
 	"slices"
 	"strings"
 	"testing"
-	"time"
 	"unsafe"
 
 	"github.com/nereid-gpu/nereid/internal/neptune/com"
 	"github.com/nereid-gpu/nereid/internal/neptune/d3d"
 	"github.com/nereid-gpu/nereid/internal/neptune/layout"
 	"github.com/nereid-gpu/nereid/internal/sys/unixfd"
+	"github.com/nereid-gpu/nereid/internal/testenv"
 	"github.com/nereid-gpu/nereid/renderer"
 )
 
@@ -26,7 +26,7 @@ func window(misc uint32) layout.Resource {
 	}
 }
 
-func must[T com.Object | []byte | *os.File](v T, err error) func(*testing.T) T {
+func must[T com.Object | []byte | *os.File | *Shared | *Device](v T, err error) func(*testing.T) T {
 	return func(t *testing.T) T {
 		t.Helper()
 		if err != nil {
@@ -36,35 +36,37 @@ func must[T com.Object | []byte | *os.File](v T, err error) func(*testing.T) T {
 	}
 }
 
-func (d *testDevice) view(t *testing.T, texture com.Object, format d3d.DXGI_FORMAT) (view com.Object) {
+func (d *Device) view(t *testing.T, texture com.Object, format d3d.DXGI_FORMAT) (view com.Object) {
 	t.Helper()
 	desc := d3d.D3D11_RENDER_TARGET_VIEW_DESC{Format: format, ViewDimension: d3d.D3D11_RTV_DIMENSION_TEXTURE2D}
-	hr := d.device.Try(d3d.SlotID3D11Device_CreateRenderTargetView, uintptr(texture), uintptr(unsafe.Pointer(&desc)), uintptr(unsafe.Pointer(&view)))
+	hr := d.Object.Try(d3d.SlotID3D11Device_CreateRenderTargetView, uintptr(texture), uintptr(unsafe.Pointer(&desc)), uintptr(unsafe.Pointer(&view)))
 	return must(view, hr.Err())(t)
 }
 
 // fill clears a texture through a view, as a frame would, and waits for that.
-func (d *testDevice) fill(t *testing.T, texture com.Object, format d3d.DXGI_FORMAT, rgba [4]float32) {
+func noError(t *testing.T, err error) {
 	t.Helper()
-	view := d.view(t, texture, format)
-	defer view.Release()
-	d.Lock()
-	defer d.Unlock()
-	d.context.Call(d3d.SlotID3D11DeviceContext_ClearRenderTargetView, uintptr(view), uintptr(unsafe.Pointer(&rgba)))
-	if err := d.Publish(d.context); err != nil {
+	if err != nil {
 		t.Fatal(err)
 	}
-	d.timeline.Wait(d.timeline.Signal())
 }
 
-func (d *testDevice) read(t *testing.T, texture com.Object) []byte {
+func (d *Device) fill(t *testing.T, s *Shared, format d3d.DXGI_FORMAT, rgba [4]float32) {
 	t.Helper()
-	staging := must(stagingFor(d.device, Describe(texture)))(t)
+	view := d.view(t, s.Texture, format)
+	defer view.Release()
+	noError(t, d.Use(s, true))
+	d.context.Call(d3d.SlotID3D11DeviceContext_ClearRenderTargetView, uintptr(view), uintptr(unsafe.Pointer(&rgba)))
+	noError(t, d.finish())
+}
+
+func (d *Device) read(t *testing.T, s *Shared) []byte {
+	t.Helper()
+	staging := must(stagingFor(d.Object, s.Desc))(t)
 	defer staging.Release()
-	d.Lock()
-	defer d.Unlock()
+	noError(t, d.Use(s, false))
 	pixels := make([]byte, width*height*4)
-	return must(pixels, readBox(d.context, texture, staging, layout.Box{Right: width, Bottom: height, Back: 1}, pixels, width*4))(t)
+	return must(pixels, readBox(d.context, s.Texture, staging, layout.Box{Right: width, Bottom: height, Back: 1}, pixels, width*4))(t)
 }
 
 // expect checks that all pixels are within 1 of bgra.
@@ -79,78 +81,66 @@ func expect(t *testing.T, what string, pixels []byte, stride uint32, bgra ...byt
 	}
 }
 
-func eventually(t *testing.T, what string, done func() bool) {
-	t.Helper()
-	for deadline := time.Now().Add(time.Minute); !done(); time.Sleep(time.Millisecond) {
-		if time.Now().After(deadline) {
-			t.Fatal("gave up waiting until", what)
-		}
-	}
+func closed(f *os.File) bool {
+	_, err := f.Stat()
+	return errors.Is(err, os.ErrClosed)
 }
 
-func closed(f *os.File) func() bool {
-	return func() bool {
-		_, err := f.Stat()
-		return errors.Is(err, os.ErrClosed)
-	}
+// offer makes the device's driver seem to have only some ways to share memory.
+func (d *Device) offer(t *testing.T, memfd, opaque bool) {
+	t.Helper()
+	noError(t, d.attach())
+	gpu := &d.interop.GPU
+	gpu.ImportsMemfd, gpu.SharesOpaque, gpu.SharesDMABuf = memfd, opaque, false
 }
 
 func TestRoutes(t *testing.T) {
-	creator, importer := newDevice(t), newDevice(t)
 	for _, c := range []struct {
-		name         string
-		misc         uint32
-		barred, want Route
+		name          string
+		misc          uint32
+		memfd, opaque bool
+		want          string
 	}{
-		{"display", MiscLinearExport, 0, RouteHost},
-		{"shared", d3d.D3D11_RESOURCE_MISC_SHARED, 0, RouteOpaque},
-		{"keyed mutex", d3d.D3D11_RESOURCE_MISC_SHARED_KEYEDMUTEX, 0, RouteOpaque},
-		{"display without host memory", MiscLinearExport, RouteHost, RouteOpaque},
-		{"shared without descriptors", d3d.D3D11_RESOURCE_MISC_SHARED, RouteOpaque, RouteHost},
-		{"display with neither", MiscLinearExport, RouteHost | RouteOpaque, RouteCopy},
+		{"display", MiscLinearExport, true, true, "a twin in a memfd"},
+		{"shared", d3d.D3D11_RESOURCE_MISC_SHARED, true, true, "GPU memory"},
+		{"keyed mutex", d3d.D3D11_RESOURCE_MISC_SHARED_KEYEDMUTEX, true, true, "GPU memory"},
+		{"display without host memory", MiscLinearExport, false, true, "a twin in a staging buffer"},
+		{"shared without descriptors", d3d.D3D11_RESOURCE_MISC_SHARED, true, false, "a twin in a memfd"},
+		{"shared with neither", d3d.D3D11_RESOURCE_MISC_SHARED, false, false, "a twin in a staging buffer"},
 	} {
 		t.Run(c.name, func(t *testing.T) {
-			creator.barred = c.barred
-			defer func() { creator.barred = 0 }()
-			desc := window(c.misc)
-			texture := must(creator.CreateShared(creator.device, desc, creator))(t)
-			s := creator.Shared(texture)
-			if s.Route != c.want {
-				t.Fatalf("shared through %v, want %v", s.Route, c.want)
+			creator, importer, desc := newDevice(t), newDevice(t), window(c.misc)
+			creator.offer(t, c.memfd, c.opaque)
+			importer.offer(t, c.memfd, c.opaque)
+			s := must(creator.Create(desc))(t)
+			if s.Route() != c.want {
+				t.Fatalf("shared through %v, want %v", s.Route(), c.want)
 			}
-			expect(t, "a new texture", creator.read(t, texture), width*4, 0, 0, 0, 0)
+			expect(t, "a new texture", creator.read(t, s), width*4, 0, 0, 0, 0)
 			// In sRGB, a half is 188.
-			creator.fill(t, texture, d3d.DXGI_FORMAT_B8G8R8A8_UNORM_SRGB, [4]float32{1, 0.5, 0, 1})
-			if s.Memory.Kind == renderer.MemoryShared {
+			creator.fill(t, s, d3d.DXGI_FORMAT_B8G8R8A8_UNORM_SRGB, [4]float32{1, 0.5, 0, 1})
+			if s.HasTwin() {
 				mapped := must(unixfd.MapSealed(s.Memory.File, s.Memory.Size))(t)
 				defer unixfd.Unmap(mapped)
-				expect(t, "the memfd", mapped[s.Memory.Texture.Offset:], s.Memory.Texture.Stride, 0, 188, 255, 255)
+				expect(t, "the memfd", mapped, s.Memory.Texture.Stride, 0, 188, 255, 255)
 			}
 
-			opened, err := importer.OpenShared(importer.device, s.Memory, &desc, importer)
-			if (err != nil) != (c.want == RouteCopy) {
-				t.Fatalf("opening gave %v", err)
-			}
-			if err == nil {
-				defer opened.Release()
-				expect(t, "the import", importer.read(t, opened), width*4, 0, 188, 255, 255)
-				importer.fill(t, opened, d3d.DXGI_FORMAT_B8G8R8A8_UNORM, [4]float32{0, 0.2, 1, 0})
-				expect(t, "the original", creator.read(t, texture), width*4, 255, 51, 0, 0)
-			}
+			opened := must(importer.Open(s.Memory, &desc))(t)
+			defer opened.Texture.Release()
+			expect(t, "the import", importer.read(t, opened), width*4, 0, 188, 255, 255)
+			importer.fill(t, opened, d3d.DXGI_FORMAT_B8G8R8A8_UNORM, [4]float32{0, 0.2, 1, 0})
+			expect(t, "the original", creator.read(t, s), width*4, 255, 51, 0, 0)
 
-			texture.Release()
-			creator.Lock()
-			err = creator.Publish(creator.context)
-			creator.Unlock()
-			if err != nil {
-				t.Fatal(err)
-			}
-			eventually(t, "the memory is freed", closed(s.Memory.File))
-			if opened != 0 {
-				expect(t, "the import, alone", importer.read(t, opened), width*4, 255, 51, 0, 0)
-			}
+			s.Texture.Release()
+			creator.awaitFree(t, s)
+			expect(t, "the import, alone", importer.read(t, opened), width*4, 255, 51, 0, 0)
 		})
 	}
+}
+
+func (d *Device) awaitFree(t *testing.T, s *Shared) {
+	t.Helper()
+	testenv.Eventually(t, "the memory is freed", func() bool { return d.finish() == nil && closed(s.Memory.File) })
 }
 
 func TestOtherTexturesStayOnTheGPU(t *testing.T) {
@@ -168,15 +158,14 @@ func TestOtherTexturesStayOnTheGPU(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			desc := window(d3d.D3D11_RESOURCE_MISC_SHARED)
 			change(&desc)
-			texture := must(creator.CreateShared(creator.device, desc, creator))(t)
-			defer texture.Release()
-			s := creator.Shared(texture)
-			if s.Route != RouteOpaque {
-				t.Fatalf("shared through %v", s.Route)
+			s := must(creator.Create(desc))(t)
+			defer s.Texture.Release()
+			if s.HasTwin() {
+				t.Fatalf("shared through %v", s.Route())
 			}
-			opened := must(importer.OpenShared(importer.device, s.Memory, &desc, importer))(t)
+			opened := must(importer.Open(s.Memory, &desc))(t).Texture
 			defer opened.Release()
-			if got, want := Describe(opened), Describe(texture); got != want {
+			if got, want := Describe(opened), Describe(s.Texture); got != want {
 				t.Errorf("opened as %+v, made as %+v", got, want)
 			}
 		})
@@ -185,25 +174,25 @@ func TestOtherTexturesStayOnTheGPU(t *testing.T) {
 
 func TestAViewKeepsMemoryAndChargeAlive(t *testing.T) {
 	d := newDevice(t)
-	texture := must(d.CreateShared(d.device, window(MiscLinearExport), d))(t)
-	meter, file := NewMeter(), d.Shared(texture).Memory.File
+	s := must(d.Create(window(MiscLinearExport)))(t)
+	meter, texture := NewMeter(), s.Texture
 	if err := meter.Charge(texture, 1000); err != nil {
 		t.Fatal(err)
 	}
 	view := d.view(t, texture, d3d.DXGI_FORMAT_B8G8R8A8_UNORM)
 	texture.Release()
-	if closed(file)() || meter.Total() != 1000 {
+	if noError(t, d.finish()); closed(s.Memory.File) || meter.Total() != 1000 {
 		t.Fatalf("the texture went before its view; %d is charged", meter.Total())
 	}
-	if info := Inspect(view, d3d.IUnknown); info.Resource.Width != width || info.Device != Inspect(d.device, d3d.IUnknown).Device || info.Device == 0 {
+	if info := Inspect(view, d3d.IUnknown); info.Resource.Width != width || info.Device != Inspect(d.Object, d3d.IUnknown).Device || info.Device == 0 {
 		t.Errorf("the view is known as %+v", info)
 	}
-	if d.Allocated() == 0 {
+	if d.library.Allocated() == 0 {
 		t.Error("no Vulkan memory was counted")
 	}
 	view.Release()
-	eventually(t, "the memory is freed", closed(file))
-	eventually(t, "the charge is gone", func() bool { return meter.Total() == 0 })
+	d.awaitFree(t, s)
+	testenv.Eventually(t, "the charge is gone", func() bool { return meter.Total() == 0 })
 }
 
 func TestImportMustMatch(t *testing.T) {
@@ -211,21 +200,23 @@ func TestImportMustMatch(t *testing.T) {
 	short := must(unixfd.Memfd("short", 4096))(t)
 	defer unixfd.Close(short)
 	for _, misc := range []uint32{MiscLinearExport, d3d.D3D11_RESOURCE_MISC_SHARED} {
-		texture := must(d.CreateShared(d.device, window(misc), d))(t)
-		defer texture.Release()
+		s := must(d.Create(window(misc)))(t)
+		defer s.Texture.Release()
 		for name, falsify := range map[string]func(*renderer.Memory, *layout.Resource){
-			"wider":          func(_ *renderer.Memory, r *layout.Resource) { r.Width++ },
-			"other format":   func(_ *renderer.Memory, r *layout.Resource) { r.Format = d3d.DXGI_FORMAT_R32_FLOAT },
-			"more layers":    func(_ *renderer.Memory, r *layout.Resource) { r.ArraySize++ },
-			"more bindings":  func(_ *renderer.Memory, r *layout.Resource) { r.BindFlags |= d3d.D3D11_BIND_UNORDERED_ACCESS },
-			"other GPU":      func(m *renderer.Memory, _ *layout.Resource) { m.Texture.GPU[0]++ },
+			"wider":         func(_ *renderer.Memory, r *layout.Resource) { r.Width++ },
+			"other format":  func(_ *renderer.Memory, r *layout.Resource) { r.Format = d3d.DXGI_FORMAT_R32_FLOAT },
+			"more layers":   func(_ *renderer.Memory, r *layout.Resource) { r.ArraySize++ },
+			"more bindings": func(_ *renderer.Memory, r *layout.Resource) { r.BindFlags |= d3d.D3D11_BIND_UNORDERED_ACCESS },
+			"other GPU or stride": func(m *renderer.Memory, _ *layout.Resource) {
+				m.Texture.GPU[0], m.Texture.Stride = ^m.Texture.GPU[0], 4
+			},
 			"no description": func(m *renderer.Memory, _ *layout.Resource) { m.Texture.Description = nil },
-			"other kind":     func(m *renderer.Memory, _ *layout.Resource) { m.Kind = renderer.MemoryDMABuf },
+			"other kind":     func(m *renderer.Memory, _ *layout.Resource) { m.Kind = 9 },
 			"short":          func(m *renderer.Memory, _ *layout.Resource) { m.File, m.Size = short, 4096 },
 		} {
-			memory, claim := d.Shared(texture).Memory, window(misc)
+			memory, claim := s.Memory, window(misc)
 			falsify(&memory, &claim)
-			if _, err := d.OpenShared(d.device, memory, &claim, d); Result(err) != d3d.E_INVALIDARG {
+			if _, err := d.Open(memory, &claim); Result(err) != d3d.E_INVALIDARG {
 				t.Errorf("%s, misc flags %#x: got %v", name, misc, err)
 			}
 		}
@@ -234,20 +225,19 @@ func TestImportMustMatch(t *testing.T) {
 
 func TestCopier(t *testing.T) {
 	d := newDevice(t)
-	texture := must(d.CreateShared(d.device, window(d3d.D3D11_RESOURCE_MISC_SHARED), d))(t)
-	d.fill(t, texture, d3d.DXGI_FORMAT_B8G8R8A8_UNORM, [4]float32{1, 0, 0, 1})
-	memory := d.Shared(texture).Memory
-	original := memory.File
-	memory.File = must(unixfd.Dup(original))(t)
-	texture.Release()
-	eventually(t, "the exporter has gone", closed(original))
+	s := must(d.Create(window(d3d.D3D11_RESOURCE_MISC_SHARED)))(t)
+	d.fill(t, s, d3d.DXGI_FORMAT_B8G8R8A8_UNORM, [4]float32{1, 0, 0, 1})
+	memory := s.Memory
+	memory.File = must(unixfd.Dup(memory.File))(t)
+	s.Texture.Release()
+	d.awaitFree(t, s)
 
 	near, far, err := renderer.Pair()
 	if err != nil {
 		t.Fatal(err)
 	}
 	served := make(chan error)
-	go func() { served <- errors.Join(d.ServeCopier(far), far.Close()) }()
+	go func() { served <- errors.Join(d.library.ServeCopier(far), far.Close()) }()
 	file := must(unixfd.Memfd("pixels", width*height*4))(t)
 	defer unixfd.Close(file, memory.File)
 	pixels := must(unixfd.Map(file, 0, width*height*4))(t)
@@ -282,12 +272,12 @@ func TestCopier(t *testing.T) {
 	}
 }
 
-func FuzzCreatorsDesc(f *testing.F) {
-	f.Add(encodeDesc(plain(window(0))))
+func FuzzOrigin(f *testing.F) {
+	f.Add(origin{Desc: onImage(window(0))}.encode())
 	f.Add([]byte("short"))
 	f.Fuzz(func(t *testing.T, data []byte) {
-		desc, err := creatorsDesc(renderer.Texture{Width: width, Height: height, Description: data})
-		if err == nil && (desc.Width != width || desc.Size() > 1<<36 || !bytes.Equal(encodeDesc(desc), data)) {
+		o, err := originOf(renderer.Texture{Width: width, Height: height, Description: data})
+		if desc := o.Desc; err == nil && (desc.Width != width || desc.Size() > 1<<36 || !bytes.Equal(o.encode(), data)) {
 			t.Errorf("accepted %+v", desc)
 		}
 	})

@@ -5,6 +5,7 @@ import (
 
 	"github.com/nereid-gpu/nereid/internal/neptune/com"
 	"github.com/nereid-gpu/nereid/internal/neptune/d3d"
+	"github.com/nereid-gpu/nereid/internal/render/vulkan"
 )
 
 // Timeline tells when the GPU has finished a device's work. It is a private
@@ -12,6 +13,7 @@ import (
 // whose signal is already queued.
 type Timeline struct {
 	context, fence com.Object
+	semaphore      vulkan.Handle
 	last           uint64
 }
 
@@ -29,12 +31,19 @@ func NewTimeline(device com.Object) (*Timeline, error) {
 	if hr.Failed() {
 		return nil, fmt.Errorf("the device cannot signal fences: %w", hr.Err())
 	}
-	fence, err := createFence(device5)
+	var fence com.Object
+	var err error
+	semaphore := vulkan.CaptureSemaphore(func() { fence, err = createFence(device5) })
 	if err != nil {
 		context.Release()
 		return nil, fmt.Errorf("creating a fence: %w", err)
 	}
-	return &Timeline{context: context, fence: fence}, nil
+	return &Timeline{context: context, fence: fence, semaphore: semaphore}, nil
+}
+
+// next returns what the next Signal will signal. The caller holds the immediate context.
+func (t *Timeline) next() vulkan.Signal {
+	return vulkan.Signal{Semaphore: t.semaphore, Value: t.last + 1}
 }
 
 // Signal flushes the immediate context, which the caller must have to itself,

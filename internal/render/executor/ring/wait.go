@@ -136,6 +136,16 @@ func (s *Set) Tails(except *Ring) []transport.Seqno {
 	return tails
 }
 
+// AwaitHeads wakes the listed rings that are behind, and blocks until Reached or the set closes.
+func (s *Set) AwaitHeads(waits []transport.Seqno) {
+	for _, w := range waits {
+		if !s.Reached([]transport.Seqno{w}) {
+			s.Notify(w.RingID)
+		}
+	}
+	_ = s.await(nil, func() (bool, error) { return len(s.unmetLocked(waits)) == 0, nil }) // a closed set has no more work
+}
+
 // WaitHead wakes a ring and blocks until its head reaches the seqno. It fails
 // if the ring runs empty short of that.
 func (s *Set) WaitHead(c transport.RingWaitSeqno) error {

@@ -48,7 +48,7 @@ func playSeed(library *dxvk.Library, seed uint64) error {
 		return err
 	}
 	var hooks dispatch.Hooks
-	dxvk.Mend(&hooks)
+	dxvk.InstallWorkarounds(&hooks)
 	table := dispatch.NewTable(dispatch.Config{Version: wire.V2, Run: com.Run, Hooks: &hooks, Describe: func(o *dispatch.Object) {
 		o.Info = dxvk.Inspect(com.Object(o.Ptr()), o.Type)
 	}})

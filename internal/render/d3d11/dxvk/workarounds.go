@@ -12,8 +12,8 @@ import (
 // maxClearRects is how many rectangles fit in one of DXVK's command chunks.
 const maxClearRects = 1000
 
-// Mend hooks the valid calls that would crash DXVK 3.1.
-func Mend(hooks *dispatch.Hooks) {
+// InstallWorkarounds hooks the valid calls that would crash DXVK 3.1.
+func InstallWorkarounds(hooks *dispatch.Hooks) {
 	// A video processor keeps a pointer to its enumerator, but no reference.
 	dispatch.Handle(hooks, func(c *dispatch.Call, a *msg.ID3D11VideoDevice_CreateVideoProcessor) {
 		c.Forward()

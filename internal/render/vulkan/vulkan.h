@@ -13,20 +13,29 @@ enum {
 	VK_INCOMPLETE = 5,
 	VK_ERROR_OUT_OF_HOST_MEMORY = -1,
 	VK_ERROR_OUT_OF_DEVICE_MEMORY = -2,
+	VK_ERROR_MEMORY_MAP_FAILED = -5,
 	VK_ERROR_FORMAT_NOT_SUPPORTED = -11,
 	VK_ERROR_INVALID_EXTERNAL_HANDLE = -1000072003,
 
 	ST_MEMORY_ALLOCATE_INFO = 5,
+	ST_BUFFER_CREATE_INFO = 12,
 	ST_IMAGE_CREATE_INFO = 14,
+	ST_COMMAND_POOL_CREATE_INFO = 39,
+	ST_COMMAND_BUFFER_ALLOCATE_INFO = 40,
+	ST_COMMAND_BUFFER_BEGIN_INFO = 42,
 	ST_PHYSICAL_DEVICE_PROPERTIES_2 = 1000059001,
 	ST_IMAGE_FORMAT_PROPERTIES_2 = 1000059003,
 	ST_IMAGE_FORMAT_INFO_2 = 1000059004,
 	ST_EXTERNAL_IMAGE_FORMAT_INFO = 1000071000,
 	ST_EXTERNAL_IMAGE_FORMAT_PROPERTIES = 1000071001,
+	ST_EXTERNAL_BUFFER_INFO = 1000071002,
+	ST_EXTERNAL_BUFFER_PROPERTIES = 1000071003,
 	ST_ID_PROPERTIES = 1000071004,
+	ST_EXTERNAL_MEMORY_BUFFER_CREATE_INFO = 1000072000,
 	ST_EXTERNAL_MEMORY_IMAGE_CREATE_INFO = 1000072001,
 	ST_EXPORT_MEMORY_ALLOCATE_INFO = 1000072002,
 	ST_IMPORT_MEMORY_FD_INFO = 1000074000,
+	ST_MEMORY_FD_PROPERTIES = 1000074001,
 	ST_MEMORY_GET_FD_INFO = 1000074002,
 	ST_MEMORY_DEDICATED_ALLOCATE_INFO = 1000127001,
 	ST_IMAGE_FORMAT_LIST_CREATE_INFO = 1000147000,
@@ -34,22 +43,41 @@ enum {
 	ST_MEMORY_HOST_POINTER_PROPERTIES = 1000178001,
 	ST_EXTERNAL_MEMORY_HOST_PROPERTIES = 1000178002,
 	ST_DRIVER_PROPERTIES = 1000196000,
+	ST_MEMORY_BARRIER_2 = 1000314000,
+	ST_IMAGE_MEMORY_BARRIER_2 = 1000314002,
+	ST_DEPENDENCY_INFO = 1000314003,
+	ST_COMMAND_BUFFER_SUBMIT_INFO = 1000314006,
 	ST_DRM_PROPERTIES = 1000353000,
 
 	DEVICE_TYPE_CPU = 4,
-	TILING_LINEAR = 1,
 	LAYOUT_UNDEFINED = 0,
 	LAYOUT_GENERAL = 1,
+	LAYOUT_TRANSFER_SRC = 6,
+	LAYOUT_TRANSFER_DST = 7,
 	ASPECT_COLOR = 1,
 	HANDLE_OPAQUE_FD = 0x1,
 	HANDLE_HOST_ALLOCATION = 0x80,
+	HANDLE_DMA_BUF = 0x200,
+	FEATURE_DEDICATED_ONLY = 0x1,
 	FEATURE_EXPORTABLE = 0x2,
 	FEATURE_IMPORTABLE = 0x4,
 	MEMORY_DEVICE_LOCAL = 0x1,
+	MEMORY_HOST_VISIBLE = 0x2,
 	MEMORY_HOST_COHERENT = 0x4,
+	MEMORY_HOST_CACHED = 0x8,
+	USAGE_TRANSFER = 0x3, // as source and as destination
+	COMMANDS_SIMULTANEOUS_USE = 0x4,
+	STAGE_TRANSFER = 0x1000,
+	STAGE_HOST = 0x4000,
+	STAGE_ALL_COMMANDS = 0x10000,
+	ACCESS_TRANSFER = 0x1800, // reads and writes, as in the next two
+	ACCESS_HOST = 0x6000,
+	ACCESS_MEMORY = 0x18000,
+	QUEUE_FAMILY_IGNORED = -1,
 };
 
 #define EXTENSION_HOST_MEMORY "VK_EXT_external_memory_host"
+#define EXTENSION_DMA_BUF "VK_EXT_external_memory_dma_buf"
 #define EXTENSION_MEMORY_FD "VK_KHR_external_memory_fd"
 
 // VK_HEAD starts every structure that can be chained.
@@ -108,18 +136,41 @@ typedef struct {
 
 // VkHandleTypes is the shape of every structure that holds handle types alone.
 typedef struct { VK_HEAD; uint32_t handleTypes; } VkHandleTypes;
-typedef struct { VK_HEAD; uint32_t features, exportFromImported, compatible; } VkExternalImageFormatProperties;
+typedef struct { VK_HEAD; uint32_t features, exportFromImported, compatible; } VkExternalProperties;
+typedef struct { VK_HEAD; uint32_t flags, usage, handleType; } VkExternalBufferInfo;
+typedef struct { VK_HEAD; uint32_t flags; uint64_t size; uint32_t usage, sharingMode, queueFamilyCount; const uint32_t *queueFamilies; } VkBufferCreateInfo;
 typedef struct { uint64_t size, alignment; uint32_t typeBits; } VkMemoryRequirements;
 typedef struct { VK_HEAD; uint64_t size; uint32_t typeIndex; } VkMemoryAllocateInfo;
 typedef struct { VK_HEAD; VkHandle image, buffer; } VkMemoryDedicatedAllocateInfo;
 typedef struct { VK_HEAD; uint32_t handleType; int fd; } VkImportMemoryFdInfo;
 typedef struct { VK_HEAD; VkHandle memory; uint32_t handleType; } VkMemoryGetFdInfo;
 typedef struct { VK_HEAD; uint32_t handleType; void *pointer; } VkImportMemoryHostPointerInfo;
-typedef struct { VK_HEAD; uint32_t typeBits; } VkMemoryHostPointerProperties;
+typedef struct { VK_HEAD; uint32_t typeBits; } VkImportProperties; // of a pointer or a descriptor
 typedef struct { VK_HEAD; float constant, clamp, slope; } VkDepthBiasInfo;
-typedef struct { uint32_t aspect, mipLevel, arrayLayer; } VkImageSubresource;
 typedef struct { uint32_t aspect, baseMip, mipCount, baseLayer, layerCount; } VkImageSubresourceRange;
-typedef struct { uint64_t offset, size, rowPitch, arrayPitch, depthPitch; } VkSubresourceLayout;
+typedef struct { VK_HEAD; uint32_t flags, queueFamily; } VkCommandPoolCreateInfo;
+typedef struct { VK_HEAD; VkHandle pool; uint32_t level, count; } VkCommandBufferAllocateInfo;
+typedef struct { VK_HEAD; uint32_t flags; const void *inheritance; } VkCommandBufferBeginInfo;
+typedef struct { VK_HEAD; VkHandle commands; uint32_t deviceMask; } VkCommandBufferSubmitInfo;
+typedef struct { VK_HEAD; VkHandle semaphore; uint64_t value, stages; uint32_t deviceIndex; } VkSemaphoreSubmitInfo;
+typedef struct { VK_HEAD; uint64_t stagesAndAccess[4]; } VkMemoryBarrier2;
+
+typedef struct {
+	uint64_t offset;
+	uint32_t rowLength, imageHeight, aspect, mipLevel, baseLayer, layerCount;
+	int32_t x, y, z;
+	uint32_t width, height, depth;
+} VkBufferImageCopy;
+
+typedef struct {
+	VK_HEAD;
+	uint32_t flags, waitCount;
+	const VkSemaphoreSubmitInfo *waits;
+	uint32_t commandCount;
+	const VkCommandBufferSubmitInfo *commands;
+	uint32_t signalCount;
+	const VkSemaphoreSubmitInfo *signals;
+} VkSubmitInfo2;
 
 typedef struct {
 	VK_HEAD;
@@ -132,7 +183,7 @@ typedef struct {
 typedef struct {
 	VK_HEAD;
 	uint32_t flags, memoryCount;
-	const void *memory;
+	const VkMemoryBarrier2 *memory;
 	uint32_t bufferCount;
 	const void *buffers;
 	uint32_t imageCount;
@@ -142,6 +193,8 @@ typedef struct {
 _Static_assert(sizeof(VkPhysicalDeviceProperties2) == 840, "VkPhysicalDeviceProperties2");
 _Static_assert(sizeof(VkMemoryProperties) == 520, "VkPhysicalDeviceMemoryProperties");
 _Static_assert(sizeof(VkImageCreateInfo) == 88, "VkImageCreateInfo");
+_Static_assert(sizeof(VkSubmitInfo2) == 64, "VkSubmitInfo2");
+_Static_assert(sizeof(VkBufferImageCopy) == 56, "VkBufferImageCopy");
 _Static_assert(sizeof(VkImageMemoryBarrier2) == 96, "VkImageMemoryBarrier2");
 
 // VK_FUNCTIONS lists what is taken from the Vulkan loader, whose exports serve
@@ -158,11 +211,25 @@ _Static_assert(sizeof(VkImageMemoryBarrier2) == 96, "VkImageMemoryBarrier2");
 	F(VkResult, CreateImage, VkHandle, const VkImageCreateInfo *, const void *, VkHandle *) \
 	F(void, DestroyImage, VkHandle, VkHandle, const void *) \
 	F(void, GetImageMemoryRequirements, VkHandle, VkHandle, VkMemoryRequirements *) \
-	F(void, GetImageSubresourceLayout, VkHandle, VkHandle, const VkImageSubresource *, VkSubresourceLayout *) \
+	F(void, DestroyDevice, VkHandle, const void *) \
+	F(void, GetPhysicalDeviceExternalBufferProperties, VkHandle, const VkExternalBufferInfo *, VkExternalProperties *) \
+	F(VkResult, CreateBuffer, VkHandle, const VkBufferCreateInfo *, const void *, VkHandle *) \
+	F(void, DestroyBuffer, VkHandle, VkHandle, const void *) \
+	F(void, GetBufferMemoryRequirements, VkHandle, VkHandle, VkMemoryRequirements *) \
+	F(VkResult, BindBufferMemory, VkHandle, VkHandle, VkHandle, uint64_t) \
+	F(VkResult, MapMemory, VkHandle, VkHandle, uint64_t, uint64_t, uint32_t, void **) \
+	F(VkResult, CreateSemaphore, VkHandle, const void *, const void *, VkHandle *) \
+	F(VkResult, CreateCommandPool, VkHandle, const VkCommandPoolCreateInfo *, const void *, VkHandle *) \
+	F(void, DestroyCommandPool, VkHandle, VkHandle, const void *) \
+	F(VkResult, AllocateCommandBuffers, VkHandle, const VkCommandBufferAllocateInfo *, VkHandle *) \
+	F(VkResult, BeginCommandBuffer, VkHandle, const VkCommandBufferBeginInfo *) \
+	F(VkResult, EndCommandBuffer, VkHandle) \
+	F(void, CmdCopyImageToBuffer, VkHandle, VkHandle, uint32_t, VkHandle, uint32_t, const VkBufferImageCopy *) \
+	F(void, CmdCopyBufferToImage, VkHandle, VkHandle, VkHandle, uint32_t, uint32_t, const VkBufferImageCopy *) \
 	F(VkResult, AllocateMemory, VkHandle, const VkMemoryAllocateInfo *, const void *, VkHandle *) \
 	F(void, FreeMemory, VkHandle, VkHandle, const void *) \
 	F(VkResult, BindImageMemory, VkHandle, VkHandle, VkHandle, uint64_t) \
-	F(VkResult, QueueSubmit2, VkHandle, uint32_t, const void *, VkHandle) \
+	F(VkResult, QueueSubmit2, VkHandle, uint32_t, const VkSubmitInfo2 *, VkHandle) \
 	F(VkResult, GetQueryPoolResults, VkHandle, VkHandle, uint32_t, uint32_t, uint64_t, void *, uint64_t, uint32_t) \
 	F(void, CmdSetDepthBias, VkHandle, float, float, float) \
 	F(void, CmdPipelineBarrier2, VkHandle, const VkDependencyInfo *)

@@ -1,14 +1,14 @@
-// Ways around faults of lavapipe, as of Mesa 26.1.
-#include "wrapper.h"
+// Workarounds for faults of lavapipe, as of Mesa 26.1.
+#include "interposer.h"
 
 #include <pthread.h>
 #include <string.h>
 
-// It waits for its queue and then reads a query with no lock. If a
+// lavapipe waits for its queue and then reads a query with no lock. If a
 // submission begins that query in between, it reads as finished, with a result of 0.
 static pthread_mutex_t queue_lock = PTHREAD_MUTEX_INITIALIZER;
 
-static VkResult submit_alone(VkHandle queue, uint32_t count, const void *submits, VkHandle fence) {
+VkResult nereid_lavapipe_submit(VkHandle queue, uint32_t count, const VkSubmitInfo2 *submits, VkHandle fence) {
 	pthread_mutex_lock(&queue_lock);
 	VkResult result = nereid_vk.QueueSubmit2(queue, count, submits, fence);
 	pthread_mutex_unlock(&queue_lock);
@@ -29,9 +29,7 @@ static void set_plain_depth_bias(VkHandle commands, const VkDepthBiasInfo *bias)
 	nereid_vk.CmdSetDepthBias(commands, bias->constant, bias->clamp, bias->slope);
 }
 
-void *nereid_mend_lavapipe(const char *name) {
-	if (!strcmp(name, "vkQueueSubmit2"))
-		return submit_alone;
+void *nereid_lavapipe_workaround(const char *name) {
 	if (!strcmp(name, "vkGetQueryPoolResults"))
 		return query_results_alone;
 	if (!strcmp(name, "vkCmdSetDepthBias2EXT"))

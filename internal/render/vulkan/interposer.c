@@ -1,8 +1,8 @@
 // DXVK opens "libvulkan.so" and takes only vkGetInstanceProcAddr from it. This
 // executable answers to that name, and so can choose the GPU, switch on the
-// external memory extensions and learn how DXVK makes its images.
+// external memory extensions and see how the library makes its images.
 #define _GNU_SOURCE
-#include "wrapper.h"
+#include "interposer.h"
 
 #include <dlfcn.h>
 #include <pthread.h>
@@ -17,8 +17,22 @@ struct nereid_vulkan nereid_vk;
 nereid_choice nereid_wanted;
 nereid_gpu nereid_gpus[MAX_GPUS];
 uint32_t nereid_gpu_count;
-_Thread_local nereid_recipe *nereid_recording;
-_Atomic(VkHandle) nereid_kept_image;
+static _Atomic bool has_software_device;
+
+bool nereid_has_software_device(void) { return has_software_device; }
+
+static _Thread_local bool capturing;
+static _Thread_local nereid_capture captured;
+static _Atomic(VkHandle) kept_image;
+
+void nereid_begin_capture(void) { capturing = true, captured = (nereid_capture){}; }
+
+nereid_capture nereid_end_capture(void) {
+	capturing = false;
+	return captured;
+}
+
+void nereid_keep_contents(VkHandle image) { kept_image = image; }
 
 // dlopen takes the place of the C library's in the whole process. That one
 // searches the run path of its caller, so the last call must be a tail call.
@@ -67,6 +81,7 @@ static void describe(nereid_gpu *gpu, VkHandle physical) {
 	for (uint32_t i = 0; i < count; i++) {
 		const char *name = extensions[i].name;
 		gpu->memory_fd |= !strcmp(name, EXTENSION_MEMORY_FD);
+		gpu->dma_buf |= !strcmp(name, EXTENSION_DMA_BUF);
 		if (!strcmp(name, "VK_EXT_physical_device_drm"))
 			drm.pNext = properties.pNext, properties.pNext = &drm;
 		if (!strcmp(name, EXTENSION_HOST_MEMORY))
@@ -79,6 +94,8 @@ static void describe(nereid_gpu *gpu, VkHandle physical) {
 	memcpy(gpu->driver, driver.name, sizeof gpu->driver);
 	memcpy(gpu->driver_info, driver.info, sizeof gpu->driver_info);
 	memcpy(gpu->uuid, id.deviceUUID, sizeof gpu->uuid);
+	memcpy(gpu->driver_uuid, id.driverUUID, sizeof gpu->driver_uuid);
+	gpu->driver_version = properties.driverVersion;
 	gpu->render_node = drm.hasRender ? makedev(drm.render[0], drm.render[1]) : 0;
 	gpu->host_alignment = host.alignment;
 	gpu->software = properties.deviceType == DEVICE_TYPE_CPU;
@@ -133,10 +150,8 @@ static void add_extension(VkDeviceCreateInfo *info, const char **names, const ch
 	names[info->extensionCount++] = name;
 }
 
-static _Atomic bool has_software_device;
-
 static VkResult create_device(VkHandle physical, const VkDeviceCreateInfo *asked, const void *allocator, VkHandle *device) {
-	const char *names[asked->extensionCount + 2];
+	const char *names[asked->extensionCount + 3];
 	memcpy(names, asked->extensions, asked->extensionCount * sizeof *names);
 	VkDeviceCreateInfo info = *asked;
 	info.extensions = names;
@@ -145,35 +160,49 @@ static VkResult create_device(VkHandle physical, const VkDeviceCreateInfo *asked
 		add_extension(&info, names, EXTENSION_HOST_MEMORY);
 	if (gpu && gpu->memory_fd)
 		add_extension(&info, names, EXTENSION_MEMORY_FD);
+	if (gpu && gpu->memory_fd && gpu->dma_buf)
+		add_extension(&info, names, EXTENSION_DMA_BUF);
 	if (gpu && gpu->software)
 		has_software_device = true;
 	return nereid_vk.CreateDevice(physical, &info, allocator, device);
 }
 
 // DXVK's interop interface leaves out an image's flags and view formats, without
-// which a twin of the image could have no sRGB views.
+// which an image made like it could have no sRGB views.
 static VkResult create_image(VkHandle device, const VkImageCreateInfo *info, const void *allocator, VkHandle *image) {
-	nereid_recipe *recipe = nereid_recording;
-	if (recipe) {
-		*recipe = (nereid_recipe){*info};
-		recipe->info.pNext = NULL;
-		recipe->info.sharingMode = recipe->info.queueFamilyCount = 0;
-		recipe->info.queueFamilies = NULL;
+	if (capturing) {
+		nereid_image_info *like = &captured.image;
+		*like = (nereid_image_info){*info};
+		like->info.pNext = NULL;
+		like->info.sharingMode = like->info.queueFamilyCount = 0;
+		like->info.queueFamilies = NULL;
 		for (const VkBase *link = info->pNext; link; link = link->pNext) {
 			const VkImageFormatList *list = (const VkImageFormatList *)link;
 			if (link->sType == ST_IMAGE_FORMAT_LIST_CREATE_INFO && list->count <= MAX_VIEW_FORMATS) {
-				recipe->format_count = list->count;
-				memcpy(recipe->formats, list->formats, list->count * sizeof *list->formats);
+				like->format_count = list->count;
+				memcpy(like->formats, list->formats, list->count * sizeof *list->formats);
 			}
 		}
 	}
 	return nereid_vk.CreateImage(device, info, allocator, image);
 }
 
+static VkResult create_semaphore(VkHandle device, const void *info, const void *allocator, VkHandle *semaphore) {
+	VkResult result = nereid_vk.CreateSemaphore(device, info, allocator, semaphore);
+	if (capturing && result == VK_SUCCESS)
+		captured.semaphore = (uintptr_t)*semaphore;
+	return result;
+}
+
+static void destroy_device(VkHandle device, const void *allocator) {
+	nereid_destroy_images_of(device);
+	nereid_vk.DestroyDevice(device, allocator);
+}
+
 // DXVK 3 takes every image that it is given to be undefined, and a driver may
 // then drop what the image's creator drew.
 static void pipeline_barrier(VkHandle commands, const VkDependencyInfo *info) {
-	VkHandle kept = atomic_load_explicit(&nereid_kept_image, memory_order_relaxed);
+	VkHandle kept = atomic_load_explicit(&kept_image, memory_order_relaxed);
 	for (uint32_t i = 0; kept && i < info->imageCount; i++) {
 		VkImageMemoryBarrier2 *barrier = &info->images[i];
 		if (barrier->image == kept && barrier->oldLayout == LAYOUT_UNDEFINED)
@@ -235,20 +264,29 @@ static void draw_byte_count(VkHandle commands, uint32_t instances, uint32_t firs
 		next_draw_byte_count(commands, instances, first, counter, offset, bias, stride);
 }
 
+// hooks are the device functions that the library gets in place of the driver's.
+static const struct {
+	const char *name;
+	void *function;
+} hooks[] = {
+	{"vkAllocateMemory", allocate_memory},
+	{"vkCmdPipelineBarrier2", pipeline_barrier},
+	{"vkCreateImage", create_image},
+	{"vkCreateSemaphore", create_semaphore},
+	{"vkDestroyDevice", destroy_device},
+	{"vkFreeMemory", free_memory},
+	{"vkQueueSubmit2", nereid_submit},
+};
+
 static void *get_device_proc_addr(VkHandle device, const char *name) {
-	void *mended = has_software_device ? nereid_mend_lavapipe(name) : NULL;
-	if (mended)
-		return mended;
+	void *workaround = has_software_device ? nereid_lavapipe_workaround(name) : NULL;
+	if (workaround)
+		return workaround;
+	for (size_t i = 0; i < sizeof hooks / sizeof *hooks; i++)
+		if (!strcmp(name, hooks[i].name))
+			return hooks[i].function;
 	if (!strcmp(name, DRAW_BYTE_COUNT) && next_draw_byte_count)
 		return draw_byte_count;
-	if (!strcmp(name, "vkAllocateMemory"))
-		return allocate_memory;
-	if (!strcmp(name, "vkFreeMemory"))
-		return free_memory;
-	if (!strcmp(name, "vkCreateImage"))
-		return create_image;
-	if (!strcmp(name, "vkCmdPipelineBarrier2"))
-		return pipeline_barrier;
 	return nereid_vk.GetDeviceProcAddr(device, name);
 }
 

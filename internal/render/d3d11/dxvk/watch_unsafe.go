@@ -1,21 +1,18 @@
 package dxvk
 
 /*
-#include <errno.h>
 #include <stdatomic.h>
 #include <stdlib.h>
-#include <unistd.h>
 
 #include "com.h"
 
 // A watcher is an IUnknown in an object's private data. Views and bindings keep
 // an object alive after its last Release, so only this shows its true end. It
-// then takes number from *meter or, without one, writes number to fd.
+// then takes number from *meter.
 typedef struct {
 	const void *const *vtable;
 	atomic_uint references;
 	_Atomic uint64_t *meter;
-	int fd;
 	uint64_t number;
 } watcher;
 
@@ -30,20 +27,17 @@ static uint32_t watcher_release(watcher *w) {
 	uint32_t left = --w->references;
 	if (left > 0)
 		return left;
-	if (w->meter)
-		*w->meter -= w->number;
-	else
-		while (write(w->fd, &w->number, sizeof w->number) < 0 && errno == EINTR) {}
+	*w->meter -= w->number;
 	free(w);
 	return 0;
 }
 
-static int32_t watch(object o, const void *key, void *meter, int fd, uint64_t number) {
+static int32_t watch(object o, const void *key, void *meter, uint64_t number) {
 	static const void *const vtable[] = {watcher_query, watcher_add_ref, watcher_release};
 	watcher *w = malloc(sizeof *w);
 	if (!w)
 		return (int32_t)0x8007000e; // E_OUTOFMEMORY
-	*w = (watcher){vtable, 0, meter, fd, number};
+	*w = (watcher){vtable, 0, meter, number};
 	int32_t result = METHOD(o, SLOT_CHILD_SET_PRIVATE_DATA_INTERFACE, int32_t, const void *, watcher *)(o, key, w);
 	if (result < 0)
 		free(w);
@@ -70,9 +64,22 @@ func secretKey() *d3d.GUID {
 	return (*d3d.GUID)(unsafe.Pointer(&words))
 }
 
-// announceEnd has id written to fd when an ID3D11DeviceChild is destroyed.
-func announceEnd(o com.Object, fd int, id uint64) error {
-	return d3d.HRESULT(C.watch(C.object(o), unsafe.Pointer(endKey), nil, C.int(fd), C.uint64_t(id))).Err()
+// An endFlag tells whether an object has been destroyed.
+type endFlag struct{ alive Meter }
+
+// watchEnd returns the flag of an ID3D11DeviceChild.
+func watchEnd(o com.Object) (endFlag, error) {
+	f := endFlag{NewMeter()}
+	return f, f.alive.charge(o, endKey, 1)
+}
+
+func (f endFlag) isSet() bool { return f.alive.Total() == 0 }
+
+// free ends a flag, unless it is the zero one or DXVK may still write to it.
+func (f endFlag) free() {
+	if f.alive.total != nil && f.isSet() {
+		C.free(unsafe.Pointer(f.alive.total))
+	}
 }
 
 // Meter adds up what has been charged to objects that still exist.
@@ -91,9 +98,11 @@ func (m Meter) Total() uint64 { return m.total.Load() }
 
 // Charge adds n to the meter until an ID3D11DeviceChild is truly destroyed. It
 // replaces an earlier charge on that object.
-func (m Meter) Charge(o com.Object, n uint64) error {
+func (m Meter) Charge(o com.Object, n uint64) error { return m.charge(o, chargeKey, n) }
+
+func (m Meter) charge(o com.Object, key *d3d.GUID, n uint64) error {
 	m.total.Add(n)
-	err := d3d.HRESULT(C.watch(C.object(o), unsafe.Pointer(chargeKey), unsafe.Pointer(m.total), -1, C.uint64_t(n))).Err()
+	err := d3d.HRESULT(C.watch(C.object(o), unsafe.Pointer(key), unsafe.Pointer(m.total), C.uint64_t(n))).Err()
 	if err != nil {
 		m.total.Add(-n)
 	}

@@ -1,0 +1,46 @@
+package dxvk
+
+/*
+#include <stdint.h>
+#include <stdlib.h>
+
+void nereid_set_program(char *path);
+
+static int32_t create_factory(uintptr_t entry, void *iid, void *out) {
+	return ((int32_t (*)(void *, void *))entry)(iid, out);
+}
+
+static int32_t create_device(uintptr_t entry, void *out) {
+	enum { HARDWARE = 1, SDK_VERSION = 7 };
+	static const uint32_t levels[] = {0xb100, 0xb000, 0xa100, 0xa000};
+	return ((int32_t (*)(void *, uint32_t, void *, uint32_t, const uint32_t *, uint32_t, uint32_t, void *, void *, void *))entry)(
+		NULL, HARDWARE, NULL, 0, levels, 4, SDK_VERSION, out, NULL, NULL);
+}
+*/
+import "C"
+
+import (
+	"fmt"
+	"unsafe"
+
+	"github.com/nereid-gpu/nereid/internal/neptune/com"
+	"github.com/nereid-gpu/nereid/internal/neptune/d3d"
+)
+
+func (l *Library) createFactory() (factory com.Object, err error) {
+	iid := *d3d.IDXGIFactory.IID()
+	hr := C.create_factory(C.uintptr_t(l.CreateDXGIFactory1), unsafe.Pointer(&iid), unsafe.Pointer(&factory)) //nolint:gocritic // it sees the pointer check that cgo adds
+	return factory, d3d.HRESULT(hr).Err()
+}
+
+// CreateDevice makes an ID3D11Device on l.GPU, of level 11.1 or the best below.
+func (l *Library) CreateDevice() (com.Object, error) {
+	var device com.Object
+	if err := d3d.HRESULT(C.create_device(C.uintptr_t(l.D3D11CreateDevice), unsafe.Pointer(&device))).Err(); err != nil { //nolint:gocritic // as in createFactory
+		return 0, fmt.Errorf("DXVK cannot make a device on %s (%w); DXVK_LOG_LEVEL=info shows why", l.GPU.Name, err)
+	}
+	return device, nil
+}
+
+// setProgram makes DXVK take path for that of the executable, for the life of the process.
+func setProgram(path string) { C.nereid_set_program(C.CString(path)) }
