@@ -1,4 +1,4 @@
-.PHONY: wine bin/wine/nereid.so
+.PHONY: wine wine-test wine-bench demo-wine bin/wine/nereid.so
 
 # Without a compiler for Windows on the host, the rig's is used.
 MINGW ?= $(if $(shell command -v x86_64-w64-mingw32-gcc),,bin/rig --in mingw )x86_64-w64-mingw32-gcc
@@ -29,3 +29,17 @@ out/wine/%.o: %.c
 	$(MINGW) -O2 -Wall -Werror -fno-strict-aliasing -D_WIN32_WINNT=0x0a00 -MMD -MP -c -o $@ $<
 
 -include $(WINE_OBJECTS:.o=.d)
+
+out/wine/own.exe: integration/wine/testdata/own.c
+	@mkdir -p $(@D)
+	$(MINGW) -O2 -Wall -Werror -o $@ $< -ld3d11 -ldxgi -lgdi32
+
+wine-test: rig ## Run other people's Windows programs on DXVK's DLLs and on Nereid's, and compare (TESTS)
+	$(GO) test -count=1 -v -timeout=2h -run='$(TESTS)' ./integration/wine -args -all
+
+wine-bench: rig ## Measure a Windows program's frame rate, memory and draws against DXVK's DLLs
+	$(GO) test -run='^$$' -bench=. -benchtime=1x -timeout=30m ./integration/wine | grep -v '^Benchmark'
+
+demo-wine: rig ## Play a Windows game in a QEMU guest, check it, and put QEMU's screendump in out/demo-wine.png
+	$(GO) test -count=1 -v -timeout=1h -run=InAGuest ./integration/wine -args -all -picture=$(CURDIR)/out/demo-wine.png
+	@echo "The picture is in out/demo-wine.png"

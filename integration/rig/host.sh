@@ -44,11 +44,14 @@ need_root() {
 }
 
 # as_root COMMAND... runs a command as root, real or mapped, with mounts of its own.
-as_root() {
+as_root() { (become_root "$@"); }
+
+# become_root replaces the shell, so that the command keeps its process id and gets its signals.
+become_root() {
 	need_root
 	local map=()
 	[ "$EUID" = 0 ] || map=(--map-root-user --map-auto)
-	unshare "${map[@]}" --mount -- "$@"
+	exec unshare "${map[@]}" --mount -- "$@"
 }
 
 # Prints the host's Debian mirror, or nothing where the host is not Debian.

@@ -64,6 +64,10 @@ type Config struct {
 	NoDriver bool
 	// Debian gives the guest the rig's root. See Guest.SpawnInDebian.
 	Debian bool
+	// DebianStep names another of the rig's steps to be that root.
+	DebianStep string
+	// Keyboard lets the kernel find the PS/2 keyboard, which makes it boot more slowly.
+	Keyboard bool
 	// KernelArgs is added to the kernel's command line.
 	KernelArgs string
 	// MemoryMiB defaults to 512, and CPUs to 1.
@@ -114,7 +118,7 @@ func (c Config) machineArgs(tb testing.TB, dir string) []string {
 	}
 	if c.Debian {
 		args = append(args,
-			"-fsdev", "local,id=debian,security_model=none,readonly=on,multidevs=remap,path="+testenv.Step(tb, "root"),
+			"-fsdev", "local,id=debian,security_model=none,readonly=on,multidevs=remap,path="+testenv.Step(tb, cmp.Or(c.DebianStep, "root")),
 			"-device", fmt.Sprintf("virtio-9p-%s,fsdev=debian,mount_tag=%s", bus, control.Debian))
 	}
 	return append(args, c.QEMUArgs...)

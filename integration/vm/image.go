@@ -20,7 +20,7 @@ import (
 // check also fails on a busy host.
 const shortCuts = "no_timer_check cryptomgr.notests mitigations=off init_on_alloc=0 rodata=off noreplace-smp " +
 	"audit=0 ipv6.disable=1 lsm=capability 8250.nr_uarts=1 initcall_blacklist=tracer_init_tracefs,trace_eval_init," +
-	"init_kprobe_trace,slab_late_init,load_system_certificate_list,damon_stat_init,i8042_init"
+	"init_kprobe_trace,slab_late_init,load_system_certificate_list,damon_stat_init"
 
 // Image is what QEMU needs to boot a guest directly.
 type Image struct {
@@ -60,10 +60,14 @@ func (c Config) Image(tb testing.TB, dir string) Image {
 	// QEMU 11.1's microvm loads the archive so that it ends in the last page of RAM, at whose end
 	// the firmware has put the ACPI tables. So it must reach only a little into that page.
 	archive.Write(make([]byte, -archive.Len()&0xfff+4))
+	skipped := shortCuts
+	if !c.Keyboard {
+		skipped += ",i8042_init"
+	}
 	image := Image{
 		Kernel:     filepath.Join(kernel, "vmlinux"),
 		Initrd:     filepath.Join(dir, "initramfs.cpio"),
-		KernelArgs: "console=ttyS0 quiet " + shortCuts + " " + c.KernelArgs,
+		KernelArgs: "console=ttyS0 quiet " + skipped + " " + c.KernelArgs,
 	}
 	if err := os.WriteFile(image.Initrd, archive.Bytes(), 0o644); err != nil {
 		tb.Fatal(err)
@@ -85,6 +89,9 @@ func (c Config) bootModules() []string {
 	}
 	if c.Debian {
 		modules = append(modules, "9pnet_virtio", "9p", "overlay")
+	}
+	if c.Keyboard {
+		modules = append(modules, "evdev")
 	}
 	if !c.NoDriver {
 		modules = append(modules, "virtio-gpu")

@@ -109,6 +109,16 @@ func (s *stream) Wait(tb testing.TB) int {
 	return s.status
 }
 
+// Ended reports whether the process has ended.
+func (s *stream) Ended() bool {
+	select {
+	case <-s.done:
+		return true
+	default:
+		return false
+	}
+}
+
 // Succeed waits for the process to end with status 0 and returns its output.
 func (s *stream) Succeed(tb testing.TB) string {
 	tb.Helper()

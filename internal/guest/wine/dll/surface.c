@@ -2,12 +2,24 @@
 
 #include "dll.h"
 
+// This is D3DKMT_CREATEDCFROMMEMORY, with which Windows makes a surface's DC. mingw has no header for it.
+struct memory_dc {
+	BYTE *pixels;
+	UINT format, width, height, pitch;
+	HDC like;
+	PALETTEENTRY *palette;
+	// These two are all of D3DKMT_DESTROYDCFROMMEMORY.
+	HDC dc;
+	HANDLE bitmap;
+};
+
+LONG WINAPI D3DKMTCreateDCFromMemory(struct memory_dc *);
+LONG WINAPI D3DKMTDestroyDCFromMemory(HDC *dc_and_bitmap);
+
 struct canvas {
 	struct attachment attachment;
-	// dc is NULL except between GetDC and ReleaseDC.
-	HDC dc;
-	HBITMAP bitmap;
-	BYTE *pixels;
+	// It is zero except between GetDC and ReleaseDC.
+	struct memory_dc memory;
 };
 
 // A place is a surface as Direct3D 11 knows it, with a reference to each object.
@@ -76,27 +88,31 @@ static void close_canvas(struct attachment *a)
 {
 	struct canvas *c = (struct canvas *)a;
 
-	DeleteDC(c->dc);
-	DeleteObject(c->bitmap);
-	c->dc = NULL, c->bitmap = NULL;
+	if (c->memory.dc)
+		D3DKMTDestroyDCFromMemory(&c->memory.dc);
+	free(c->memory.pixels);
+	c->memory = (struct memory_dc){0};
 }
 
 static HRESULT open_canvas(IDXGISurface2 *surface, const struct place *p, BOOL discard, HDC *out)
 {
-	BITMAPINFO rows = {{.biSize = sizeof(rows.bmiHeader), .biWidth = p->desc.Width, .biHeight = -(LONG)p->desc.Height, .biPlanes = 1, .biBitCount = 32}};
+	enum { FORMAT_A8R8G8B8 = 21 };
+	const UINT width = p->desc.Width, height = p->desc.Height;
 	struct canvas *c = calloc(1, sizeof(*c));
 
 	if (!c)
 		return E_OUTOFMEMORY;
 	c->attachment.end = close_canvas;
-	if ((c = attach(surface, OF_SURFACE, &c->attachment))->dc)
+	if ((c = attach(surface, OF_SURFACE, &c->attachment))->memory.dc)
 		return DXGI_ERROR_INVALID_CALL;
-	c->dc = CreateCompatibleDC(NULL), c->bitmap = CreateDIBSection(NULL, &rows, DIB_RGB_COLORS, (void **)&c->pixels, NULL, 0);
-	HRESULT hr = !SelectObject(c->dc, c->bitmap) ? E_OUTOFMEMORY : discard ? S_OK : exchange(p, c->pixels, false);
+	struct memory_dc *m = &c->memory;
+	*m = (struct memory_dc){calloc((size_t)width * height, 4), FORMAT_A8R8G8B8, width, height, width * 4, CreateCompatibleDC(NULL)};
+	HRESULT hr = !m->pixels || D3DKMTCreateDCFromMemory(m) ? E_OUTOFMEMORY : discard ? S_OK : exchange(p, m->pixels, false);
+	DeleteDC(m->like);
 	if (FAILED(hr))
 		close_canvas(&c->attachment);
 	else
-		*out = c->dc;
+		*out = m->dc;
 	return hr;
 }
 
@@ -115,10 +131,10 @@ static HRESULT WINAPI release_dc(IDXGISurface2 *self, RECT *changed)
 	struct canvas *c = attached(self, OF_SURFACE);
 	struct place p;
 
-	if (!c || !c->dc)
+	if (!c || !c->memory.dc)
 		return DXGI_ERROR_INVALID_CALL;
 	GdiFlush();
-	HRESULT hr = find_place(self, &p) ? exchange(&p, c->pixels, true) : DXGI_ERROR_DEVICE_REMOVED;
+	HRESULT hr = find_place(self, &p) ? exchange(&p, c->memory.pixels, true) : DXGI_ERROR_DEVICE_REMOVED;
 	leave_place(&p);
 	close_canvas(&c->attachment);
 	return hr;
