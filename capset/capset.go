@@ -64,6 +64,9 @@ type NeptuneCaps struct {
 	Flags uint32
 }
 
+// NeptuneBoundBuffers is the flag of a host that takes blobs as the memory of dynamic buffers.
+const NeptuneBoundBuffers = 1 << 7
+
 // Set encodes c.
 func (c NeptuneCaps) Set() Set {
 	data := make([]byte, neptuneSize)

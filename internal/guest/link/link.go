@@ -42,8 +42,6 @@ const (
 
 const (
 	largeRing = 1 << 20
-	// externalBuffers is the capset's flag for BIND_BUFFER.
-	externalBuffers = 1 << 7
 )
 
 // Options choose among the behaviours of the real drivers. The zero value is their default.
@@ -122,7 +120,7 @@ func (l *Link) Version() int { return int(l.caps.WireVersion) }
 
 // BindsBuffers reports whether the host takes a blob as the storage of a dynamic buffer.
 func (l *Link) BindsBuffers() bool {
-	return l.caps.WireVersion > 1 && l.caps.Flags&externalBuffers != 0
+	return l.caps.WireVersion > 1 && l.caps.Flags&capset.NeptuneBoundBuffers != 0
 }
 
 // GPU is the context under the link, for sharing and showing blobs.

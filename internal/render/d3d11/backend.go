@@ -4,7 +4,7 @@
 // Direct3D device has one goroutine that sleeps on the GPU and one that polls queries.
 //
 // Locks are taken in this order: watched.mu, then a device context's lock or objects.mu, then
-// queries.mu or fence.mu, then gpuDevice.mu, sharedTextures.mu or the later locks of package executor.
+// queries.mu or fence.mu, then gpuDevice.mu, sharedTextures.mu, boundBlobs.mu or the later locks of package executor.
 package d3d11
 
 import (
@@ -75,6 +75,7 @@ type session struct {
 
 	objects  objects
 	textures sharedTextures
+	bound    boundBlobs
 	watched  watched
 	mutexes  keyedMutexes
 	// host and gpu are charged for a resource until the library destroys it,
@@ -92,12 +93,13 @@ func (s *session) libraryInUse() *dxvk.Library {
 	return library
 }
 
-// Audit ends the context if its GPU is lost, trims the shader cache, and frees the shared textures
-// that a program released without a flush.
+// Audit ends the context if its GPU is lost, trims the shader cache, and frees the memory of
+// released buffers and shared textures.
 func (s *session) Audit() {
 	if library := s.libraryInUse(); library != nil {
 		library.TrimCache()
 	}
+	s.bound.retire()
 	for _, d := range s.textures.devices() {
 		if d.sharing.HasEnded() {
 			d.submit(milestone{}, false)
@@ -120,4 +122,7 @@ func (s *session) Finish() {
 }
 
 // Close waits for the goroutines of the devices.
-func (s *session) Close() { s.objects.threads.Wait() }
+func (s *session) Close() {
+	s.objects.threads.Wait()
+	s.bound.retire()
+}

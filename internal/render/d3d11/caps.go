@@ -1,6 +1,7 @@
 package d3d11
 
 import (
+	"github.com/nereid-gpu/nereid/capset"
 	"github.com/nereid-gpu/nereid/internal/neptune/d3d"
 	"github.com/nereid-gpu/nereid/internal/neptune/layout"
 	"github.com/nereid-gpu/nereid/internal/render/d3d11/dxvk"
@@ -25,6 +26,9 @@ func probeCaps(device *dxvk.Device) (flags uint32) {
 	}
 	if sharesExtendedFormats(device) {
 		flags |= capExtendedSharing
+	}
+	if device.BindsBuffers() {
+		flags |= capset.NeptuneBoundBuffers
 	}
 	return flags
 }

@@ -81,6 +81,8 @@ func (ch *channel) Serve(h transport.Header, cmd, whole []byte) error {
 		return executor.With(ch, h, cmd, (*channel).unmap)
 	case transport.TypeMap:
 		return executor.With(ch, h, cmd, (*channel).mapResource)
+	case transport.TypeBindBuffer:
+		return executor.With(ch, h, cmd, (*channel).bindBuffer)
 	case transport.TypeExportBlob:
 		return executor.With(ch, h, cmd, (*channel).exportBlob)
 	case transport.TypeOpenResource:

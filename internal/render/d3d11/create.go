@@ -54,7 +54,11 @@ func (s *session) create2D(c *dispatch.Call, desc layout.Resource, miscFlags *ui
 
 func (s *session) createBuffer(c *dispatch.Call, a *msg.ID3D11Device_CreateBuffer) {
 	a.Desc.MiscFlags &^= dxvk.MiscSharing
-	s.create(c, layout.OfBuffer(a.Desc), a.Buffer, &a.Ret)
+	desc := layout.OfBuffer(a.Desc)
+	if dxvk.Bindable(&desc) {
+		a.Desc.BindFlags |= dxvk.BindStorage
+	}
+	s.create(c, desc, a.Buffer, &a.Ret)
 }
 
 func (s *session) createTexture1D(c *dispatch.Call, a *msg.ID3D11Device_CreateTexture1D) {

@@ -58,7 +58,7 @@ func (ch *channel) queueUnmap(c *transport.Unmap) bool {
 	if size == 0 || size > uint64(len(room)) {
 		return false
 	}
-	if o.Info.Resource.Width > smallBuffer {
+	if o.Info.Resource.Width > smallBuffer || size < uint64(o.Info.Resource.Width) {
 		ch.writeDynamic(target{&o.Info.Resource, com.Object(o.Ptr()), context.object, context.lock, context.deferred, 0}, c, how, room[:size])
 		return true
 	}
@@ -76,7 +76,9 @@ func (ch *channel) writeDynamic(t target, c *transport.Unmap, how d3d.D3D11_MAP,
 		return
 	}
 	*last = this
-	if !bulk.Pays(len(data)) {
+	// A discard gives memory that may hold what another program left in it.
+	short := how == d3d.D3D11_MAP_WRITE_DISCARD && len(data) < int(t.desc.Width)
+	if !short && !bulk.Pays(len(data)) && !dxvk.Bindable(t.desc) {
 		ch.Stream().SetOp(uint32(transport.TypeUnmap))
 		ch.Stream().QueueWrite(t.lock, uintptr(t.context), uintptr(t.resource), 0, uint32(how), data)
 		return
@@ -84,7 +86,9 @@ func (ch *channel) writeDynamic(t target, c *transport.Unmap, how d3d.D3D11_MAP,
 	ch.enterLibrary(transport.TypeUnmap, t)
 	defer t.lock.Unlock()
 	if m, hr := dxvk.Map(t.context, t.resource, t.desc, 0, how, 0); !hr.Failed() {
-		bulk.Copy(m.Data, data)
+		if bulk.Copy(m.Data, data); short {
+			clear(m.Data[len(data):])
+		}
 		dxvk.Unmap(t.context, t.resource, 0)
 	}
 }

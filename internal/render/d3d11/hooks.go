@@ -61,6 +61,9 @@ func (s *session) Register(routes *executor.Routes) {
 	dispatch.After(h, func(c *dispatch.Call, a *msg.ID3D11Texture2D1_GetDesc1) {
 		s.restoreDesc(c, &a.Desc.Usage, &a.Desc.CPUAccessFlags, &a.Desc.MiscFlags)
 	})
+	dispatch.After(h, func(c *dispatch.Call, a *msg.ID3D11Buffer_GetDesc) {
+		a.Desc.BindFlags = c.Target.Info.Resource.BindFlags
+	})
 	dispatch.Observe(h, s.observe)
 
 	s.registerPredicates(h)

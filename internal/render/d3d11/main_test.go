@@ -10,6 +10,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/nereid-gpu/nereid/capset"
 	"github.com/nereid-gpu/nereid/device"
 	"github.com/nereid-gpu/nereid/internal/guest/client"
 	"github.com/nereid-gpu/nereid/internal/guest/frontend"
@@ -87,7 +88,9 @@ type observed struct {
 	m *machine
 }
 
-func (observed) Probe() (executor.Caps, error) { return executor.Caps{}, nil }
+func (observed) Probe() (executor.Caps, error) {
+	return executor.Caps{Flags: capset.NeptuneBoundBuffers}, nil
+}
 
 func (o observed) Open(c *executor.Context) executor.API {
 	s := o.Backend.Open(c).(*session)
@@ -205,7 +208,7 @@ func inBothVersions(t *testing.T, test func(t *testing.T, a *app)) {
 // sync makes a round trip through the primary ring.
 func (a *app) sync() {
 	a.t.Helper()
-	if hr := call(a, 0, transport.BindBuffer{}); hr != d3d.E_NOTIMPL {
+	if hr := call(a, 0, transport.CreateHeap{}); hr != d3d.E_NOTIMPL {
 		a.t.Fatalf("a round trip gave %v", hr)
 	}
 }

@@ -23,6 +23,8 @@ type mappingKey struct {
 type mapping struct {
 	how  d3d.D3D11_MAP
 	size uint32
+	// inPlace says that the guest writes to the buffer's own memory.
+	inPlace bool
 }
 
 func (ch *channel) mapResource(h transport.Header, c transport.Map) error {
@@ -35,9 +37,9 @@ func (ch *channel) mapResource(h transport.Header, c transport.Map) error {
 		ch.s.recordImports()
 	}
 	reply, err := ch.tryMap(h, c)
-	reply.Cookie = transport.NoCookie
 	hr := d3d.S_OK
 	if err != nil {
+		reply.Cookie = transport.NoCookie
 		if hr = executor.StatusOf(err); hr != d3d.DXGI_ERROR_WAS_STILL_DRAWING {
 			if err := ch.Refusal(h, err); err != nil {
 				return err
@@ -74,6 +76,12 @@ func (ch *channel) tryMap(h transport.Header, c transport.Map) (transport.MapRep
 	}
 	how := d3d.D3D11_MAP(c.Access.MapType())
 	ch.copies.forget(c.ResourceID)
+	if how == d3d.D3D11_MAP_WRITE_DISCARD && !t.deferred && c.Subresource|c.MapFlags == 0 && dxvk.Bindable(t.desc) {
+		if reply, ok := ch.tryMapBlob(h, t); ok {
+			ch.s.keepMapping(t, 0, mapping{inPlace: true})
+			return reply, nil
+		}
+	}
 	ch.enterLibrary(h.Type, t)
 	m, hr := dxvk.Map(t.context, t.resource, t.desc, c.Subresource, how, c.MapFlags)
 	if hr.Failed() {
@@ -86,7 +94,9 @@ func (ch *channel) tryMap(h transport.Header, c transport.Map) (transport.MapRep
 	size := min(mappedSize(ch.s.WireVersion(), c, extent), uint64(len(room)), 1<<32-1)
 	rows := extent.Tight(room[:size])
 	// The guest sends its whole slot back, so a plain write needs the old contents as a read does.
-	if how != d3d.D3D11_MAP_WRITE_DISCARD && how != d3d.D3D11_MAP_WRITE_NO_OVERWRITE {
+	if how == d3d.D3D11_MAP_WRITE_DISCARD {
+		clear(m.Data) // the guest could copy the new memory elsewhere before it sends UNMAP
+	} else if how != d3d.D3D11_MAP_WRITE_NO_OVERWRITE {
 		dxvk.CopyRows(extent, rows, m)
 	}
 	if c.Access&transport.AccessRead != 0 {
@@ -94,13 +104,8 @@ func (ch *channel) tryMap(h transport.Header, c transport.Map) (transport.MapRep
 	}
 	dxvk.Unmap(t.context, t.resource, c.Subresource)
 	t.lock.Unlock()
-	ch.s.objects.with(uintptr(t.resource), func(st *state) {
-		if st.mappings == nil {
-			st.mappings = map[mappingKey]mapping{}
-		}
-		st.mappings[mappingKey{t.context, c.Subresource}] = mapping{how, uint32(size)}
-	})
-	return transport.MapReply{RowPitch: rows.RowPitch, DepthPitch: rows.DepthPitch, MappedSize: uint32(size)}, nil
+	ch.s.keepMapping(t, c.Subresource, mapping{how: how, size: uint32(size)})
+	return transport.MapReply{RowPitch: rows.RowPitch, DepthPitch: rows.DepthPitch, MappedSize: uint32(size), Cookie: transport.NoCookie}, nil
 }
 
 // mappedSize gives the size that the guest asks for, at most the subresource's.
@@ -137,7 +142,7 @@ func (ch *channel) unmap(h transport.Header, c transport.Unmap) error {
 		if !ok {
 			return ch.Refuse(h, fmt.Errorf("subresource %d of object %d is not mapped: %w", c.Subresource, c.ResourceID, d3d.E_FAIL.Err()))
 		}
-		if how = open.how; how == d3d.D3D11_MAP_READ {
+		if how = open.how; how == d3d.D3D11_MAP_READ || open.inPlace {
 			return ch.Result(h, d3d.S_OK)
 		}
 		if size == 0 || size > uint64(open.size) {
@@ -164,6 +169,15 @@ func (ch *channel) unmap(h transport.Header, c transport.Unmap) error {
 		return ch.Refuse(h, hr.Err())
 	}
 	return ch.Result(h, d3d.S_OK)
+}
+
+func (s *session) keepMapping(t target, subresource uint32, m mapping) {
+	s.objects.with(uintptr(t.resource), func(st *state) {
+		if st.mappings == nil {
+			st.mappings = map[mappingKey]mapping{}
+		}
+		st.mappings[mappingKey{t.context, subresource}] = m
+	})
 }
 
 func (s *session) takeMapping(t target, subresource uint32) (m mapping, ok bool) {

@@ -1,6 +1,7 @@
 package d3d11
 
 import (
+	"maps"
 	"math"
 	"slices"
 	"sync"
@@ -25,6 +26,8 @@ type state struct {
 	ended []*query
 	// uses has the shared textures that a deferred context or command list names.
 	uses uses
+	// blobs are those that the guest has bound to a buffer, by their cookies.
+	blobs map[uint32]boundBlob
 	// mappings are a resource's open maps.
 	mappings map[mappingKey]mapping
 }
@@ -131,6 +134,9 @@ func (s *session) Released(o *dispatch.Object) {
 		}
 		if st.ids == 0 {
 			delete(t.byPtr, o.Ptr())
+			if len(st.blobs) > 0 {
+				s.bound.retire(slices.Collect(maps.Values(st.blobs))...)
+			}
 		}
 	}
 	d := t.find(o)

@@ -99,9 +99,9 @@ func TestRingNamesABlobCreatedJustBefore(t *testing.T) {
 	blob, err := a.link.GPU().CreateShared(4096)
 	must(t, err)
 	link.Send(a.ring, 0, transport.SetReplyStream{ResourceID: blob.ID(), Size: 8})
-	end := a.ring.Write(transport.Append(nil, 0, transport.FlagReply, transport.BindBuffer{}))
+	end := a.ring.Write(transport.Append(nil, 0, transport.FlagReply, transport.CreateHeap{}))
 	must(t, a.ring.Poll(func() bool { return a.ring.Passed(end) }))
-	if hr, _, err := transport.DecodeReply[transport.Result](blob.Bytes(), transport.TypeBindBuffer); err != nil || d3d.HRESULT(hr) != d3d.E_NOTIMPL {
+	if hr, _, err := transport.DecodeReply[transport.Result](blob.Bytes(), transport.TypeCreateHeap); err != nil || d3d.HRESULT(hr) != d3d.E_NOTIMPL {
 		t.Errorf("the new blob holds the reply %#x, %v", hr, err)
 	}
 	must(t, blob.Close())

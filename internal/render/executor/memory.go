@@ -142,10 +142,13 @@ func (s *Context) ReportMemory() {
 	s.Status.GPUMemory.Store(gpu)
 }
 
-// Hold keeps an attached texture in the device's account until release is called, even if the
+// Hold keeps an attached blob in the device's account until release is called, even if the
 // guest frees its resource. release may be called from any goroutine, and more than once.
-func (s *Context) Hold(texture *Blob) (release func()) {
-	return s.hold(texture.key, texture.texture.Size)
+func (s *Context) Hold(b *Blob) (release func()) {
+	if b.texture != nil {
+		return s.hold(b.key, b.texture.Size)
+	}
+	return s.hold(b.key, uint64(len(b.mem)))
 }
 
 func (s *Context) hold(key, size uint64) (release func()) {

@@ -107,6 +107,9 @@ func announce(role renderer.Role, opts Options) (renderer.Hello, error) {
 }
 
 func capsets(wireVersion int, flags uint32) []renderer.Capset {
+	if wireVersion == 1 {
+		flags &^= capset.NeptuneBoundBuffers
+	}
 	set := capset.NeptuneCaps{WireVersion: uint32(wireVersion), Flags: flags}.Set()
 	return []renderer.Capset{{
 		ID: uint32(set.ID), MaxVersion: set.MaxVersion, Data: set.Data,

@@ -38,14 +38,14 @@ VkResult nereid_export(nereid_device on, VkHandle memory, uint32_t handle_type, 
 	return made < 0 ? VK_ERROR_INVALID_EXTERNAL_HANDLE : VK_SUCCESS;
 }
 
-VkResult nereid_import_pages(nereid_device on, void *pages, uint64_t size, uint32_t allowed, VkHandle *memory) {
+VkResult nereid_import_pages(nereid_device on, void *pages, uint64_t size, uint32_t allowed, const void *chain, VkHandle *memory) {
 	VkResult (*properties_of)(VkHandle, uint32_t, const void *, VkImportProperties *) =
 		nereid_vk.GetDeviceProcAddr(on.device, "vkGetMemoryHostPointerPropertiesEXT");
 	VkImportProperties properties = {ST_MEMORY_HOST_POINTER_PROPERTIES};
 	VkResult result = properties_of ? properties_of(on.device, HANDLE_HOST_ALLOCATION, pages, &properties) : VK_ERROR_FORMAT_NOT_SUPPORTED;
 	if (result != VK_SUCCESS)
 		return result;
-	VkImportMemoryHostPointerInfo import = {ST_IMPORT_MEMORY_HOST_POINTER_INFO, NULL, HANDLE_HOST_ALLOCATION, pages};
+	VkImportMemoryHostPointerInfo import = {ST_IMPORT_MEMORY_HOST_POINTER_INFO, chain, HANDLE_HOST_ALLOCATION, pages};
 	return nereid_allocate(on, &import, size, allowed & properties.typeBits, MEMORY_HOST_COHERENT, MEMORY_READABLE, memory);
 }
 

@@ -17,7 +17,7 @@ VkResult nereid_allocate(nereid_device on, const void *chain, uint64_t size, uin
 VkResult nereid_export(nereid_device on, VkHandle memory, uint32_t handle_type, int *fd);
 
 // nereid_import_pages makes memory of mapped pages, which must outlive it.
-VkResult nereid_import_pages(nereid_device on, void *pages, uint64_t size, uint32_t allowed, VkHandle *memory);
+VkResult nereid_import_pages(nereid_device on, void *pages, uint64_t size, uint32_t allowed, const void *chain, VkHandle *memory);
 
 // nereid_import_dma_buf makes memory of a dma-buf, whose descriptor stays the caller's.
 VkResult nereid_import_dma_buf(nereid_device on, int dma_buf, uint64_t size, uint32_t allowed, const void *chain, VkHandle *memory);

@@ -3,6 +3,7 @@
 // external memory extensions and see how the library makes its images.
 #define _GNU_SOURCE
 #include "interposer.h"
+#include "storage.h"
 
 #include <dlfcn.h>
 #include <pthread.h>
@@ -196,6 +197,7 @@ static VkResult create_semaphore(VkHandle device, const void *info, const void *
 
 static void destroy_device(VkHandle device, const void *allocator) {
 	nereid_destroy_images_of(device);
+	nereid_drop_storage_of(device);
 	nereid_vk.DestroyDevice(device, allocator);
 }
 
@@ -270,11 +272,15 @@ static const struct {
 	void *function;
 } hooks[] = {
 	{"vkAllocateMemory", allocate_memory},
+	{"vkBindBufferMemory", nereid_bind_buffer},
 	{"vkCmdPipelineBarrier2", pipeline_barrier},
+	{"vkCreateBuffer", nereid_create_buffer},
 	{"vkCreateImage", create_image},
 	{"vkCreateSemaphore", create_semaphore},
+	{"vkDestroyBuffer", nereid_destroy_buffer},
 	{"vkDestroyDevice", destroy_device},
 	{"vkFreeMemory", free_memory},
+	{"vkGetDeviceBufferMemoryRequirements", nereid_buffer_needs},
 	{"vkQueueSubmit2", nereid_submit},
 };
 

@@ -45,7 +45,7 @@ VkResult nereid_twin_on_memfd(nereid_image *image, uint64_t size, int memfd) {
 	if (pages == MAP_FAILED)
 		return VK_ERROR_MEMORY_MAP_FAILED;
 	image->twin.imported = pages;
-	return bind_buffer(image, nereid_import_pages(image->on, pages, size, needs.typeBits, &image->twin.memory));
+	return bind_buffer(image, nereid_import_pages(image->on, pages, size, needs.typeBits, NULL, &image->twin.memory));
 }
 
 VkResult nereid_twin_on_dma_buf(nereid_image *image, uint64_t size, int dma_buf) {

@@ -28,14 +28,17 @@ func withNumber(file *os.File, f func(fd C.int) error) error {
 
 func (m *Image) bufferOnMemfd(memfd *os.File, size uint64) error {
 	if !m.device.GPU.ImportsMemfd {
-		return errors.New("the driver imports no host memory")
+		return errNoHostMemory
 	}
 	return withNumber(memfd, func(fd C.int) error {
 		return resultError("importing it", C.nereid_twin_on_memfd(m.c, C.uint64_t(size), fd))
 	})
 }
 
-var errNoDMABuf = errors.New("the driver has no dma-bufs")
+var (
+	errNoHostMemory = errors.New("the driver imports no host memory")
+	errNoDMABuf     = errors.New("the driver has no dma-bufs")
+)
 
 func (m *Image) bufferOnDMABuf(dmabuf *os.File, size uint64) error {
 	if !m.device.GPU.SharesDMABuf {

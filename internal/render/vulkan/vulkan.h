@@ -26,6 +26,7 @@ enum {
 	ST_PHYSICAL_DEVICE_PROPERTIES_2 = 1000059001,
 	ST_IMAGE_FORMAT_PROPERTIES_2 = 1000059003,
 	ST_IMAGE_FORMAT_INFO_2 = 1000059004,
+	ST_MEMORY_ALLOCATE_FLAGS_INFO = 1000060000,
 	ST_EXTERNAL_IMAGE_FORMAT_INFO = 1000071000,
 	ST_EXTERNAL_IMAGE_FORMAT_PROPERTIES = 1000071001,
 	ST_EXTERNAL_BUFFER_INFO = 1000071002,
@@ -66,6 +67,8 @@ enum {
 	MEMORY_HOST_COHERENT = 0x4,
 	MEMORY_HOST_CACHED = 0x8,
 	USAGE_TRANSFER = 0x3, // as source and as destination
+	USAGE_TRANSFORM_FEEDBACK = 0x800,
+	ALLOCATE_DEVICE_ADDRESS = 0x2,
 	COMMANDS_SIMULTANEOUS_USE = 0x4,
 	STAGE_TRANSFER = 0x1000,
 	STAGE_HOST = 0x4000,
@@ -140,6 +143,9 @@ typedef struct { VK_HEAD; uint32_t features, exportFromImported, compatible; } V
 typedef struct { VK_HEAD; uint32_t flags, usage, handleType; } VkExternalBufferInfo;
 typedef struct { VK_HEAD; uint32_t flags; uint64_t size; uint32_t usage, sharingMode, queueFamilyCount; const uint32_t *queueFamilies; } VkBufferCreateInfo;
 typedef struct { uint64_t size, alignment; uint32_t typeBits; } VkMemoryRequirements;
+typedef struct { VK_HEAD; VkMemoryRequirements needs; } VkMemoryRequirements2;
+typedef struct { VK_HEAD; const VkBufferCreateInfo *buffer; } VkDeviceBufferMemoryRequirements;
+typedef struct { VK_HEAD; uint32_t flags, deviceMask; } VkMemoryAllocateFlagsInfo;
 typedef struct { VK_HEAD; uint64_t size; uint32_t typeIndex; } VkMemoryAllocateInfo;
 typedef struct { VK_HEAD; VkHandle image, buffer; } VkMemoryDedicatedAllocateInfo;
 typedef struct { VK_HEAD; uint32_t handleType; int fd; } VkImportMemoryFdInfo;
@@ -216,6 +222,7 @@ _Static_assert(sizeof(VkImageMemoryBarrier2) == 96, "VkImageMemoryBarrier2");
 	F(VkResult, CreateBuffer, VkHandle, const VkBufferCreateInfo *, const void *, VkHandle *) \
 	F(void, DestroyBuffer, VkHandle, VkHandle, const void *) \
 	F(void, GetBufferMemoryRequirements, VkHandle, VkHandle, VkMemoryRequirements *) \
+	F(void, GetDeviceBufferMemoryRequirements, VkHandle, const VkDeviceBufferMemoryRequirements *, VkMemoryRequirements2 *) \
 	F(VkResult, BindBufferMemory, VkHandle, VkHandle, VkHandle, uint64_t) \
 	F(VkResult, MapMemory, VkHandle, VkHandle, uint64_t, uint64_t, uint32_t, void **) \
 	F(VkResult, CreateSemaphore, VkHandle, const void *, const void *, VkHandle *) \

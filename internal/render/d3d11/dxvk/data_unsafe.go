@@ -8,6 +8,7 @@ import (
 	"github.com/nereid-gpu/nereid/internal/neptune/d3d"
 	"github.com/nereid-gpu/nereid/internal/neptune/layout"
 	"github.com/nereid-gpu/nereid/internal/render/dispatch/check"
+	"github.com/nereid-gpu/nereid/internal/render/vulkan"
 )
 
 // Map maps a subresource on an ID3D11DeviceContext. desc must be the resource's
@@ -24,11 +25,7 @@ func Map(context, resource com.Object, desc *layout.Resource, subresource uint32
 	if swizzled(desc) {
 		return mapSwizzled(context, resource, extent, subresource, how, flags)
 	}
-	var m struct {
-		data                 *byte
-		rowPitch, depthPitch uint32
-	}
-	hr = context.Try(d3d.SlotID3D11DeviceContext_Map, uintptr(resource), uintptr(subresource), uintptr(how), uintptr(flags), uintptr(unsafe.Pointer(&m)))
+	m, hr := mapRaw(context, resource, subresource, how, flags)
 	if hr.Failed() {
 		return layout.Memory{}, hr
 	}
@@ -36,7 +33,21 @@ func Map(context, resource com.Object, desc *layout.Resource, subresource uint32
 		Unmap(context, resource, subresource)
 		return layout.Memory{}, d3d.E_OUTOFMEMORY
 	}
+	if Bindable(desc) {
+		m.data = vulkan.TrueMapping(m.data)
+	}
 	return layout.Memory{Data: unsafe.Slice(m.data, extent.Span(m.rowPitch, m.depthPitch)), RowPitch: m.rowPitch, DepthPitch: m.depthPitch}, hr
+}
+
+// mapped is a D3D11_MAPPED_SUBRESOURCE.
+type mapped struct {
+	data                 *byte
+	rowPitch, depthPitch uint32
+}
+
+func mapRaw(context, resource com.Object, subresource uint32, how d3d.D3D11_MAP, flags uint32) (m mapped, hr d3d.HRESULT) {
+	hr = context.Try(d3d.SlotID3D11DeviceContext_Map, uintptr(resource), uintptr(subresource), uintptr(how), uintptr(flags), uintptr(unsafe.Pointer(&m)))
+	return m, hr
 }
 
 // swizzled reports a texture that Direct3D maps without giving a pointer. The wire
@@ -105,6 +116,10 @@ func Write(context, resource com.Object, desc *layout.Resource, subresource uint
 		return hr
 	}
 	extent, _ := desc.Subresource(subresource)
+	// A discard gives memory that may hold what another program left in it.
+	if how == d3d.D3D11_MAP_WRITE_DISCARD && uint64(len(data)) < extent.Size() {
+		clear(m.Data)
+	}
 	CopyRows(extent, m, extent.Tight(data))
 	Unmap(context, resource, subresource)
 	if swizzled(desc) || desc.MiscFlags&MiscSharing != 0 {

@@ -94,14 +94,20 @@ func Describe(resource com.Object) layout.Resource {
 	for i, field := range descFields(&r) {
 		*field = words[i]
 	}
+	if Bindable(&r) {
+		r.BindFlags &^= BindStorage
+	}
 	return r
 }
 
-// CreatePlain makes an ordinary 2D texture of zeros.
-func CreatePlain(device com.Object, desc layout.Resource) (texture com.Object, err error) {
-	words := wordsOf(desc)
-	hr := device.Try(d3d.SlotID3D11Device_CreateTexture2D, uintptr(unsafe.Pointer(&words)), 0, uintptr(unsafe.Pointer(&texture)))
-	return texture, hr.Err()
+// CreatePlain makes an ordinary buffer or 2D texture of zeros.
+func CreatePlain(device com.Object, desc layout.Resource) (resource com.Object, err error) {
+	words, slot := wordsOf(desc), d3d.SlotID3D11Device_CreateTexture2D
+	if desc.Kind == layout.Buffer {
+		slot = d3d.SlotID3D11Device_CreateBuffer
+	}
+	hr := device.Try(slot, uintptr(unsafe.Pointer(&words)), 0, uintptr(unsafe.Pointer(&resource)))
+	return resource, hr.Err()
 }
 
 // validatePlain returns the error that CreatePlain would, without making a texture.
