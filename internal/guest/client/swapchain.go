@@ -15,6 +15,10 @@ import (
 // images is the size of a swap chain's pool: one on the screen and two on their way.
 const images = 3
 
+// fastestRefresh is shorter than any screen shows a picture. The device copies each picture that is
+// scanned out, so one that follows another sooner is left out, unless it is the last.
+const fastestRefresh = 4 * time.Millisecond
+
 // SwapChainConfig describes a swap chain.
 type SwapChainConfig struct {
 	Width, Height uint32
@@ -218,7 +222,7 @@ func (s *SwapChain) show() {
 	// The program's thread owns the device's own wrapper of the immediate context.
 	reader := s.device.Client.AdoptDevice(s.device.ID, s.device.Immediate.ID, s.device.Level).Immediate
 	var onScreen *image
-	var shownAt time.Time
+	var shownAt, scannedAt time.Time
 	for p := range s.queue {
 		err := s.timeline.Wait(context.Background(), p.value)
 		// Counting from when a frame was due keeps late wake-ups from lowering the rate.
@@ -229,9 +233,10 @@ func (s *SwapChain) show() {
 		var picture Picture
 		switch img := p.image; {
 		case err != nil:
+		case !s.config.ToMemory && p.Interval == 0 && len(s.queue) > 0 && time.Since(scannedAt) < fastestRefresh:
 		case !s.config.ToMemory:
 			if err = s.scanOut(img); err == nil {
-				onScreen, p.image = p.image, onScreen
+				onScreen, p.image, scannedAt = p.image, onScreen, time.Now()
 			}
 		case img.Shared != nil && (p.Interval > 0 || s.timeline.Completed() <= p.value):
 			picture, err = s.read(reader, img)

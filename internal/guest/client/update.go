@@ -4,6 +4,7 @@ import (
 	"github.com/nereid-gpu/nereid/internal/neptune/d3d"
 	"github.com/nereid-gpu/nereid/internal/neptune/layout"
 	"github.com/nereid-gpu/nereid/internal/neptune/transport"
+	"github.com/nereid-gpu/nereid/internal/sys/bulk"
 )
 
 const (
@@ -54,7 +55,7 @@ func (l *Lane) update(context, id d3d.ID, r *resource, subresource uint32, box *
 		l.updateInPieces(id, cmd, extent, data.Bytes, most)
 		return d3d.S_OK
 	}
-	copy(l.beginUpdate(id, cmd, size), data.Bytes)
+	bulk.Copy(l.beginUpdate(id, cmd, size), data.Bytes)
 	l.ring.End()
 	return d3d.S_OK
 }

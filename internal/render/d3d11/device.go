@@ -3,9 +3,11 @@ package d3d11
 import (
 	"errors"
 	"fmt"
+	"runtime"
 	"slices"
 	"sync"
 	"sync/atomic"
+	"time"
 
 	"github.com/nereid-gpu/nereid/internal/neptune/com"
 	"github.com/nereid-gpu/nereid/internal/neptune/d3d"
@@ -43,9 +45,10 @@ type gpuDevice struct {
 	queries   queries
 	// drawsShared says that the last draw to be watched had a shared texture bound.
 	drawsShared atomic.Bool
-	// gone is guarded by lock. One ring can release the last id while another
+	// uploader and gone are guarded by lock. One ring can release the last id while another
 	// is in a call.
-	gone bool
+	uploader dxvk.Uploader
+	gone     bool
 
 	closed chan struct{}
 	// changed rings for a new milestone, and after closed is closed.
@@ -88,6 +91,7 @@ func (d *gpuDevice) open() {
 		poller.Go(d.pollQueries)
 		d.followGPU()
 		poller.Wait()
+		d.uploader.Close()
 		d.sharing.Close()
 		d.timeline.Close()
 		d.immediate.Release()
@@ -175,7 +179,7 @@ func (d *gpuDevice) followGPU() {
 		}
 		for m, ok := d.next(); ok; m, ok = d.next() {
 			d.s.Watchdog.Enter(&waiting)
-			d.timeline.Wait(m.point)
+			d.awaitPoint(m.point)
 			waiting.Leave()
 			if d.checkGPU() {
 				d.reach(m)
@@ -187,6 +191,26 @@ func (d *gpuDevice) followGPU() {
 	}
 }
 
+// querySpin is how long the results of queries are waited for without sleeping. A program that reads
+// them is itself spinning, and each wake-up on the way would add a tenth to a short frame. A small host
+// has no processor to spare.
+var querySpin = time.Duration(min(runtime.NumCPU()/8, 1)) * 500 * time.Microsecond
+
+func spinUntil(done func() bool) bool {
+	for start := time.Now(); !done(); {
+		if time.Since(start) >= querySpin {
+			return false
+		}
+	}
+	return true
+}
+
+func (d *gpuDevice) awaitPoint(point uint64) {
+	if d.queries.count.Load() == 0 || !spinUntil(func() bool { return d.timeline.Completed() >= point }) {
+		d.timeline.Wait(point)
+	}
+}
+
 func (d *gpuDevice) reach(m milestone) {
 	d.sharing.Reached(m.point)
 	// A program that has waited for a fence expects its queries to be ready.
@@ -195,7 +219,7 @@ func (d *gpuDevice) reach(m milestone) {
 	d.queries.finished.Store(m.point)
 	switch {
 	case d.queries.count.Load() == 0:
-	case d.lock.TryLock():
+	case spinUntil(d.lock.TryLock):
 		d.publishFinished()
 		d.lock.Unlock()
 	default:

@@ -59,7 +59,7 @@ func (ch *channel) queueUnmap(c *transport.Unmap) bool {
 		return false
 	}
 	if o.Info.Resource.Width > smallBuffer || size < uint64(o.Info.Resource.Width) {
-		ch.writeDynamic(target{&o.Info.Resource, com.Object(o.Ptr()), context.object, context.lock, context.deferred, 0}, c, how, room[:size])
+		ch.writeDynamic(target{&o.Info.Resource, com.Object(o.Ptr()), context.object, context.lock, context.deferred, o}, c, how, room[:size])
 		return true
 	}
 	prefetch.ForWrite(room) // it is in the cache of the guest's core

@@ -91,13 +91,13 @@ func (s *session) awaitPublished(key uint64, reads bool, except *gpuDevice) {
 // useTarget is use for a transport command.
 func (ch *channel) useTarget(t target, write bool) error {
 	switch {
-	case t.shared == 0:
+	case t.object.Tag == 0:
 		return nil
 	case t.deferred:
-		ch.s.objects.with(uintptr(t.context), func(st *state) { st.uses = st.uses.add(uses{t.shared: write}) })
+		ch.s.objects.with(uintptr(t.context), func(st *state) { st.uses = st.uses.add(uses{t.object.Tag: write}) })
 		return nil
 	}
-	return ch.s.use(ch.Stream(), uses{t.shared: write})
+	return ch.s.use(ch.Stream(), uses{t.object.Tag: write})
 }
 
 // callRole says what a device context's method does with the pipeline.

@@ -16,8 +16,8 @@ type target struct {
 	resource, context com.Object
 	lock              *dispatch.Lock
 	deferred          bool
-	// shared is the ID of a shared texture, or 0.
-	shared uint32
+	// object is the resource.
+	object *dispatch.Object
 }
 
 // knownContext is the last context that a channel looked up. Like the lookup,
@@ -53,7 +53,7 @@ func (ch *channel) target(resourceID, contextID uint64) (target, error) {
 	if err != nil {
 		return target{}, err
 	}
-	t := target{desc: &resource.Info.Resource, resource: com.Object(ptr), shared: resource.Tag}
+	t := target{desc: &resource.Info.Resource, resource: com.Object(ptr), object: resource}
 	if contextID == 0 {
 		d, err := ch.s.deviceOf(resource)
 		if err != nil {

@@ -6,6 +6,7 @@ import (
 	"github.com/nereid-gpu/nereid/internal/neptune/transport"
 	"github.com/nereid-gpu/nereid/internal/render/d3d11/dxvk"
 	"github.com/nereid-gpu/nereid/internal/render/dispatch/check"
+	"github.com/nereid-gpu/nereid/internal/sys/bulk"
 )
 
 // update is UpdateSubresource. head is a private copy of the start of whole.
@@ -40,7 +41,7 @@ func (ch *channel) update(h transport.Header, head, whole []byte) error {
 	if err != nil {
 		return ch.Refuse(h, err)
 	}
-	if !checked.Box.Empty() {
+	if !checked.Box.Empty() && !ch.upload(t, u.Subresource, checked.Box, layout.Memory{Data: data, RowPitch: u.RowPitch}) {
 		var boxAddress uint64
 		if !checked.Whole {
 			boxAddress = ch.Stream().Stash(boxBytes(&checked.Box))
@@ -49,6 +50,20 @@ func (ch *channel) update(h transport.Header, head, whole []byte) error {
 			uint64(u.Subresource), boxAddress, addressOf(data), uint64(u.RowPitch), uint64(u.DepthPitch), uint64(checked.Flags))
 	}
 	return ch.Result(h, d3d.S_OK)
+}
+
+// upload reports whether it has made an update of a texture by the quicker way for large ones.
+func (ch *channel) upload(t target, subresource uint32, box layout.Box, data layout.Memory) bool {
+	if t.deferred || !bulk.Pays(len(data.Data)) || t.lock.SkipPredicated.Load() {
+		return false
+	}
+	d, err := ch.s.deviceOf(t.object)
+	if err != nil {
+		return false
+	}
+	ch.enterLibrary(transport.TypeUpdate, t)
+	defer t.lock.Unlock()
+	return !d.gone && d.uploader.Upload(t.context, t.resource, t.desc, subresource, box, data)
 }
 
 // queueUpdate is the short way for an update of a whole buffer. For any other it does nothing and
