@@ -4,16 +4,20 @@ GO ?= go
 PACKAGES ?= ./...
 TESTFLAGS ?= -race
 FUZZTIME ?= 30s
+REGISTRY ?= $(or $(NEREID_SHARED),../shared)/neptune/registry
 
 # The linter's cache holds absolute paths. Shared between checkouts, it reports findings in files that
 # are gone, and can then no longer tell which files are generated.
 export GOLANGCI_LINT_CACHE = $(or $(XDG_CACHE_HOME),$(HOME)/.cache)/nereid/lint$(CURDIR)
 
-.PHONY: build rig test test-quick lint fuzz clean help
+.PHONY: build generate rig test test-quick lint fuzz clean help
 
 build: ## Put the programs in bin/
 	CGO_ENABLED=0 $(GO) build -o bin/ ./cmd/nereid ./cmd/nereid-lab
 	CGO_ENABLED=1 $(GO) build -o bin/ ./cmd/nereid-d3d11 ./cmd/nereid-virgl
+
+generate: ## Write the generated code again (REGISTRY)
+	$(GO) run ./internal/gen . '$(REGISTRY)'
 
 rig: ## Build the Debian root that tests and the demo run in
 	@bin/rig --prepare

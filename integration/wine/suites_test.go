@@ -19,7 +19,9 @@ var quickCases = strings.Fields(`
 `)
 
 // exceptions are the cases that are clean on DXVK and not through Nereid, with their causes.
-var exceptions = map[string]string{}
+var exceptions = map[string]string{
+	"dxgi/test_output_ownership": "a monitor always belongs to the guest's desktop, so TakeOwnership fails",
+}
 
 var (
 	caseLine    = regexp.MustCompile(`(?m)^case (\S+)$`)

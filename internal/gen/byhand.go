@@ -21,6 +21,7 @@ var byHand = patterns{
 	"*.ClearState", "*.ExecuteCommandList", "*.FinishCommandList", "*.SwapDeviceContextState",
 	"*.GetCompletedValue", "ID3D11Fence.SetEventOnCompletion",
 	"IDXGIResource.GetUsage", "*.VideoProcessorBlt",
+	"IDXGIDevice.GetAdapter", "*.CheckInterfaceSupport", "IDXGIDevice1.GetMaximumFrameLatency", "*.RegisterVideoMemoryBudgetChangeNotificationEvent",
 }
 
 // creators are the generic functions that stand in for several Create methods. After

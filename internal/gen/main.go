@@ -2,16 +2,12 @@
 // the Direct3D types, the messages, the guest's proxies and C thunks, the
 // host's calls into its library, and the page that lists each method.
 //
-// Its output is committed. Run "go generate ./internal/gen" after
-// changing the generator or a directive in package check. The registry is read
-// from neptune/registry in $NEREID_SHARED, by default ../shared.
+// Its output is committed. Run "make generate" after changing the generator or
+// a directive in package check. CONTRIBUTING.md says where to get the registry.
 package main
-
-//go:generate go run . ../..
 
 import (
 	"bytes"
-	"cmp"
 	"errors"
 	"fmt"
 	"os"
@@ -28,12 +24,11 @@ func main() {
 }
 
 func run(args []string) error {
-	if len(args) != 1 {
-		return errors.New("usage: gen REPOSITORY")
+	if len(args) != 2 {
+		return errors.New("usage: gen REPOSITORY REGISTRY")
 	}
 	root := args[0]
-	shared := cmp.Or(os.Getenv("NEREID_SHARED"), filepath.Join(root, "..", "shared"))
-	files, err := generate(root, filepath.Join(shared, "neptune", "registry"))
+	files, err := generate(root, args[1])
 	if err != nil {
 		return err
 	}

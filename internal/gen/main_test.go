@@ -16,7 +16,7 @@ func TestCommittedOutputIsCurrent(t *testing.T) {
 	}
 	for name, want := range files {
 		if got, err := os.ReadFile(filepath.Join(testenv.Root(), name)); err != nil || !bytes.Equal(got, want) {
-			t.Errorf("%s is out of date (%v); run go generate ./internal/gen", name, err)
+			t.Errorf("%s is out of date (%v); run make generate", name, err)
 		}
 	}
 }

@@ -108,7 +108,7 @@ func (w *thunkWriter) body(f *file, m *registry.Method) {
 
 // answersByStatus are the methods that DXVK lets a program call with no output,
 // although the registry requires one.
-var answersByStatus = patterns{"IDXGIAdapter.CheckInterfaceSupport", "ID3D11Device.CheckFormatSupport"}
+var answersByStatus = patterns{"ID3D11Device.CheckFormatSupport"}
 
 // guardOutputs does what the wire cannot, since a command does not say that an output
 // is NULL and a reply always has a value for it. It refuses a call that lacks a required

@@ -1,6 +1,7 @@
 package registry
 
 import (
+	"crypto/sha256"
 	"encoding/json"
 	"fmt"
 	"os"
@@ -40,11 +41,23 @@ type entry struct {
 	Params      []entry         `json:"params"`
 }
 
+// revision is the commit of github.com/osy/neptune-protocol whose files have these SHA-256 sums.
+const revision = "b55e79b5b64de04ad8485b2a7d2932e2f019af7d"
+
+var sums = map[string]string{
+	"npt_registry.json":         "53b2d8b1037bfe1d8ede9b1da372defd8fa42feac7e9b2e07b38b9ae0210d7ca",
+	"npt_registry_overlay.json": "ab8b4e436e9510956e4c45a20ded9b95a851696910fcae50f751afe8527d5fdb",
+	"npt_interface_ids.json":    "61add26eda9dd4c778a4e0922560197d961785212e092a1b17b6118ad7996b46",
+}
+
 func readJSON[T any](dir, name string) (T, error) {
 	var v T
 	data, err := os.ReadFile(filepath.Join(dir, name))
+	if err == nil && fmt.Sprintf("%x", sha256.Sum256(data)) != sums[name] {
+		err = fmt.Errorf("%s in %s has another SHA-256 sum than expected", name, dir)
+	}
 	if err != nil {
-		return v, err
+		return v, fmt.Errorf("%w; set REGISTRY to a clone of github.com/osy/neptune-protocol at commit %s", err, revision)
 	}
 	if err := json.Unmarshal(data, &v); err != nil {
 		return v, fmt.Errorf("%s: %w", name, err)

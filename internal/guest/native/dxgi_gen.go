@@ -142,12 +142,7 @@ func thunkIDXGIAdapter_GetDesc(c *call) word {
 func thunkIDXGIAdapter_CheckInterfaceSupport(c *call) word {
 	interfaceName := pointer[d3d.GUID](c.args[0])
 	uMDVersion := pointer[int64](c.args[1])
-	uMDVersionBefore := wire.At(uMDVersion)
-	hr := proxy.AsIDXGIAdapter(c, c.id).CheckInterfaceSupport(interfaceName, uMDVersion)
-	if hr == d3d.E_INVALIDARG {
-		store(uMDVersion, uMDVersionBefore)
-	}
-	return c.status(hr)
+	return c.status(c.checkInterfaceSupport(interfaceName, uMDVersion))
 }
 
 func thunkIDXGIOutput_GetDesc(c *call) word {
@@ -363,10 +358,7 @@ func thunkIDXGIFactory_CreateSoftwareAdapter(c *call) word {
 
 func thunkIDXGIDevice_GetAdapter(c *call) word {
 	adapter := pointer[address](c.args[0])
-	if adapter == nil {
-		return word(d3d.DXGI_ERROR_INVALID_CALL)
-	}
-	return c.status(proxy.AsIDXGIDevice(c, c.id).GetAdapter(c.out(adapter, d3d.IDXGIAdapter)))
+	return c.status(c.getAdapter(adapter))
 }
 
 func thunkIDXGIDevice_CreateSurface(c *call) word {
@@ -436,15 +428,7 @@ func thunkIDXGIDevice1_SetMaximumFrameLatency(c *call) word {
 
 func thunkIDXGIDevice1_GetMaximumFrameLatency(c *call) word {
 	maxLatency := pointer[uint32](c.args[0])
-	if maxLatency == nil {
-		return word(d3d.E_INVALIDARG)
-	}
-	maxLatencyBefore := wire.At(maxLatency)
-	hr := proxy.AsIDXGIDevice1(c, c.id).GetMaximumFrameLatency(maxLatency)
-	if hr == d3d.E_INVALIDARG {
-		store(maxLatency, maxLatencyBefore)
-	}
-	return c.status(hr)
+	return c.status(c.getMaximumFrameLatency(maxLatency))
 }
 
 func thunkCreateDXGIFactory(c *call) word {
@@ -1125,15 +1109,7 @@ func thunkIDXGIAdapter3_SetVideoMemoryReservation(c *call) word {
 func thunkIDXGIAdapter3_RegisterVideoMemoryBudgetChangeNotificationEvent(c *call) word {
 	hEvent := d3d.Handle(c.args[0])
 	pdwCookie := pointer[uint32](c.args[1])
-	if pdwCookie == nil {
-		return word(d3d.E_INVALIDARG)
-	}
-	pdwCookieBefore := wire.At(pdwCookie)
-	hr := proxy.AsIDXGIAdapter3(c, c.id).RegisterVideoMemoryBudgetChangeNotificationEvent(unarmed(hEvent), pdwCookie)
-	if hr == d3d.E_INVALIDARG {
-		store(pdwCookie, pdwCookieBefore)
-	}
-	return c.status(hr)
+	return c.status(c.registerVideoMemoryBudgetChangeNotificationEvent(hEvent, pdwCookie))
 }
 
 func thunkIDXGIAdapter3_UnregisterVideoMemoryBudgetChangeNotification(c *call) word {

@@ -164,6 +164,7 @@ func (c *call) getParent(iid *d3d.GUID, out *address) d3d.HRESULT {
 		// The host would answer with a new id, which could not be told to be the device's.
 		return o.device.give(want, out)
 	}
+	defer c.keepParent()
 	return proxy.AsIDXGIObject(c, c.id).GetParent(iid, c.out(out, want))
 }
 

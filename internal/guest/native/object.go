@@ -43,6 +43,8 @@ type object struct {
 	// held is a view's resource, a device's immediate context, a context's active state object or
 	// a swap chain's factory.
 	held *object
+	// adapter is a hold of a device's, and factory a reference of an adapter's.
+	adapter, factory *object
 	// bindings are those of a state object that is not active.
 	bindings *bindings
 	private  map[d3d.GUID]privateData
@@ -196,6 +198,10 @@ func (o *object) collect() {
 	}
 	o.bindings.free()
 	o.held.drop()
+	o.adapter.drop()
+	if o.factory != nil {
+		o.factory.release()
+	}
 }
 
 func (o *object) free() {

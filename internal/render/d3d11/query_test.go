@@ -47,7 +47,8 @@ func (a *app) hostDevice() *gpuDevice {
 	return d
 }
 
-func TestTrap13ReusedQueryNeverShowsThePreviousResult(t *testing.T) {
+// The slot keeps its old result until the new one is written, and DXVK writes only one byte of a BOOL.
+func TestReusedQueryNeverShowsThePreviousResult(t *testing.T) {
 	a := start(t)
 	event, clock := a.query(d3d.D3D11_QUERY_EVENT, 4), a.query(d3d.D3D11_QUERY_TIMESTAMP, 8)
 	var previous uint64
@@ -67,7 +68,8 @@ func TestTrap13ReusedQueryNeverShowsThePreviousResult(t *testing.T) {
 	}
 }
 
-func TestTrap14QueryEndedOnADeferredContextCompletes(t *testing.T) {
+// Only the immediate context can be asked for the result.
+func TestQueryEndedOnADeferredContextCompletes(t *testing.T) {
 	inBothVersions(t, func(t *testing.T, a *app) {
 		deferred, err := a.NewDeferredContext()
 		must(t, err)
@@ -91,7 +93,8 @@ func TestTrap14QueryEndedOnADeferredContextCompletes(t *testing.T) {
 	})
 }
 
-func TestTrap15FeedbackAdvancesOnBusyAndSleepingRings(t *testing.T) {
+// The guest reads its slots and sends nothing, so nothing else would make the renderer write them.
+func TestFeedbackAdvancesOnBusyAndSleepingRings(t *testing.T) {
 	a := start(t)
 	q, f := a.query(d3d.D3D11_QUERY_EVENT, 4), a.fence()
 
@@ -112,7 +115,8 @@ func TestTrap15FeedbackAdvancesOnBusyAndSleepingRings(t *testing.T) {
 	testenv.Eventually(t, "feedback comes to a sleeping ring", func() bool { return q.ready() && f.slot.Completed() == 2 })
 }
 
-func TestTrap16PollingNeitherFlushesNorOverlapsACall(t *testing.T) {
+// DXVK does no locking, so a poll beside another call can crash the driver.
+func TestPollingNeitherFlushesNorOverlapsACall(t *testing.T) {
 	a := start(t)
 	q := a.query(d3d.D3D11_QUERY_EVENT, 4)
 	q.end(a.Immediate.ID3D11DeviceContext)

@@ -62,7 +62,8 @@ func TestSplitInitialDataDoesNotOverwriteALaterMap(t *testing.T) {
 	a.expect(buffer, want)
 }
 
-func TestTrap09HeadPassesAnUnmapOnlyAfterTheCopy(t *testing.T) {
+// The guest writes to a slot again as soon as head has passed its UNMAP.
+func TestHeadPassesAnUnmapOnlyAfterTheCopy(t *testing.T) {
 	const size = 1 << 20
 	a := start(t)
 	slot := a.slot(size, 0)
@@ -80,7 +81,8 @@ func TestTrap09HeadPassesAnUnmapOnlyAfterTheCopy(t *testing.T) {
 	}
 }
 
-func TestTrap10ReadMapTouchesOnlyItsSlot(t *testing.T) {
+// The rest of the blob holds other resources' slots.
+func TestReadMapTouchesOnlyItsSlot(t *testing.T) {
 	inBothVersions(t, func(t *testing.T, a *app) {
 		data := pattern(100, 5)
 		buffer := a.buffer(d3d.D3D11_USAGE_STAGING, len(data), data)
@@ -98,7 +100,8 @@ func TestTrap10ReadMapTouchesOnlyItsSlot(t *testing.T) {
 	})
 }
 
-func TestTrap11AwkwardSubresourcesCopyTheRightBytes(t *testing.T) {
+// Rows of blocks, planes and slices each have another size than rows of texels.
+func TestAwkwardSubresourcesCopyTheRightBytes(t *testing.T) {
 	inBothVersions(t, func(t *testing.T, a *app) {
 		for name, c := range map[string]struct {
 			format               d3d.DXGI_FORMAT
@@ -137,7 +140,8 @@ func TestTrap11AwkwardSubresourcesCopyTheRightBytes(t *testing.T) {
 	})
 }
 
-func TestTrap12TwoMapsAtOnceAndNoDirect3D12(t *testing.T) {
+// Both APIs share these commands, so a mix-up would call another method without any error.
+func TestTwoMapsAtOnceAndNoDirect3D12(t *testing.T) {
 	a := start(t)
 	desc := textureDesc(d3d.DXGI_FORMAT_R8G8B8A8_UNORM, 16, 4, d3d.D3D11_USAGE_STAGING)
 	desc.ArraySize = 2

@@ -27,7 +27,8 @@ func openCommand(id uint64, s *client.Shared) transport.OpenResource {
 	}
 }
 
-func TestTrap22OpenBeforeItsAttachAndWithoutOne(t *testing.T) {
+// Windows sends the attach second, and resets the GPU if the open takes two seconds.
+func TestOpenBeforeItsAttachAndWithoutOne(t *testing.T) {
 	producer := start(t)
 	shared := producer.shared(d3d.DXGI_FORMAT_R8G8B8A8_UNORM, 0)
 	producer.clear(shared.ID, 10, 20, 30)
@@ -75,7 +76,8 @@ func (a *app) onScreen() color.RGBA {
 	return picture.RGBAAt(63, 63)
 }
 
-func TestTrap23RGBAAndBGRAShowTheRightColours(t *testing.T) {
+// A display that assumed BGRA would swap red and blue.
+func TestRGBAAndBGRAShowTheRightColours(t *testing.T) {
 	a := start(t)
 	f := a.fence()
 	for i, c := range []struct {
@@ -90,7 +92,8 @@ func TestTrap23RGBAAndBGRAShowTheRightColours(t *testing.T) {
 	}
 }
 
-func TestTrap24BadScanoutRectangleIsRefused(t *testing.T) {
+// QEMU aborts on such a rectangle.
+func TestBadScanoutRectangleIsRefused(t *testing.T) {
 	a := start(t)
 	shared := a.shared(d3d.DXGI_FORMAT_B8G8R8A8_UNORM, transport.MiscLinearExport)
 	a.scanOut(shared, vgpu.FormatB8G8R8A8)
@@ -105,7 +108,8 @@ func TestTrap24BadScanoutRectangleIsRefused(t *testing.T) {
 	}
 }
 
-func TestTrap25NumberedFramesComeInOrderAndNoneIsBlack(t *testing.T) {
+// A frame that is shown before the GPU has finished it is black, or an older one.
+func TestNumberedFramesComeInOrderAndNoneIsBlack(t *testing.T) {
 	a := start(t)
 	f := a.fence()
 	var pool [3]*client.Shared
