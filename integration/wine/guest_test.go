@@ -64,7 +64,7 @@ func newGameOnDXVK(t *testing.T, d *desktop, game string) (window *image.RGBA) {
 
 // findGame returns the game's window, if the screen has one that differs from want only in its pieces.
 func findGame(screen, want *image.RGBA) (*image.RGBA, error) {
-	at := bytes.Index(screen.Pix, want.Pix[len(want.Pix)-want.Stride:])
+	at := bytes.LastIndex(screen.Pix, want.Pix[len(want.Pix)-want.Stride:])
 	if at < 0 {
 		return nil, errors.New("the screen does not have the game's last row")
 	}
