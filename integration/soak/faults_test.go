@@ -5,6 +5,9 @@ import (
 	"encoding/binary"
 	"errors"
 	"fmt"
+	"os"
+	"slices"
+	"time"
 
 	"golang.org/x/sys/unix"
 
@@ -47,6 +50,8 @@ var faults = []fault{
 	{"stopped, and killed by the operator", (*victim).stopAndKill},
 	{"garbage in a submit", (*victim).submitGarbage},
 	{"garbage commands", (*victim).commandGarbage},
+	{"the VM is paused", (*victim).pause},
+	{"every process is frozen", (*victim).freeze},
 }
 
 func (s *soak) fault(ctx context.Context, i int) (err error) {
@@ -160,6 +165,43 @@ func (v *victim) stopAndKill() error {
 }
 
 func (v *victim) hang() error { return errors.Join(v.stop(), v.wantEnd("hung")) }
+
+// standstill is longer than a copy or a turn with a shared texture may take.
+const standstill = 1200 * time.Millisecond
+
+func (v *victim) pause() error {
+	if err := v.Conn.Pause(); err != nil {
+		return err
+	}
+	time.Sleep(standstill)
+	return errors.Join(v.Conn.Resume(), scene.Run(v.device, drawing))
+}
+
+// freeze stops the device and its renderers, as suspending the host does.
+func (v *victim) freeze() error {
+	contexts, err := qmp.Call[[]qapi.Context](v.ctx, v.monitor, "query-contexts", qapi.Page{})
+	if err != nil {
+		return err
+	}
+	pids := []int{v.PID}
+	for _, c := range contexts {
+		if c.PID > 0 {
+			pids = append(pids, c.PID)
+		}
+	}
+	var processes []*os.Process
+	for _, pid := range pids {
+		p, _ := os.FindProcess(pid) // on Linux it cannot fail
+		if p.Signal(unix.SIGSTOP) == nil {
+			processes = append(processes, p)
+		}
+	}
+	time.Sleep(standstill)
+	for _, p := range slices.Backward(processes) {
+		_ = p.Signal(unix.SIGCONT) // it may have been ending
+	}
+	return scene.Run(v.device, drawing)
+}
 
 // starve uses up the context's memory, and checks that it works again once it has some.
 func (v *victim) starve() error {

@@ -1,5 +1,6 @@
-// Package soak runs one steady Direct3D program beside neighbours that go wrong in
-// every way, and checks that neither it nor the device is the worse for it.
+// Package soak runs a desktop: a steady Direct3D program, a steady OpenGL one, and a compositor that
+// checks the windows of programs that come and go. Beside them other programs go wrong in every way,
+// and neither the well-behaved programs nor the device may be the worse for it.
 package soak
 
 import (
@@ -10,7 +11,10 @@ import (
 	"image"
 	"image/color"
 	"math/rand/v2"
+	"os"
+	"os/exec"
 	"path/filepath"
+	"sync"
 	"sync/atomic"
 	"testing"
 	"time"
@@ -30,7 +34,10 @@ import (
 
 var (
 	faultCount = flag.Int("faults", 2*len(faults), "neighbours that go wrong")
-	roundCount = flag.Int("rounds", 20, "neighbours that open, draw and close")
+	roundCount = flag.Int("rounds", 20, "programs that open, draw in a window and close")
+	together   = flag.Int("together", 2, "how many of those run at once")
+	openGL     = flag.Bool("opengl", true, "run OpenGL programs too")
+	program    = flag.String("nereid", "", "an installed nereid to test, outside the rig")
 	seed       = flag.Uint64("seed", 1, "of the garbage")
 )
 
@@ -45,30 +52,33 @@ const (
 
 type soak struct {
 	*frontend.Machine
-	t       *testing.T
-	monitor *qmp.Client // for one goroutine at a time
-	metrics string
-	random  *rand.Rand
-	frames  atomic.Uint64 // that the steady program has shown
+	t        *testing.T
+	monitor  *qmp.Client // for one goroutine at a time
+	metrics  string
+	random   *rand.Rand
+	shader   []byte
+	showings chan showing
+	frames   atomic.Uint64 // that the steady program has shown
 }
 
 func TestSoak(t *testing.T) {
-	testenv.Program(t, "nereid-d3d11")
 	s := &soak{t: t, metrics: filepath.Join(testenv.TempDir(t), "metrics"), random: rand.New(rand.NewPCG(*seed, 0))}
-	s.Machine = frontendtest.Start(t, frontend.Options{},
-		"--metrics=unix:"+s.metrics, fmt.Sprint("--context-memory=", contextMemory), "--hang-timeout=30s")
+	s.start("--metrics=unix:"+s.metrics, fmt.Sprint("--context-memory=", contextMemory), "--hang-timeout=30s", fmt.Sprint("--virgl=", *openGL))
 	var err error
+	if s.shader, err = os.ReadFile(filepath.Join(testenv.Root(), "internal/lab/scene/shaders/demo.ps_body.dxbc")); err != nil {
+		t.Fatal(err)
+	}
 	if s.monitor, err = qmp.Dial(t.Context(), s.QMP); err != nil {
 		t.Fatal(err)
 	}
 	defer func() { _ = s.monitor.Close() }()
 
 	// The first use of anything starts threads and fills pools, which then stay.
-	s.run(1, 1)
+	s.run(1, 2)
 	before := s.settledHoldings()
 	start := time.Now()
 	s.run(*faultCount, *roundCount)
-	t.Logf("%d faults and %d rounds beside %d steady frames, in %v", *faultCount, *roundCount, s.frames.Load(), time.Since(start).Round(time.Second))
+	t.Logf("%d faults and %d programs beside %d steady frames, in %v", *faultCount, *roundCount, s.frames.Load(), time.Since(start).Round(time.Second))
 
 	var after holdings
 	vm.Eventually(t, func() error {
@@ -79,28 +89,68 @@ func TestSoak(t *testing.T) {
 	t.Logf("after:  %+v", after)
 }
 
+func (s *soak) start(flags ...string) {
+	if *program != "" {
+		s.Machine = frontendtest.StartCommand(s.t, exec.Command(*program, flags...), frontend.Options{})
+		return
+	}
+	for _, name := range testenv.Renderers {
+		testenv.Program(s.t, name)
+	}
+	s.Machine = frontendtest.Start(s.t, frontend.Options{}, flags...)
+}
+
 // run ends the test if a program fails.
 func (s *soak) run(faultCount, roundCount int) {
 	all, ctx := errgroup.WithContext(s.t.Context())
 	var working atomic.Int32
-	repeat := func(what string, count int, once func(i int) error) {
-		working.Add(1)
+	var workers sync.WaitGroup
+	repeat := func(what string, count, atOnce int, once func(i int) error) {
+		next := new(atomic.Int64)
+		for range atOnce {
+			working.Add(1)
+			workers.Add(1)
+			all.Go(func() error {
+				defer workers.Done()
+				defer working.Add(-1)
+				for i := int(next.Add(1) - 1); i < count && ctx.Err() == nil; i = int(next.Add(1) - 1) {
+					if err := once(i); err != nil {
+						return fmt.Errorf("%s %d: %w", what, i, err)
+					}
+					if (i+1)%500 == 0 {
+						s.t.Logf("%s %d of %d", what, i+1, count)
+					}
+				}
+				return nil
+			})
+		}
+	}
+	s.showings = make(chan showing)
+	repeat("fault", faultCount, 1, func(i int) error { return s.fault(ctx, i) })
+	repeat("program", roundCount, *together, func(i int) error {
+		return scene.WithDevice(s.Driver, named("window"), func(d *client.Device) error { return s.program(ctx, d, i) })
+	})
+	if *openGL {
+		repeat("OpenGL program", faultCount, 1, func(i int) error {
+			ctx, cancel := context.WithTimeout(ctx, patience)
+			defer cancel()
+			return s.withOpenGL(ctx, func(p *glProgram) error { return p.visit(i) })
+		})
 		all.Go(func() error {
-			defer working.Add(-1)
-			for i := 0; i < count && ctx.Err() == nil; i++ {
-				if err := once(i); err != nil {
-					return fmt.Errorf("%s %d: %w", what, i, err)
+			return s.withOpenGL(ctx, func(p *glProgram) (err error) {
+				for n, pace := uint8(1), time.Tick(framePause); working.Load() > 0 && err == nil; n++ {
+					err = p.draw(n)
+					<-pace
 				}
-				if (i+1)%100 == 0 {
-					s.t.Logf("%s %d of %d", what, i+1, count)
-				}
-			}
-			return nil
+				return err
+			})
 		})
 	}
-	repeat("fault", faultCount, func(i int) error { return s.fault(ctx, i) })
-	repeat("round", roundCount, func(int) error {
-		return scene.WithDevice(s.Driver, named("round"), func(d *client.Device) error { return scene.Run(d, drawing) })
+	all.Go(func() error { return scene.WithDevice(s.Driver, named("compositor"), s.compose) })
+	all.Go(func() error {
+		workers.Wait()
+		close(s.showings)
+		return nil
 	})
 	all.Go(func() error {
 		err := scene.WithDevice(s.Driver, named("steady"), func(d *client.Device) error {

@@ -4,6 +4,7 @@ package frontendtest
 import (
 	"context"
 	"log/slog"
+	"os/exec"
 	"testing"
 
 	"github.com/nereid-gpu/nereid/internal/daemon/vhostuser"
@@ -17,7 +18,13 @@ import (
 // crashes, and a test that fails shows nereid's log.
 func Start(t testing.TB, o frontend.Options, flags ...string) *frontend.Machine {
 	t.Helper()
-	m, err := frontend.Launch(t.Context(), testenv.Command(t, testenv.Program(t, "nereid"), flags...), o)
+	return StartCommand(t, testenv.Command(t, testenv.Program(t, "nereid"), flags...), o)
+}
+
+// StartCommand is Start for any nereid.
+func StartCommand(t testing.TB, cmd *exec.Cmd, o frontend.Options) *frontend.Machine {
+	t.Helper()
+	m, err := frontend.Launch(t.Context(), cmd, o)
 	if err != nil {
 		t.Fatal(err)
 	}
