@@ -52,8 +52,10 @@ func keepEvent(handle d3d.Handle) (native.Event, error) {
 	return own, nil
 }
 
-func (e event) Set()   { transfer(unix.Write, events[1], job(jobSetEvent, uint64(e), client.Picture{})) }
-func (e event) Close() { transfer(unix.Write, events[1], job(jobCloseEvent, uint64(e), client.Picture{})) }
+func (e event) Set() { transfer(unix.Write, events[1], job(jobSetEvent, uint64(e), client.Picture{})) }
+func (e event) Close() {
+	transfer(unix.Write, events[1], job(jobCloseEvent, uint64(e), client.Picture{}))
+}
 
 // target is the DLL's record of a window.
 type target uint64
