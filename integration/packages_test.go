@@ -120,6 +120,9 @@ func TestInstalledFromPackages(t *testing.T) {
 		expectMatch(t, got, `(?s)"neptune".*"contexts": 7,.*DeviceNotFound`)
 	})
 	t.Run("guest library", func(t *testing.T) { shell(t, `ldd /usr/lib/nereid/guest/libdxvk_{d3d11,dxgi}.so.0`) })
+	t.Run("Wine's DLLs", func(t *testing.T) {
+		expectMatch(t, shell(t, `ldd /usr/lib/nereid/wine/nereid.so && nereid-wine game.exe || true`), `cannot find Wine`)
+	})
 	t.Run("guest's check", func(t *testing.T) { expectMatch(t, shell(t, `nereid-guest-check || true`), `fail +GPU`) })
 	t.Run("removal", func(t *testing.T) {
 		expectMatch(t, shell(t, `mkdir -p /etc/libvirt/qemu; echo "$1" >/etc/libvirt/qemu/games.xml; apt-get remove nereid-qemu 2>&1`,

@@ -16,7 +16,7 @@ const (
 
 const (
 	endPrefix = "ended: "
-	rowFormat = "%-50s %-12s %-12s %-12s %s\n"
+	rowFormat = "%-50s %-12s %-12s %s\n"
 )
 
 // result is how one run of a case went. The outcome is empty if there was none.
@@ -68,7 +68,6 @@ type row struct {
 	Case   string `json:"case"`
 	Direct result `json:"direct"`
 	Nereid result `json:"nereid"`
-	async  result
 	// limit is set if the case is one of the exceptions.
 	limit string
 }
@@ -84,7 +83,7 @@ func (r row) worse() bool {
 func (r row) verdict() (remark string, bad bool) {
 	listed := r.limit != ""
 	switch {
-	case r.Nereid.deviceDied || r.async.deviceDied:
+	case r.Nereid.deviceDied:
 		return "TOOK THE DEVICE DOWN", true
 	case r.worse() && listed && r.Nereid.finished():
 		return "listed: " + r.limit, false
@@ -100,11 +99,11 @@ func (r row) verdict() (remark string, bad bool) {
 
 func (r row) print() {
 	remark, _ := r.verdict()
-	fmt.Printf(rowFormat, r.Case, r.Direct, r.Nereid, r.async, remark)
+	fmt.Printf(rowFormat, r.Case, r.Direct, r.Nereid, remark)
 }
 
 func summarize(rows []row) error {
-	var direct, both, async, listed int
+	var direct, both, listed int
 	var bad []string
 	for _, r := range rows {
 		if _, isBad := r.verdict(); isBad {
@@ -119,15 +118,9 @@ func summarize(rows []row) error {
 		if r.Nereid.outcome == clean {
 			both++
 		}
-		if r.async.outcome == clean {
-			async++
-		}
 	}
-	fmt.Printf("\n%d of %d cases are clean straight on DXVK. Of those, %d are clean through Nereid", direct, len(rows), both)
-	if rows[0].async.outcome != "" {
-		fmt.Printf(" (%d with asynchronous creation)", async)
-	}
-	fmt.Printf(". Listed differences: %d.\n", listed)
+	fmt.Printf("\n%d of %d cases are clean straight on DXVK. Of those, %d are clean through Nereid. Listed differences: %d.\n",
+		direct, len(rows), both, listed)
 	if bad != nil {
 		return fmt.Errorf("%d differences are not listed; see the logs of %v", len(bad), bad)
 	}

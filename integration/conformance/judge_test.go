@@ -28,7 +28,7 @@ func TestVerdict(t *testing.T) {
 		{name: "device down", direct: atExit, nereid: atExit, listed: true, died: true, bad: true},
 	} {
 		r := row{Case: "test_x", Direct: parseLog(test.direct), Nereid: parseLog(test.nereid)}
-		r.async.deviceDied = test.died
+		r.Nereid.deviceDied = test.died
 		if test.listed {
 			r.limit = "a limit"
 		}

@@ -25,7 +25,7 @@ type options struct {
 	only                        string
 	wireVersion, jobs           int
 	timeout                     time.Duration
-	async, reuse                bool
+	reuse                       bool
 }
 
 func main() {
@@ -38,7 +38,6 @@ func main() {
 	flag.IntVar(&o.wireVersion, "wire-version", 2, "the wire version, 1 or 2")
 	flag.IntVar(&o.jobs, "jobs", runtime.NumCPU(), "how many cases run at once")
 	flag.DurationVar(&o.timeout, "timeout", 2*time.Minute, "how long one run of a case may take")
-	flag.BoolVar(&o.async, "async", true, "also run with asynchronous creation, which is not scored")
 	flag.BoolVar(&o.reuse, "reuse", false, "take DXVK's own results from the logs of an earlier run")
 	flag.Parse()
 	if err := o.run(); err != nil {
@@ -61,7 +60,7 @@ func (o *options) run() error {
 		return fmt.Errorf("no case matches %q", o.only)
 	}
 
-	fmt.Printf(rowFormat, "case", "direct", "nereid", "asynchronous", "")
+	fmt.Printf(rowFormat, "case", "direct", "nereid", "")
 	rows := make([]row, len(names))
 	var group errgroup.Group
 	group.SetLimit(o.jobs)
@@ -88,9 +87,6 @@ func (o *options) compare(name string) (r row, err error) {
 	if r.Direct, err = o.runDirect(name); err != nil {
 		return r, err
 	}
-	if r.Nereid, err = o.runThroughNereid(name, true); err != nil || !o.async {
-		return r, err
-	}
-	r.async, err = o.runThroughNereid(name, false)
+	r.Nereid, err = o.runThroughNereid(name)
 	return r, err
 }

@@ -62,12 +62,8 @@ func (o *options) runDirect(name string) (result, error) {
 }
 
 // runThroughNereid gives a case a device of its own, which must survive it.
-func (o *options) runThroughNereid(name string, syncCreation bool) (result, error) {
-	way, creation := "async", "NEREID_SYNC_CREATION=0"
-	if syncCreation {
-		way, creation = "nereid", "NEREID_SYNC_CREATION=1"
-	}
-	path := o.logPath(way, name)
+func (o *options) runThroughNereid(name string) (result, error) {
+	path := o.logPath("nereid", name)
 	log, err := createLog(path)
 	if err != nil {
 		return result{}, err
@@ -77,7 +73,7 @@ func (o *options) runThroughNereid(name string, syncCreation bool) (result, erro
 	if err != nil {
 		return result{}, fmt.Errorf("%w; see %s", err, path)
 	}
-	err = o.runCase(name, log, "LD_LIBRARY_PATH="+o.library, "NEREID_SOCKET="+d.socket, "NEREID_OFF_SCREEN=1", creation)
+	err = o.runCase(name, log, "LD_LIBRARY_PATH="+o.library, "NEREID_SOCKET="+d.socket, "NEREID_OFF_SCREEN=1")
 	died := d.stop() != nil
 	if err != nil {
 		return result{}, err

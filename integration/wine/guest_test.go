@@ -47,7 +47,8 @@ func newGameOnDXVK(t *testing.T, d *desktop, game string) (window *image.RGBA) {
 		d.start(t, onDXVK, program{path: game})
 		place := d.succeed(t, "timeout", "3m", "xdotool", "search", "--sync", "--onlyvisible", "--name", "^Blocks", "getwindowgeometry", "--shell")
 		var at image.Point
-		_, err := fmt.Sscanf(place[strings.Index(place, "X="):], "X=%d\nY=%d", &at.X, &at.Y)
+		_, place, _ = strings.Cut(place, "X=")
+		_, err := fmt.Sscanf(place, "%d\nY=%d", &at.X, &at.Y)
 		noError(t, err)
 		vm.Eventually(t, func() error {
 			before := window

@@ -29,7 +29,6 @@
 
 static ID3D11Device *device;
 static ID3D11DeviceContext *context;
-static BOOL sync_creation;
 
 static ID3D11Device *new_device(D3D_FEATURE_LEVEL level, ID3D11DeviceContext **immediate)
 {
@@ -120,11 +119,7 @@ static void creation(void)
 	CHECK(CALL(device, CreateQuery, NULL, NULL) == E_INVALIDARG);
 	desc.Width = 0;
 	CHECK(CALL(device, CreateTexture2D, &desc, NULL, NULL) == E_INVALIDARG);
-	CHECK(CALL(device, CreateTexture2D, &desc, NULL, &texture) == (sync_creation ? E_INVALIDARG : S_OK));
-	if (texture) {
-		CALL(context, CopyResource, RESOURCE(texture), RESOURCE(texture));
-		RELEASE(texture);
-	}
+	CHECK(CALL(device, CreateTexture2D, &desc, NULL, &texture) == E_INVALIDARG && !texture);
 
 	desc = plain, desc.MiscFlags = D3D11_RESOURCE_MISC_SHARED;
 	ID3D11Device *old = new_device(D3D_FEATURE_LEVEL_9_3, NULL);
@@ -367,7 +362,6 @@ static void swap_chain(BOOL hold)
 int main(int argc, char **argv)
 {
 	setlinebuf(stdout);
-	sync_creation = getenv("NEREID_SYNC_CREATION") && atoi(getenv("NEREID_SYNC_CREATION"));
 	device = new_device(D3D_FEATURE_LEVEL_11_0, &context);
 	identity();
 	creation();

@@ -14,7 +14,7 @@ func createState[Desc comparable](c *call, desc *Desc, out *address, of d3d.Inte
 	if desc == nil || out == nil {
 		return create(desc, c.out(out, of))
 	}
-	key := stateKey{c.object, *desc}
+	key := stateKey{c.object, effective(*desc)}
 	graph.Lock()
 	if o := graph.states[key]; o != nil {
 		o.addRef()
@@ -26,10 +26,30 @@ func createState[Desc comparable](c *call, desc *Desc, out *address, of d3d.Inte
 	judgeState(c, *desc)
 	hr := create(desc, c.out(out, of))
 	// A description with a NaN does not equal itself, and could never leave the map.
-	if o := c.deliver(); o != nil && key.desc == any(*desc) {
+	if o := c.deliver(); o != nil && key.desc == any(effective(*desc)) {
 		graph.Lock()
 		defer graph.unlock()
 		graph.states[key], o.state = o, &key
 	}
 	return hr
+}
+
+// effective clears the fields of a sampler's description that its filter and address modes do not
+// use, since descriptions that differ only in those give one object.
+func effective[Desc comparable](desc Desc) Desc {
+	const anisotropic, reduction, comparison, maxAnisotropy = 0x40, 0x180, 0x80, 16
+	s, ok := any(&desc).(*d3d.D3D11_SAMPLER_DESC)
+	if !ok {
+		return desc
+	}
+	if s.Filter&anisotropic == 0 && s.MaxAnisotropy <= maxAnisotropy {
+		s.MaxAnisotropy = 0
+	}
+	if s.Filter&reduction != comparison {
+		s.ComparisonFunc = 0
+	}
+	if border := d3d.D3D11_TEXTURE_ADDRESS_BORDER; s.AddressU != border && s.AddressV != border && s.AddressW != border {
+		s.BorderColor = [4]float32{}
+	}
+	return desc
 }

@@ -110,8 +110,8 @@ func (o IUnknown) exchange(c *wire.Coder, method *wire.Method, m wire.Message, s
 		reply, send = learner.Foresee(m.Op(), body)
 		waits = reply == nil
 	}
-	replySize := 0
 	if waits {
+		var replySize int
 		body = bytes.Clone(body) // sizing the reply reuses the coder's buffer
 		if replySize, err = c.ReplySize(m); err != nil {
 			return d3d.E_INVALIDARG, err

@@ -88,13 +88,17 @@ var overrideLine = regexp.MustCompile(`(?m)^ {4}(\S+) {4}REG_SZ {4}([^\r\n]*)`)
 func (p Prefix) overrides() (overrides, error) {
 	// The key may be missing, which would fail a query. Its parent is always there.
 	output, err := p.tool("reg", "query", `HKCU\Software\Wine`, "/s")
+	return parseOverrides(output), err
+}
+
+func parseOverrides(output string) overrides {
 	_, output, _ = strings.Cut(output, `\Software\Wine\DllOverrides`+"\r\n")
 	output, _, _ = strings.Cut(output, "\nHKEY_")
 	found := overrides{}
 	for _, line := range overrideLine.FindAllStringSubmatch(output, -1) {
 		found[strings.ToLower(line[1])] = line[2]
 	}
-	return found, err
+	return found
 }
 
 func (p Prefix) setOverride(name, order string) error {

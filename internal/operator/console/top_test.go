@@ -36,9 +36,9 @@ func TestView(t *testing.T) {
 
 func TestViewOfSeveralVMs(t *testing.T) {
 	start := time.Now()
-	at := func(seconds time.Duration, vm string, pid int, c qapi.Context) sample {
+	at := func(seconds int, vm string, pid int, c qapi.Context) sample {
 		c.ID, c.State = 1, "running"
-		return sample{Running: machine.Running{Name: vm, Socket: vm}, at: start.Add(seconds * time.Second), device: qapi.Device{PID: pid}, contexts: []qapi.Context{c}}
+		return sample{Running: machine.Running{Name: vm, Socket: vm}, at: start.Add(time.Duration(seconds) * time.Second), device: qapi.Device{PID: pid}, contexts: []qapi.Context{c}}
 	}
 	before := []sample{at(0, "gone", 1, qapi.Context{}), at(0, "a", 2, qapi.Context{GPUTime: 1e6}), at(0, "b", 3, qapi.Context{}), at(0, "restarted", 4, qapi.Context{})}
 	now := []sample{

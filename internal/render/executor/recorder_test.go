@@ -63,7 +63,7 @@ func TestASlowDiskHoldsUpOnlyTheRingThatWrites(t *testing.T) {
 	if ended := next[*renderer.TraceEnded](t, device); ended.Error != "" {
 		t.Error(ended.Error)
 	}
-	next[*renderer.Fault](t, device)
+	_ = next[*renderer.Fault](t, device) // Any fault will do.
 }
 
 func TestAFullDiskEndsTheTraceAndNothingElse(t *testing.T) {

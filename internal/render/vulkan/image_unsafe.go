@@ -79,7 +79,7 @@ func (d *Device) newImage(info ImageInfo, external bool) (*Image, error) {
 	if m.c == nil {
 		return nil, ErrOutOfMemory
 	}
-	return m.keepUnless(resultError("making an image", C.nereid_create(m.c, &info.c, C.bool(external))))
+	return m.keepUnless(resultError("making an image", C.nereid_create(m.c, &info.c, C.bool(external)))) //nolint:gocritic // It finds fault with cgo's own pointer check.
 }
 
 func (m *Image) keepUnless(err error) (*Image, error) {

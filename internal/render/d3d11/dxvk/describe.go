@@ -50,7 +50,7 @@ func fitsTwin(desc layout.Resource) bool {
 }
 
 func twinRows(desc layout.Resource) vulkan.Rows {
-	return vulkan.NewRows(desc.Width, desc.Height, uint32(desc.Format.Block().Bytes))
+	return vulkan.NewRows(desc.Width, desc.Height, desc.Format.Block().Bytes)
 }
 
 // DisplayFormat returns the virtio-gpu format of a DXGI one, or 0.

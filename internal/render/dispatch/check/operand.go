@@ -48,7 +48,8 @@ func operands(opcode uint32, op words) bool {
 		rest = rest.from(1)
 	}
 	// Compilers pad some instructions, so an operand that is cut off is left to the library's parser.
-	for ok := true; len(rest) > 0; {
+	for len(rest) > 0 {
+		var ok bool
 		if rest, ok = operand(rest, 0); !ok {
 			return false
 		}
