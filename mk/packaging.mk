@@ -4,6 +4,9 @@ export PREFIX DESTDIR
 
 QEMU_PATCHES := $(wildcard packaging/qemu/*.patch)
 
+# The DLLs are for 64-bit x86 programs.
+WINE_PART := $(if $(filter x86_64,$(shell uname -m)),wine)
+
 .PHONY: man guest-check install uninstall dxvk qemu deb release cross test-packages test-front-ends
 
 man:
@@ -16,8 +19,8 @@ guest-check:
 build: man guest-check
 
 # Under sudo the go command is often out of reach; then what "make" built is installed.
-install: $(if $(shell command -v $(GO)),build) ## Install, with DXVK and QEMU if they were built (PREFIX, DESTDIR)
-	packaging/install nereid manual system guest $$([ ! -d out/dxvk ] || echo dxvk) $$([ ! -f out/qemu/nereid-qemu ] || echo qemu)
+install: $(if $(shell command -v $(GO)),build $(WINE_PART)) ## Install, with DXVK and QEMU if they were built (PREFIX, DESTDIR)
+	packaging/install nereid manual system guest $(WINE_PART) $$([ ! -d out/dxvk ] || echo dxvk) $$([ ! -f out/qemu/nereid-qemu ] || echo qemu)
 	@[ -n "$(DESTDIR)" ] || [ "$$(id -u)" != 0 ] || install -d -m 1777 /run/nereid /var/cache/nereid
 	@[ -d out/dxvk ] || echo "Unless the system has DXVK's native libraries, run 'make dxvk' and install again."
 	@[ -f out/qemu/nereid-qemu ] || echo "For the patched QEMU, run 'make qemu' and install again."
@@ -25,7 +28,7 @@ install: $(if $(shell command -v $(GO)),build) ## Install, with DXVK and QEMU if
 uninstall: ## Remove what install put in place, unless a libvirt domain needs it (FORCE=1)
 	@[ -n "$(DESTDIR)" ] || packaging/enabled-domains "$(PREFIX)" || [ -n "$(FORCE)" ] || \
 		{ echo "Nothing was removed. Run those commands first, or give FORCE=1."; exit 1; }
-	packaging/install --remove nereid manual system guest dxvk qemu
+	packaging/install --remove nereid manual system guest wine dxvk qemu
 
 dxvk: ## Get DXVK's libraries, for a distribution that has none
 	@mkdir -p out
@@ -38,13 +41,13 @@ out/qemu/nereid-qemu: $(QEMU_PATCHES) $(QEMU_SOURCE)
 		{ echo "Download QEMU 11.1's source, then run: make qemu QEMU_SOURCE=qemu-11.1.N.tar.xz"; exit 1; }
 	packaging/qemu/build $(or $(QEMU_SOURCE),"$$(bin/rig --path qemu-source)"/qemu_*.orig.tar.*) $@ $(QEMU_OPTIONS)
 
-deb: build dxvk out/deb/qemu/nereid-qemu ## Make packages for Debian 13 in out/deb
+deb: build wine dxvk out/deb/qemu/nereid-qemu ## Make packages for Debian 13 in out/deb
 	bin/rig --in base packaging/deb/build
 
 out/deb/qemu/nereid-qemu: $(QEMU_PATCHES)
 	bin/rig --in base packaging/deb/build-qemu $(CURDIR)/$(@D)
 
-release: build dxvk out/deb/qemu/nereid-qemu ## Make an archive that runs from any folder, in out/release
+release: build wine dxvk out/deb/qemu/nereid-qemu ## Make an archive that runs from any folder, in out/release
 	bin/rig --in base packaging/release
 
 cross: ## Build the device for arm64, as out/arm64/nereid
