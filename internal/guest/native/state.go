@@ -38,6 +38,7 @@ func createState[Desc comparable](c *call, desc *Desc, out *address, of d3d.Inte
 // use, since descriptions that differ only in those give one object.
 func effective[Desc comparable](desc Desc) Desc {
 	const anisotropic, reduction, comparison, maxAnisotropy = 0x40, 0x180, 0x80, 16
+	const border = d3d.D3D11_TEXTURE_ADDRESS_BORDER
 	s, ok := any(&desc).(*d3d.D3D11_SAMPLER_DESC)
 	if !ok {
 		return desc
@@ -48,7 +49,7 @@ func effective[Desc comparable](desc Desc) Desc {
 	if s.Filter&reduction != comparison {
 		s.ComparisonFunc = 0
 	}
-	if border := d3d.D3D11_TEXTURE_ADDRESS_BORDER; s.AddressU != border && s.AddressV != border && s.AddressW != border {
+	if s.AddressU != border && s.AddressV != border && s.AddressW != border {
 		s.BorderColor = [4]float32{}
 	}
 	return desc
