@@ -215,11 +215,17 @@ func (d *Device) attach(c *context, res *resource) {
 
 // announce tells c's renderer, if it has one, of an attached resource.
 func (d *Device) announce(c *context, res *resource) {
-	if c.link != nil && c.set.plugin.keeps() {
+	if c.link == nil {
+		return
+	}
+	if c.set.plugin.keeps() {
 		d.bind(c, res)
-	} else if c.link != nil && res.host != nil {
-		m := &renderer.Attach{Context: c.wireID, Resource: res.id, Memory: res.host.describe(), Key: res.host.key()}
-		c.link.sendWith(m, res.host.Retain().Release)
+		return
+	}
+	d.lendSurface(c, res)
+	if memory := res.memory(); memory != nil {
+		m := &renderer.Attach{Context: c.wireID, Resource: res.id, Memory: memory.describe(), Key: memory.key()}
+		c.link.sendWith(m, memory.Retain().Release)
 		c.status.Changes.Add(1)
 	}
 }
@@ -237,7 +243,7 @@ func (d *Device) detach(c *context, res *resource) {
 	delete(c.attached, res.id)
 	delete(res.contexts, c)
 	c.forgetMarks(res.id)
-	if c.link != nil && (res.host != nil || res.kept.link == c.link) {
+	if c.link != nil && (res.memory() != nil || res.kept.link == c.link) {
 		c.link.send(&renderer.Detach{Context: c.wireID, Resource: res.id})
 		c.status.Changes.Add(1)
 	}

@@ -37,6 +37,7 @@ type resource struct {
 	uuid   [16]byte
 
 	pixels  []byte
+	lent    *hostMemory // holds pixels, once a renderer has been given them
 	host    *hostMemory
 	backing *backing
 	kept    keptState
@@ -236,14 +237,20 @@ func (d *Device) freeResource(res *resource) {
 	d.resourceIDs = slices.Delete(d.resourceIDs, at, at+1)
 	res.forgetKept()
 	d.dropBacking(res)
-	d.refundFor(res)
-	if res.host != nil {
-		d.releaseMemory(res.host)
+	d.freePixels(res)
+	if memory := res.memory(); memory != nil {
+		d.releaseMemory(memory)
 	}
-	if len(res.pixels) > heapPixels {
+	res.mapping = nil
+}
+
+// freePixels frees and refunds the storage that was charged to the VM.
+func (d *Device) freePixels(res *resource) {
+	d.refundFor(res)
+	if len(res.pixels) > heapPixels && res.lent == nil {
 		_ = unix.Munmap(res.pixels) // fails only for memory that is not a mapping
 	}
-	res.pixels, res.mapping = nil, nil
+	res.pixels, res.charged = nil, 0
 }
 
 func (d *Device) assignUUID(r *request, m virtiogpu.Resource) error {

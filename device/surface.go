@@ -161,8 +161,8 @@ func (d *Device) writePixels(s surface, write func(pixel.Plane) error) error {
 		return err
 	}
 	err = write(dst)
-	if host := s.resource.host; host != nil && host.writeCount != 0 {
-		memory, _ := host.Bytes() // plane has mapped it
+	if host := s.resource.memory(); host != nil && host.writeCount != 0 {
+		memory, _ := host.Bytes() // its pixels have been mapped
 		err = cmp.Or(err, d.memory.Access(func(virtqueue.View) error {
 			countWrite(memory[host.writeCount:])
 			return nil
@@ -279,6 +279,11 @@ func (d *Device) transfer(res *resource, rect virtiogpu.Rect, offset, stride uin
 	if err := rows.check(r.Size()); err != nil {
 		return err
 	}
-	host := pixel.Plane{Pix: res.pixels, Stride: int(res.layout.stride)}.At(r.Min)
-	return d.memory.Access(func(v virtqueue.View) error { return rows.move(v, host, r.Size(), toHost) })
+	move := func(host pixel.Plane) error {
+		return d.memory.Access(func(v virtqueue.View) error { return rows.move(v, host.At(r.Min), r.Size(), toHost) })
+	}
+	if toHost {
+		return d.writePixels(surface{res, res.layout}, move)
+	}
+	return move(pixel.Plane{Pix: res.pixels, Stride: int(res.layout.stride)})
 }

@@ -50,7 +50,9 @@ const (
 	// memory. It has one process for all contexts, and a device has at most one
 	// such plugin.
 	OwnsResources
-	// TakesTurns says that the plugin sends AskTurn and answers Settle.
+	// TakesTurns says that the plugin sends AskTurn and answers Settle. It is also
+	// sent an Attach for the device's own 3D resources. That is shared memory with
+	// no Description, in which a word like Export.WriteCount follows the last row.
 	TakesTurns
 )
 

@@ -38,6 +38,7 @@ func (s *session) Register(routes *executor.Routes) {
 	dispatch.Handle(h, s.createTexture3D1)
 
 	dispatch.Handle(h, s.resolve)
+	dispatch.Handle(h, s.clearUint)
 
 	dispatch.Handle(h, s.endQuery)
 	dispatch.Handle(h, s.getData)

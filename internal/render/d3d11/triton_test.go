@@ -2,13 +2,16 @@ package d3d11
 
 import (
 	"bytes"
+	"errors"
 	"slices"
 	"testing"
 
 	"github.com/nereid-gpu/nereid/internal/guest/client"
+	"github.com/nereid-gpu/nereid/internal/guest/frontend"
 	"github.com/nereid-gpu/nereid/internal/guest/link"
 	"github.com/nereid-gpu/nereid/internal/neptune/d3d"
 	"github.com/nereid-gpu/nereid/internal/neptune/transport"
+	gpu "github.com/nereid-gpu/nereid/internal/proto/virtiogpu"
 )
 
 // The tests in this file send what Triton's user-mode driver does.
@@ -115,4 +118,63 @@ func TestResolveIntoAnotherFormatConvertsAndKeepsTheState(t *testing.T) {
 			t.Errorf("the topology has become %d", topology)
 		}
 	}
+}
+
+func TestAnIntegerClearReachesASharedTexture(t *testing.T) {
+	a := start(t)
+	for _, misc := range []uint32{0, transport.MiscLinearExport} {
+		desc := textureDesc(rgba, 8, 8, d3d.D3D11_USAGE_DEFAULT)
+		desc.BindFlags |= d3d.D3D11_BIND_UNORDERED_ACCESS
+		desc.MiscFlags = d3d.D3D11_RESOURCE_MISC_SHARED | misc
+		shared, err := a.NewSharedTexture(desc)
+		must(t, err)
+		var view d3d.ID
+		a.CreateUnorderedAccessView(shared.ID, nil, &view)
+		a.Immediate.ClearUnorderedAccessViewUint(view, &[4]uint32{1, 2, 3, 4})
+		a.expect(shared.ID, bytes.Repeat([]byte{1, 2, 3, 4}, 8*8))
+	}
+}
+
+func TestAnOpenedKernelSurfaceFollowsTransfersInBothDirections(t *testing.T) {
+	const width, height = 50, 3
+	a := start(t)
+	pages, err := a.driver.Alloc(width * height * 4)
+	must(t, err)
+	surface, texture, context := a.driver.NewResourceID(), a.link.NewID(), a.link.GPU().(*frontend.Context).ID()
+	do := func(request []byte) { must(t, a.driver.Do(t.Context(), request)) }
+	transfer := func(command gpu.Type) {
+		do(frontend.Request(gpu.Header{Type: command}, gpu.TransferHost3D{ResourceID: surface, Box: gpu.Box{W: width, H: height, D: 1}}))
+	}
+	do(frontend.Request(gpu.Header{Type: gpu.CmdResourceCreate3D}, gpu.ResourceCreate3D{
+		ResourceID: surface, Target: gpu.VirglTargetTexture2D, Format: gpu.FormatB8G8R8A8, Width: width, Height: height, Depth: 1, ArraySize: 1,
+	}))
+	do(frontend.Request(gpu.Header{Type: gpu.CmdResourceAttachBacking}, gpu.ResourceAttachBacking{ResourceID: surface, NrEntries: 1}, gpu.Append(nil, pages.Entries()[0])...))
+	copy(pages.Bytes, pattern(width*height*4, 1))
+	transfer(gpu.CmdTransferToHost3D)
+
+	do(frontend.Request(gpu.Header{Type: gpu.CmdCtxAttachResource, CtxID: context}, gpu.Resource{ResourceID: surface}))
+	hr, _, err := link.Call[transport.Result](a.ring, uint64(a.ID), transport.OpenResource{
+		ObjectID: texture, ResourceID: surface, Width: width, Height: height, MipLevels: 1, ArraySize: 1, SampleCount: 1,
+		Format: uint32(d3d.DXGI_FORMAT_B8G8R8A8_UNORM), BindFlags: d3d.D3D11_BIND_SHADER_RESOURCE | d3d.D3D11_BIND_RENDER_TARGET,
+	})
+	must(t, errors.Join(err, d3d.HRESULT(hr).Err()))
+	copied, err := a.NewTexture2D(new(textureDesc(d3d.DXGI_FORMAT_B8G8R8A8_UNORM, width, height, d3d.D3D11_USAGE_DEFAULT)))
+	must(t, err)
+	for seed := byte(1); seed < 4; seed++ {
+		a.Immediate.CopyResource(copied, d3d.ID(texture))
+		a.expect(copied, pattern(width*height*4, seed))
+		copy(pages.Bytes, pattern(width*height*4, seed+1))
+		transfer(gpu.CmdTransferToHost3D)
+	}
+
+	a.clear(d3d.ID(texture), 1, 2, 3)
+	fence := a.fence()
+	fence.signal(1)
+	fence.finish(t, 1)
+	if transfer(gpu.CmdTransferFromHost3D); !bytes.Equal(pages.Bytes[:width*height*4], bytes.Repeat([]byte{3, 2, 1, 255}, width*height)) {
+		t.Errorf("after the program's clear, the surface holds %.16x", pages.Bytes)
+	}
+	do(frontend.Request(gpu.Header{Type: gpu.CmdResourceUnref}, gpu.Resource{ResourceID: surface}))
+	a.Immediate.CopyResource(copied, d3d.ID(texture))
+	a.expect(copied, bytes.Repeat([]byte{3, 2, 1, 255}, width*height))
 }

@@ -110,6 +110,21 @@ func originOf(t renderer.Texture) (origin, error) {
 	return o, nil
 }
 
+// originOfSurface describes one of the surfaces of the Windows kernel driver, in a format whose
+// channels are in the surface's order.
+func originOfSurface(t renderer.Texture, format layout.Format) (origin, error) {
+	const bgra, bgrx, rgba, rgbx = 1, 2, 67, 134
+	order := map[uint32]uint32{bgra: bgra, bgrx: bgra, rgba: rgba, rgbx: rgba}
+	if order[t.Format] == 0 || order[t.Format] != order[DisplayFormat(format)] {
+		return origin{}, fmt.Errorf("a surface of the virtio format %d cannot be seen in the format %d", t.Format, format)
+	}
+	t.Description = origin{Desc: layout.Resource{
+		Kind: layout.Texture2D, Format: format, Width: t.Width, Height: t.Height, Depth: 1, MipLevels: 1, ArraySize: 1, Samples: 1,
+		BindFlags: d3d.D3D11_BIND_SHADER_RESOURCE | d3d.D3D11_BIND_RENDER_TARGET, MiscFlags: d3d.D3D11_RESOURCE_MISC_SHARED,
+	}}.encode()
+	return originOf(t)
+}
+
 // matches reports whether an importer's description fits the creator's. The drivers swap sRGB and
 // typeless formats for their UNORM forms.
 func matches(claim, desc layout.Resource) bool {

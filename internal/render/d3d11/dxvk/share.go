@@ -171,11 +171,14 @@ func (h *Sharing) placeBesideTwin(s *Shared, makeTwin func() (*vulkan.Twin, erro
 	return h.load(s)
 }
 
-// Open makes a texture on memory that Create made in any process. It is built from the creator's
-// description, which claim, unless nil, must match. The memory's file stays the caller's. The caller
+// Open makes a texture on memory that Create made in any process, or on a surface of the device's.
+// It is built from the creator's description, which claim, unless nil, must match. The memory's file stays the caller's. The caller
 // must not hold the immediate context.
 func (h *Sharing) Open(memory renderer.Memory, claim *layout.Resource) (*Shared, error) {
 	from, err := originOf(memory.Texture)
+	if len(memory.Texture.Description) == 0 && claim != nil {
+		from, err = originOfSurface(memory.Texture, claim.Format)
+	}
 	if err == nil && claim != nil && !matches(*claim, from.Desc) {
 		err = fmt.Errorf("it was made as %+v, not as %+v", from.Desc, *claim)
 	}
@@ -201,11 +204,15 @@ func (h *Sharing) open(s *Shared, memory renderer.Memory, from origin) error {
 	gpu := h.interop.GPU
 	switch {
 	case memory.Kind == renderer.MemoryShared || memory.Kind == renderer.MemoryDMABuf:
-		if !fitsTwin(s.Desc) || memory.Texture.Stride != twinRows(s.Desc).Stride || memory.Texture.Offset != 0 {
+		rows := twinRows(s.Desc)
+		if len(memory.Texture.Description) == 0 { // The device's own surfaces have no gaps.
+			rows.Stride = s.Desc.Width * rows.TexelBytes
+		}
+		if !fitsTwin(s.Desc) || memory.Texture.Stride != rows.Stride || memory.Texture.Offset != 0 {
 			return fmt.Errorf("it cannot have rows that are %d bytes apart", memory.Texture.Stride)
 		}
 		return h.placeBesideTwin(s, func() (*vulkan.Twin, error) {
-			return s.image.OpenTwin(twinRows(s.Desc), memory.File, memory.Kind == renderer.MemoryDMABuf)
+			return s.image.OpenTwin(rows, memory.File, memory.Kind == renderer.MemoryDMABuf)
 		})
 	case memory.Kind != renderer.MemoryOpaque:
 		return fmt.Errorf("its memory is of kind %d", memory.Kind)
