@@ -142,6 +142,7 @@ func TestDoctor(t *testing.T) {
 		want   string
 	}{
 		{"healthy", nil, nil, 0, `(?s)ok +QEMU .*Nereid's patches.*sandbox.*ok +frame`},
+		{"scenes", []string{"--scenes"}, nil, 0, `(?s)displayed textures go through a twin.*ok +scene +tessellation.*ok +scene +compositor`},
 		{"no DXVK, stock QEMU", []string{"--dxvk=" + o.dir, "--qemu=" + vm.StockTest.QEMU(t)}, nil, 1, `(?s)fail +QEMU .*cure: use nereid-qemu.*fail .*DXVK.*cure: use Nereid's release archive`},
 		{"no Vulkan, no QEMU", []string{"--qemu=/missing"}, []string{"VK_DRIVER_FILES=/missing"}, 1, `(?s)fail +QEMU .*fail +d3d11 .*Vulkan.*cure: `},
 	} {

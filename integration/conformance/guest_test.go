@@ -42,7 +42,7 @@ func TestLibraryInGuest(t *testing.T) {
 	v := vm.Start(t, vm.Config{Files: files})
 
 	t.Run("Wine's cases", func(t *testing.T) {
-		cases := v.Spawn(t, "d3d11-tests", inGuest...)
+		cases := v.Spawn(t, append([]string{"d3d11-tests"}, inGuest...)...)
 		for _, name := range inGuest {
 			cases.Expect(t, name+": ")
 		}

@@ -1,6 +1,7 @@
 package vm
 
 import (
+	"cmp"
 	"errors"
 	"os"
 	"os/exec"
@@ -30,7 +31,8 @@ func StartOnHost(tb testing.TB, name string, cmd *exec.Cmd) *HostProcess {
 	cmd.WaitDelay = 5 * time.Second
 	// A test that times out runs no cleanups. The signal follows the thread that started the
 	// child, so that thread stays reserved for as long as the child lives.
-	cmd.SysProcAttr = &syscall.SysProcAttr{Pdeathsig: syscall.SIGTERM}
+	cmd.SysProcAttr = cmp.Or(cmd.SysProcAttr, new(syscall.SysProcAttr))
+	cmd.SysProcAttr.Pdeathsig = syscall.SIGTERM
 	started := make(chan error)
 	go func() {
 		runtime.LockOSThread()

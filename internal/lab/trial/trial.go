@@ -14,6 +14,8 @@ import (
 	"syscall"
 	"time"
 
+	"golang.org/x/sys/unix"
+
 	"github.com/nereid-gpu/nereid/capset"
 	"github.com/nereid-gpu/nereid/internal/daemon/server"
 	"github.com/nereid-gpu/nereid/internal/guest/client"
@@ -21,12 +23,14 @@ import (
 	"github.com/nereid-gpu/nereid/internal/lab/scene"
 	"github.com/nereid-gpu/nereid/internal/operator/doctor"
 	"github.com/nereid-gpu/nereid/internal/qapi"
+	"github.com/nereid-gpu/nereid/internal/sys/dmabuf"
 	"github.com/nereid-gpu/nereid/internal/sys/sandbox"
 )
 
 const (
-	trialTimeout = 2 * time.Minute
-	frameTimeout = 20 * time.Second
+	trialTimeout  = 2 * time.Minute
+	scenesTimeout = 10 * time.Minute
+	frameTimeout  = 20 * time.Second
 	// pixelStep is the spacing of the pixels that are compared.
 	pixelStep = 7
 
@@ -52,7 +56,11 @@ func isFailure(r doctor.Result) bool { return r.Status == doctor.Fail }
 
 // trial starts a device, with this process in the place of QEMU and the guest.
 func trial(ctx context.Context, cfg doctor.Config, flags ...string) []doctor.Result {
-	ctx, cancel := context.WithTimeout(ctx, trialTimeout)
+	timeout := trialTimeout
+	if cfg.Scenes {
+		timeout = scenesTimeout
+	}
+	ctx, cancel := context.WithTimeout(ctx, timeout)
 	defer cancel()
 	var log strings.Builder
 	cmd := exec.Command(cfg.Nereid[0], slices.Concat(cfg.Nereid[1:], flags, []string{"--metrics=off", "--log-target=stderr", "--log-format=json"})...)
@@ -156,24 +164,30 @@ func exercise(ctx context.Context, cfg doctor.Config, m *frontend.Machine) []doc
 	if !serves(capset.Neptune) {
 		return results
 	}
+	// Ending the device marks the guest's rings fatal, which ends any wait below.
+	defer context.AfterFunc(ctx, func() { _ = syscall.Kill(m.PID, syscall.SIGTERM) })()
 	if err := renderFrame(ctx, m); err != nil {
 		return append(results, result("frame", doctor.Fail, err.Error(), logCure))
 	}
-	return append(results, result("frame", doctor.OK, fmt.Sprintf("a Direct3D 11 frame of %dx%d reached the screen with the right pixels", scene.DemoWidth, scene.DemoHeight), ""))
+	results = append(results, result("frame", doctor.OK, fmt.Sprintf("a Direct3D 11 frame of %dx%d reached the screen with the right pixels", scene.DemoWidth, scene.DemoHeight), ""))
+	if cfg.Scenes {
+		results = append(results, runScenes(m)...)
+	}
+	return results
 }
 
 // checkVenusMemory can only rule the matter out: the proof is a guest's mapping.
 func checkVenusMemory() doctor.Result {
-	const need = "Vulkan programs can map memory only if the host's driver exports it as a dma-buf, which lavapipe and NVIDIA's do not"
-	if nodes, _ := filepath.Glob(doctor.RenderNodes); len(nodes) == 0 {
-		return result("venus", doctor.Warn, need+"; with no render node, this host's cannot", "use a GPU with Mesa's AMD or Intel driver")
+	const need = "Vulkan programs can map memory only if the host's driver exports it as a dma-buf"
+	nodes, _ := filepath.Glob(doctor.RenderNodes)
+	if len(nodes) == 0 && unix.Access(dmabuf.Path, unix.R_OK|unix.W_OK) != nil {
+		return result("venus", doctor.Warn, need+", and this host has neither a render node nor access to "+dmabuf.Path,
+			"use a GPU with Mesa's AMD or Intel driver; for lavapipe, load the udmabuf module and let this user open "+dmabuf.Path)
 	}
 	return result("venus", doctor.OK, "it is served; "+need, "")
 }
 
 func renderFrame(ctx context.Context, m *frontend.Machine) error {
-	// Ending the device marks the guest's rings fatal, which ends any wait below.
-	defer context.AfterFunc(ctx, func() { _ = syscall.Kill(m.PID, syscall.SIGTERM) })()
 	err := scene.WithDevice(m.Driver, client.Options{}, func(device *client.Device) error {
 		return scene.ShowDemo(device, slices.Values(scene.DemoTimes[:1]), func(demo *scene.Demo, seconds float64) error {
 			ctx, cancel := context.WithTimeout(ctx, frameTimeout)
@@ -183,7 +197,24 @@ func renderFrame(ctx context.Context, m *frontend.Machine) error {
 		})
 	})
 	if err != nil && ctx.Err() != nil {
-		return errors.New("no frame came within two minutes")
+		return errors.New("no frame came in time")
 	}
 	return err
+}
+
+// runScenes gives each scene a program of its own, so that one which loses its device fails alone.
+func runScenes(m *frontend.Machine) (results []doctor.Result) {
+	const compositorFrames = 100
+	add := func(name string, err error) {
+		if err != nil {
+			results = append(results, result("scene", doctor.Fail, name+": "+err.Error(), "please report this output; see docs/troubleshooting.md"))
+		} else {
+			results = append(results, result("scene", doctor.OK, name, ""))
+		}
+	}
+	for _, name := range scene.Names() {
+		add(name, scene.WithDevice(m.Driver, client.Options{Name: name}, func(device *client.Device) error { return scene.Run(device, name) }))
+	}
+	add("compositor", scene.RunCompositor(m.Driver, client.Options{}, compositorFrames, nil, func(uint32) error { return nil }))
+	return results
 }

@@ -18,7 +18,7 @@ func Device() Policy {
 
 // Where distributions keep libraries, and what GPU drivers read when they start.
 var driverFiles = []string{
-	"/lib", "/lib64", "/usr/lib", "/usr/lib64", "/usr/local/lib", "/usr/local/lib64", "/etc/ld.so.cache",
+	"/lib", "/lib64", "/usr/lib", "/usr/lib64", "/usr/local/lib", "/usr/local/lib64", "/etc/ld.so.cache", "/etc/ld.so.preload",
 	"/nix/store", "/run/opengl-driver", "/opt/amdgpu", "/usr/local/nvidia",
 	"/usr/share/vulkan", "/usr/local/share/vulkan", "/etc/vulkan",
 	"/usr/share/glvnd", "/etc/glvnd", "/usr/share/egl", "/usr/share/libdrm",
