@@ -12,6 +12,7 @@ import (
 	"github.com/nereid-gpu/nereid/device"
 	"github.com/nereid-gpu/nereid/internal/neptune/transport"
 	gpu "github.com/nereid-gpu/nereid/internal/proto/virtiogpu"
+	"github.com/nereid-gpu/nereid/internal/testenv"
 	"github.com/nereid-gpu/nereid/renderer"
 )
 
@@ -171,7 +172,7 @@ func TestRendererThatCannotStart(t *testing.T) {
 		return submit(3, transport.Append(nil, 0, 0, transport.StandardRing(uint64(res), res, 1024))...)
 	}
 	g.do(createContext(3, neptune, ""), hostBlob(3, 1, 0, page), mapBlob(1, 0), hostBlob(3, 2, 0, page), mapBlob(2, page), ring(1))
-	eventually(t, "the context has failed", func() bool { return g.context(3).State == device.ContextCrashed })
+	testenv.Eventually(t, "the context has failed", func() bool { return g.context(3).State == device.ContextCrashed })
 	g.send(ring(2)).expect(t, gpu.ErrUnspec)
 	for _, offset := range []uint64{0, page} {
 		if status := binary.LittleEndian.Uint32(g.window.at(offset)[128:]); status != transport.StatusFatal {

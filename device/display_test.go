@@ -10,6 +10,7 @@ import (
 
 	"github.com/nereid-gpu/nereid/device"
 	gpu "github.com/nereid-gpu/nereid/internal/proto/virtiogpu"
+	"github.com/nereid-gpu/nereid/internal/testenv"
 )
 
 var formats = map[uint32]string{1: "BGRA", 2: "BGRA", 3: "ARGB", 4: "ARGB", 67: "RGBA", 68: "ABGR", 121: "ABGR", 134: "RGBA"}
@@ -142,7 +143,7 @@ func TestSlowViewerGetsOnlyTheNewestFrame(t *testing.T) {
 
 	open := g.viewer.gate.shut(t)
 	g.do(flush(1, whole))
-	eventually(t, "the viewer is stuck", g.viewer.gate.holding)
+	testenv.Eventually(t, "the viewer is stuck", g.viewer.gate.holding)
 	for seed := range 50 {
 		backing.write(encode(pattern(seed), "BGRA", 32, 32, 128))
 		g.do(transfer2D(1, whole, 0), flush(1, whole))
@@ -166,7 +167,7 @@ func TestFramesArePaced(t *testing.T) {
 	g := newGuest(t, device.Config{RefreshRate: hz})
 	g.surface(create2D, 1, 32, 32, pattern(0))
 	g.do(setScanout(0, 1, whole))
-	eventually(t, "six frames were sent", func() bool {
+	testenv.Eventually(t, "six frames were sent", func() bool {
 		g.do(flush(1, whole))
 		return g.Stats().FramesSent >= 6
 	})
@@ -200,7 +201,7 @@ const (
 func (g *guest) askFor(size image.Point, want gpu.Rect) {
 	g.t.Helper()
 	g.viewer.look(func() { g.viewer.modes[0].Rect.Max = size })
-	eventually(g.t, "the guest sees the new mode", func() bool {
+	testenv.Eventually(g.t, "the guest sees the new mode", func() bool {
 		info := g.displayInfo()
 		return info.Modes[0] == gpu.DisplayOne{Rect: want, Enabled: 1} && info.Modes[1].Enabled == 0 && g.preferredMode() == want
 	})
@@ -242,7 +243,7 @@ func TestResolutionHoldsUntilTheViewerAsksForAnother(t *testing.T) {
 
 func (g *guest) wantCursor(output int, want fakeCursor) {
 	g.t.Helper()
-	eventually(g.t, "the viewer has the cursor", func() (ok bool) {
+	testenv.Eventually(g.t, "the viewer has the cursor", func() (ok bool) {
 		g.viewer.look(func() { ok = g.viewer.cursors[output] == want })
 		return ok
 	})

@@ -13,6 +13,7 @@ import (
 	"github.com/nereid-gpu/nereid/device"
 	gpu "github.com/nereid-gpu/nereid/internal/proto/virtiogpu"
 	"github.com/nereid-gpu/nereid/internal/sys/hostmem"
+	"github.com/nereid-gpu/nereid/internal/testenv"
 	"github.com/nereid-gpu/nereid/renderer"
 )
 
@@ -117,7 +118,7 @@ func TestContextsThatComeAndGoDoNotPileUpStarts(t *testing.T) {
 	for ctx := uint32(1); ctx <= 500; ctx++ {
 		g.do(createContext(ctx, neptune, ""), submit(ctx, 1))
 	}
-	eventually(t, "a start is under way", s.gate.holding)
+	testenv.Eventually(t, "a start is under way", s.gate.holding)
 	g.Reset()
 	open()
 	must(t, g.Close())

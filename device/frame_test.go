@@ -12,6 +12,7 @@ import (
 	"github.com/nereid-gpu/nereid/device"
 	gpu "github.com/nereid-gpu/nereid/internal/proto/virtiogpu"
 	"github.com/nereid-gpu/nereid/internal/sys/unixfd"
+	"github.com/nereid-gpu/nereid/internal/testenv"
 )
 
 // A keepingViewer is like a display with OpenGL: it reads a frame until it has the next.
@@ -122,13 +123,13 @@ func TestChangesOfModeStayWithinTheMemoryLimit(t *testing.T) {
 	// What a stalled viewer holds of an earlier mode still counts, and the guest can still draw.
 	open := g.viewer.gate.shut(t)
 	g.do(flush(1, rect(0, 0, 8, 8)))
-	eventually(t, "the viewer is stuck", g.viewer.gate.holding)
+	testenv.Eventually(t, "the viewer is stuck", g.viewer.gate.holding)
 	g.do(setScanout(0, 1, rect(0, 0, 16, 16)), flush(1, rect(0, 0, 16, 16)))
 	large := create2D(2, gpu.FormatB8G8R8A8, side, 2*side)
 	g.send(large).expect(t, gpu.ErrOutOfMemory)
 	open()
 	g.shows(0, 16, 16, pattern(1))
-	eventually(t, "the memory is free", func() bool {
+	testenv.Eventually(t, "the memory is free", func() bool {
 		h, _ := g.send(large).wait(t)
 		return h.Type == gpu.OKNoData
 	})

@@ -20,6 +20,7 @@ import (
 	"github.com/nereid-gpu/nereid/internal/guest/frontend"
 	gpu "github.com/nereid-gpu/nereid/internal/proto/virtiogpu"
 	"github.com/nereid-gpu/nereid/internal/sys/unixfd"
+	"github.com/nereid-gpu/nereid/internal/testenv"
 	"github.com/nereid-gpu/nereid/virtqueue"
 )
 
@@ -47,15 +48,6 @@ func must(t tester, err error) {
 	t.Helper()
 	if err != nil {
 		t.Fatalf("%v", err)
-	}
-}
-
-func eventually(t tester, what string, holds func() bool) {
-	t.Helper()
-	for deadline := time.Now().Add(patience); !holds(); time.Sleep(time.Millisecond) {
-		if time.Now().After(deadline) {
-			t.Fatalf("still not true: %s", what)
-		}
 	}
 }
 
@@ -196,13 +188,13 @@ func (g *guest) logged() string {
 
 func (g *guest) wantLog(text string) {
 	g.t.Helper()
-	eventually(g.t, "the log says "+text, func() bool { return strings.Contains(g.logged(), text) })
+	testenv.Eventually(g.t, "the log says "+text, func() bool { return strings.Contains(g.logged(), text) })
 }
 
 // event waits for the first event of a kind, and takes it from the list.
 func (g *guest) event(kind device.EventKind) (found device.Event) {
 	g.t.Helper()
-	eventually(g.t, "event "+string(kind), func() bool {
+	testenv.Eventually(g.t, "event "+string(kind), func() bool {
 		g.mu.Lock()
 		defer g.mu.Unlock()
 		i := slices.IndexFunc(g.events, func(e device.Event) bool { return e.Kind == kind })

@@ -6,6 +6,7 @@ import (
 
 	"github.com/nereid-gpu/nereid/device"
 	"github.com/nereid-gpu/nereid/internal/sys/unixfd"
+	"github.com/nereid-gpu/nereid/internal/testenv"
 	"github.com/nereid-gpu/nereid/renderer"
 )
 
@@ -77,7 +78,7 @@ func TestHostilePlugins(t *testing.T) {
 			neighbour.sync()
 			g.do(destroy(2))
 			m.close()
-			eventually(t, "no memory is left", func() bool { return blobsHeld(t) == 0 })
+			testenv.Eventually(t, "no memory is left", func() bool { return blobsHeld(t) == 0 })
 		})
 	}
 }

@@ -7,6 +7,7 @@ import (
 
 	"github.com/nereid-gpu/nereid/device"
 	gpu "github.com/nereid-gpu/nereid/internal/proto/virtiogpu"
+	"github.com/nereid-gpu/nereid/internal/testenv"
 	"github.com/nereid-gpu/nereid/renderer"
 )
 
@@ -69,7 +70,7 @@ func TestResetLeavesNothing(t *testing.T) {
 		g.send(copyRegion(virglCtx, primary, 0, 0, opaque, whole)),
 		g.send(unref(primary)),
 	}
-	eventually(t, "a map is under way", g.window.gate.holding)
+	testenv.Eventually(t, "a map is under way", g.window.gate.holding)
 
 	g.Reset()
 	g.Reset()
@@ -78,7 +79,7 @@ func TestResetLeavesNothing(t *testing.T) {
 	copier.wantKilled()
 	g.shows(0, 0, 0, nil)
 	m.close()
-	eventually(t, "no memory is left", func() bool { return blobsHeld(t) == 0 })
+	testenv.Eventually(t, "no memory is left", func() bool { return blobsHeld(t) == 0 })
 	if info := g.Info(); info.Contexts+info.Resources != 0 || info.Memory+info.Mapped != 0 || len(g.Fences()) != 0 || g.Stats().Resets != 1 {
 		t.Errorf("after the reset: %+v, %+v", info, g.Stats())
 	}

@@ -15,6 +15,7 @@ import (
 	"github.com/nereid-gpu/nereid/device"
 	gpu "github.com/nereid-gpu/nereid/internal/proto/virtiogpu"
 	"github.com/nereid-gpu/nereid/internal/sys/unixfd"
+	"github.com/nereid-gpu/nereid/internal/testenv"
 )
 
 func unsealed(t tester, size int64) *os.File {
@@ -240,7 +241,10 @@ func encode(p paint, order string, width, height, stride int) []byte {
 }
 
 func matches(img *image.RGBA, width, height int, p paint) bool {
-	if img == nil || img.Rect.Size() != image.Pt(width, height) {
+	if img == nil { // An output that was turned off again at once may never reach the viewer.
+		return width == 0
+	}
+	if img.Rect.Size() != image.Pt(width, height) {
 		return false
 	}
 	for y := range height {
@@ -256,7 +260,7 @@ func matches(img *image.RGBA, width, height int, p paint) bool {
 // shows waits until the viewer has the picture, and checks the device's own screendump.
 func (g *guest) shows(output, width, height int, p paint) {
 	g.t.Helper()
-	eventually(g.t, fmt.Sprintf("output %d shows the picture", output), func() (ok bool) {
+	testenv.Eventually(g.t, fmt.Sprintf("output %d shows the picture", output), func() (ok bool) {
 		g.viewer.look(func() { ok = matches(g.viewer.outputs[output], width, height, p) })
 		return ok
 	})

@@ -1,7 +1,6 @@
 package testenv
 
 import (
-	"testing"
 	"time"
 )
 
@@ -9,9 +8,15 @@ import (
 // a busy machine must not fail a test, and a passing test never waits it out.
 const Patience = time.Minute
 
+// Failer is what testing.TB and a property test have in common.
+type Failer interface {
+	Helper()
+	Fatalf(format string, args ...any)
+}
+
 // Eventually waits until done reports true. It fails the test, saying what it was waiting for, if
 // that takes longer than Patience.
-func Eventually(tb testing.TB, what string, done func() bool) {
+func Eventually(tb Failer, what string, done func() bool) {
 	tb.Helper()
 	deadline := time.Now().Add(Patience)
 	for pause := 100 * time.Microsecond; !done(); pause = min(2*pause, 20*time.Millisecond) {

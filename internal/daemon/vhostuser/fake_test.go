@@ -132,16 +132,6 @@ func (b *bench) hold() (*frontend.Call, device.Command) {
 	return call, receive(b, b.held)
 }
 
-func (b *bench) until(what string, done func() bool) {
-	b.t.Helper()
-	for !done() {
-		if b.ctx.Err() != nil {
-			b.t.Fatalf("still waiting until %s", what)
-		}
-		time.Sleep(time.Millisecond)
-	}
-}
-
 func receive[T any](b *bench, c <-chan T) (v T) {
 	b.t.Helper()
 	select {

@@ -13,6 +13,7 @@ import (
 	"github.com/nereid-gpu/nereid/internal/guest/frontend"
 	"github.com/nereid-gpu/nereid/internal/proto/vhostmsg"
 	"github.com/nereid-gpu/nereid/internal/proto/vring"
+	"github.com/nereid-gpu/nereid/internal/testenv"
 )
 
 const control, cursor = frontend.ControlQueue, frontend.CursorQueue
@@ -149,8 +150,8 @@ func TestBrokenQueueStopsAlone(t *testing.T) {
 	controlFaulted, cursorFaulted := b.watchFaults(control), b.watchFaults(cursor)
 	call, held := b.hold()
 	b.driver.SendChain(control, frontend.Descriptor{Flags: vring.DescNext})
-	b.until("the loop is logged", func() bool { return b.logged("form a loop") == 1 })
-	b.until("the front end is told", controlFaulted)
+	testenv.Eventually(b.t, "the loop is logged", func() bool { return b.logged("form a loop") == 1 })
+	testenv.Eventually(b.t, "the front end is told", controlFaulted)
 	b.ping(cursor)
 	held.Complete([]byte("done"))
 	b.expect(call, "done")

@@ -8,6 +8,7 @@ import (
 	"github.com/nereid-gpu/nereid/internal/proto/vhostmsg"
 	"github.com/nereid-gpu/nereid/internal/proto/vring"
 	"github.com/nereid-gpu/nereid/internal/sys/unixfd"
+	"github.com/nereid-gpu/nereid/internal/testenv"
 )
 
 const dimmBase = 1 << 40
@@ -77,7 +78,7 @@ func TestRemovedMemoryLastsUntilItsPartsHaveCome(t *testing.T) {
 	if got, err := b.firstByte(0); err != nil || got != 2 {
 		t.Errorf("the new part starts with %d: %v", got, err)
 	}
-	b.until("the rest is gone", func() bool {
+	testenv.Eventually(b.t, "the rest is gone", func() bool {
 		_, err := b.firstByte(1)
 		return err != nil
 	})
@@ -97,7 +98,7 @@ func TestMemoryThatIsNotSharedIsLoggedOnce(t *testing.T) {
 			frontend.Descriptor{Addr: dimmBase, Len: 24, Flags: vring.DescNext, Next: 1},
 			frontend.Descriptor{Addr: dimmBase, Len: 24, Flags: vring.DescWrite}).Wait(b.ctx)
 		b.must(err)
-		b.until("it is logged", func() bool { return b.logged("not shared") > 0 })
+		testenv.Eventually(b.t, "it is logged", func() bool { return b.logged("not shared") > 0 })
 	}
 	b.must(b.conn.Pause())
 	if n := b.logged("share=on"); n != 1 {
