@@ -213,7 +213,7 @@ func runScenes(m *frontend.Machine) (results []doctor.Result) {
 		}
 	}
 	for _, name := range scene.Names() {
-		add(name, scene.WithDevice(m.Driver, client.Options{Name: name}, func(device *client.Device) error { return scene.Run(device, name) }))
+		add(name, scene.WithDevice(m.Driver, client.Options{}, func(device *client.Device) error { return scene.Run(device, name) }))
 	}
 	add("compositor", scene.RunCompositor(m.Driver, client.Options{}, compositorFrames, nil, func(uint32) error { return nil }))
 	return results
