@@ -1,6 +1,7 @@
 package client_test
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"image"
@@ -131,7 +132,8 @@ func testSwapChains(t *testing.T, d *client.Device, screen *frontend.Screen) {
 			}
 		}
 		want := color.RGBA{255, 51, 0, 255}
-		if config.Format == d3d.DXGI_FORMAT_R8G8B8A8_UNORM_SRGB || config.Format == d3d.DXGI_FORMAT_B8G8R8A8_UNORM_SRGB {
+		switch config.Format {
+		case d3d.DXGI_FORMAT_R8G8B8A8_UNORM_SRGB, d3d.DXGI_FORMAT_B8G8R8A8_UNORM_SRGB, d3d.DXGI_FORMAT_R16G16B16A16_FLOAT:
 			want.G = 124
 		}
 		check := func(picture *image.RGBA) error {
@@ -145,7 +147,9 @@ func testSwapChains(t *testing.T, d *client.Device, screen *frontend.Screen) {
 		if config.OffScreen {
 			err = errors.Join(err, check(must(scene.ReadPicture(d, chain.BackBuffer))))
 		} else if err == nil {
-			_, err = screen.WaitFrame(t.Context(), 0, check)
+			ctx, cancel := context.WithTimeout(t.Context(), testenv.Patience)
+			_, err = screen.WaitFrame(ctx, 0, check)
+			cancel()
 		}
 		if err != nil {
 			t.Errorf("%+v: %v", config, err)
