@@ -34,6 +34,14 @@ type belongings struct {
 	MemoryMiB, Mapped           uint64 // The bytes depend on how the guest's pages happen to lie.
 }
 
+// matches allows for the two further frames that an output makes when its viewer is slow.
+// Each is a descriptor and a mapping.
+func (b belongings) matches(other belongings) bool {
+	frames := min(max(b.Mappings-other.Mappings, -2), 2)
+	b.Descriptors, b.Mappings = b.Descriptors-frames, b.Mappings-frames
+	return b == other
+}
+
 func startLifeCycle(t *testing.T, c vm.Config) *lifeCycle {
 	c.Programs = append(c.Programs, "./integration/guest/pulse")
 	c.NereidArgs = append(c.NereidArgs, "--hang-timeout=5m") // Renderers are stopped on purpose.
@@ -74,7 +82,7 @@ func (l *lifeCycle) wantNothingLeft(t *testing.T) {
 	t.Helper()
 	checkConsole(t, l.VM, l.screen, 2)
 	vm.Eventually(t, func() error {
-		if now := l.belongings(t); now != l.began {
+		if now := l.belongings(t); !now.matches(l.began) {
 			return fmt.Errorf("the device holds %+v, but began with %+v", now, l.began)
 		}
 		return nil

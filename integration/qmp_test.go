@@ -202,6 +202,8 @@ func TestQMP(t *testing.T) {
 		t.Errorf("the counters are %+v", s)
 	}
 	monitorCall[qapi.None](t, m, "quit", "{}")
+	v.QEMU.Expect(t, "the guest runs on")
+	_, _ = v.TryQMP(t, "quit", "") // QEMU may end before it answers.
 	v.QEMU.Succeed(t)
 	o.expectNoSockets(t)
 	if len(m.used) != len(commands) {

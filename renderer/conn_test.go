@@ -130,6 +130,13 @@ func samples(f *os.File) []sample {
 		{&Release{Context: 1, Key: 2}, "0c010000 01000000 0200000000000000", 0},
 		{&Recount{Context: 1}, "0d010000 01000000", 0},
 		{&Recounted{Context: 1}, "17000000 01000000", 0},
+		{
+			&AskTurn{Context: 1, Seq: 2, Key: 3, Write: true, Flushes: 4, CaughtUp: 5},
+			"0e010000 01000000 0200000000000000 0300000000000000 01000000 0400000000000000 0500000000000000", 0,
+		},
+		{&Turn{Context: 1, Seq: 2}, "18000000 01000000 0200000000000000", 0},
+		{&Settle{Context: 1, Seq: 2, Key: 3, OnlyGPU: true}, "19000000 01000000 0200000000000000 0300000000000000 00000000 01000000", 0},
+		{&Settled{Context: 1, Seq: 2}, "0f010000 01000000 0200000000000000", 0},
 		{&BlobCreated{Seq: 1, MapInfo: 2, Memory: &memory}, "0a010000 0100000000000000 00000000 02000000 01000000" + memoryWire, 1},
 	}
 }

@@ -18,7 +18,7 @@ import (
 
 const red, blue = 0xff0000, 0x0000ff
 
-var spiceArgs = []string{"-spice", "unix=on,addr=DIR/spice,disable-ticketing=on"}
+var spiceArgs = []string{"-spice", "unix=on,addr=DIR/spice,disable-ticketing=on,image-compression=off"}
 
 // wantWholeFrames takes screendumps of a screen that flips between red and blue.
 func wantWholeFrames(t *testing.T, dumps int, screendump func() ppm) {
@@ -130,7 +130,8 @@ func (s scene) wantAt(tb testing.TB, v *spice.Viewer) {
 }
 
 // lifeOfAScreen takes the outputs through all that makes QEMU and the device start
-// afresh, and calls check whenever a picture must be right.
+// afresh, and calls check whenever a picture must be right. The widths are
+// multiples of 4, since QEMU pads the rows of other screendumps.
 func (m *machine) lifeOfAScreen(outputs int, check func(output int, s scene)) {
 	scenes := make([]scene, outputs)
 	step := func(name string, change func(output int)) {
@@ -142,7 +143,7 @@ func (m *machine) lifeOfAScreen(outputs int, check func(output int, s scene)) {
 			check(i, s)
 		}
 	}
-	step("first mode", func(i int) { scenes[i] = m.show(i, image.Pt(320+i*46, 200), i) })
+	step("first mode", func(i int) { scenes[i] = m.show(i, image.Pt(320+i*48, 200), i) })
 	step("small damage", func(i int) { scenes[i].scribble(m.tb, 7) })
 	step("change of mode", func(i int) { scenes[i] = m.show(i, image.Pt(416, 300-i*50), 2+i) })
 	step("flip", func(i int) { scenes[i] = m.show(i, scenes[i].size, 4+i) })

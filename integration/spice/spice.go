@@ -1,6 +1,6 @@
 // Package spice is as much of a SPICE client as tests need: the first display's raw
 // bitmaps, and its dma-bufs. It trusts the server, which must be on a Unix socket,
-// where it compresses nothing, and ask for no password.
+// compress no images, and ask for no password.
 package spice
 
 import (

@@ -92,6 +92,7 @@ func TestATraceStopsCompleteAtItsSizeLimit(t *testing.T) {
 	if ended := next[*renderer.TraceEnded](t, device); !strings.Contains(ended.Error, "--trace-size") || s.ended.Load() {
 		t.Errorf("the trace ended with %q", ended.Error)
 	}
+	<-s.recorder.closed
 	if size, n := file.Len(), commandsIn(t, &file); size > 1000 || n != 22 {
 		t.Errorf("the trace has %d commands in %d bytes", n, size)
 	}
