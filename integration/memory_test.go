@@ -38,7 +38,10 @@ func TestDIMMsAndSuspend(t *testing.T) {
 	}
 	t.Parallel()
 	const dimms, dimmSize, addedSize = 14, 128 << 20, 256 << 20
-	args := []string{"-m", "size=512M,slots=255,maxmem=16G", "-global", "ICH9-LPC.disable_s3=0"}
+	args := []string{
+		"-m", "size=512M,slots=255,maxmem=16G", "-global", "ICH9-LPC.disable_s3=0",
+		"-global", "virtio-serial-pci.x-pcie-pm-no-soft-reset=on", // so that the agent's port stays open
+	}
 	for i := range dimms {
 		args = append(args,
 			"-object", fmt.Sprintf("memory-backend-memfd,id=m%d,size=%d,share=on", i, dimmSize), "-device", fmt.Sprintf("pc-dimm,memdev=m%d", i))
