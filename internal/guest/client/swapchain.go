@@ -12,7 +12,8 @@ import (
 	"github.com/nereid-gpu/nereid/internal/neptune/transport"
 )
 
-// images is the size of a swap chain's pool: one on the screen and two on their way.
+// images is the size of a swap chain's pool: one that is being shown and two on their way. One
+// that uses the screen has another, which stays there while the next is scanned out.
 const images = 3
 
 // fastestRefresh is shorter than any screen shows a picture. The device copies each picture that is
@@ -109,10 +110,17 @@ func (d *Device) NewSwapChain(config SwapChainConfig) (*SwapChain, error) {
 	}
 	s := &SwapChain{
 		BackBuffer: backBuffer, device: d, config: config, timeline: timeline,
-		free: make(chan *image, images), queue: make(chan presentation, images), done: make(chan struct{}),
+		free: make(chan *image, config.poolSize()), queue: make(chan presentation, config.poolSize()), done: make(chan struct{}),
 	}
 	go s.show()
 	return s, nil
+}
+
+func (c SwapChainConfig) poolSize() int {
+	if c.ToMemory || c.OffScreen {
+		return images
+	}
+	return images + 1
 }
 
 const drawAndSample = d3d.D3D11_BIND_RENDER_TARGET | d3d.D3D11_BIND_SHADER_RESOURCE
@@ -146,7 +154,7 @@ func (s *SwapChain) fillPool() (err error) {
 			return err
 		}
 	}
-	for len(s.pool) < images {
+	for len(s.pool) < cap(s.free) {
 		img := &image{}
 		if !s.config.OffScreen {
 			desc := s.config.texture(d3d.DXGI_FORMAT_B8G8R8A8_UNORM)
@@ -182,7 +190,7 @@ func (s *SwapChain) PresentFrame(frame Frame) error {
 	if err := cmp.Or(s.failure(), s.device.Client.Err()); err != nil {
 		return err
 	}
-	if len(s.pool) < images {
+	if len(s.pool) < cap(s.free) {
 		if err := s.fillPool(); err != nil {
 			return fmt.Errorf("present: %w", err)
 		}
@@ -221,7 +229,11 @@ func (s *SwapChain) show() {
 	defer close(s.done)
 	// The program's thread owns the device's own wrapper of the immediate context.
 	reader := s.device.Client.AdoptDevice(s.device.ID, s.device.Immediate.ID, s.device.Level).Immediate
-	var onScreen *image
+	// onScreen holds the image on the screen, and is empty during a scan-out. That takes longer than
+	// a quick frame, so it runs beside this loop.
+	onScreen := make(chan *image, 1)
+	onScreen <- nil
+	defer func() { <-onScreen }()
 	var shownAt, scannedAt time.Time
 	for p := range s.queue {
 		err := s.timeline.Wait(context.Background(), p.value)
@@ -231,38 +243,55 @@ func (s *SwapChain) show() {
 		}
 		time.Sleep(time.Until(shownAt))
 		var picture Picture
-		switch img := p.image; {
-		case err != nil:
-		case !s.config.ToMemory && p.Interval == 0 && len(s.queue) > 0 && time.Since(scannedAt) < fastestRefresh:
-		case !s.config.ToMemory:
-			if err = s.scanOut(img); err == nil {
-				onScreen, p.image, scannedAt = p.image, onScreen, time.Now()
+		switch {
+		case err != nil, s.config.OffScreen:
+		case s.config.ToMemory:
+			if p.Interval > 0 || s.timeline.Completed() <= p.value {
+				picture, err = s.read(reader, p.image)
 			}
-		case img.Shared != nil && (p.Interval > 0 || s.timeline.Completed() <= p.value):
-			picture, err = s.read(reader, img)
+		case p.Interval > 0 || len(s.queue) == 0 || len(onScreen) > 0 && time.Since(scannedAt) >= fastestRefresh:
+			shown := <-onScreen
+			scannedAt = time.Now()
+			go func() {
+				err := s.scanOut(p.image)
+				if err == nil {
+					shown, p.image = p.image, shown
+				}
+				s.report(p.Frame, Picture{}, err)
+				s.recycle(p.image)
+				onScreen <- shown
+			}()
+			continue
 		}
-		if err != nil {
-			s.mu.Lock()
-			s.err = cmp.Or(s.err, fmt.Errorf("present: %w", err))
-			s.mu.Unlock()
-		}
-		if p.Done != nil {
-			p.Done(picture)
-		}
+		s.report(p.Frame, picture, err)
 		if picture.Pixels != nil && p.image.staging != 0 {
 			reader.Unmap(p.image.staging, 0)
 		}
-		if p.image != nil {
-			s.free <- p.image
-		}
-		s.inFlight.Done()
+		s.recycle(p.image)
 	}
 }
 
-func (s *SwapChain) scanOut(img *image) error {
-	if img.Shared == nil {
-		return nil
+// report tells of a frame that has been shown or given up.
+func (s *SwapChain) report(frame Frame, picture Picture, err error) {
+	if err != nil {
+		s.mu.Lock()
+		s.err = cmp.Or(s.err, fmt.Errorf("present: %w", err))
+		s.mu.Unlock()
 	}
+	if frame.Done != nil {
+		frame.Done(picture)
+	}
+}
+
+// recycle ends a frame, which leaves an image free unless it was the first on the screen.
+func (s *SwapChain) recycle(img *image) {
+	if img != nil {
+		s.free <- img
+	}
+	s.inFlight.Done()
+}
+
+func (s *SwapChain) scanOut(img *image) error {
 	plane := img.Record.Planes[0]
 	return s.device.Client.link.GPU().Scanout(img.Blob, vgpu.Framebuffer{
 		Width: s.config.Width, Height: s.config.Height, Format: vgpu.FormatB8G8R8X8,

@@ -169,7 +169,12 @@ func (c *call) createQuery1(desc *d3d.D3D11_QUERY_DESC1, out *address) d3d.HRESU
 }
 
 func (c *call) createPredicate(desc *d3d.D3D11_QUERY_DESC, out *address) d3d.HRESULT {
-	return c.adoptQuery(c.device().CreatePredicate(desc, c.out(out, d3d.ID3D11Predicate)), wire.At(desc).Query)
+	// The host also takes the predicates of single streams, for the Windows driver. A program may not make them so.
+	kind, id := wire.At(desc).Query, c.out(out, d3d.ID3D11Predicate)
+	if kind != d3d.D3D11_QUERY_OCCLUSION_PREDICATE && kind != d3d.D3D11_QUERY_SO_OVERFLOW_PREDICATE {
+		return d3d.E_INVALIDARG
+	}
+	return c.adoptQuery(c.device().CreatePredicate(desc, id), kind)
 }
 
 func (c *call) adoptQuery(hr d3d.HRESULT, kind d3d.D3D11_QUERY) d3d.HRESULT {

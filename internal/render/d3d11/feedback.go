@@ -31,7 +31,9 @@ type queries struct {
 
 	mu      sync.Mutex
 	pending []*query
-	polls   []poll
+	// polls are the questions of one pass, and polled their queries.
+	polls  []poll
+	polled []*query
 }
 
 // flushed notes the point that covers every End so far. The caller holds the immediate context.
@@ -69,33 +71,34 @@ func (d *gpuDevice) publish(patience uint32, wanted func(*query) bool) (publishe
 	qs := &d.queries
 	qs.mu.Lock()
 	defer qs.mu.Unlock()
-	qs.polls = qs.polls[:0]
+	qs.polls, qs.polled = qs.polls[:0], qs.polled[:0]
 	for _, q := range qs.pending {
 		if q.slot != nil && wanted(q) {
-			qs.polls = append(qs.polls, poll{query: q.object, size: q.size, status: d3d.S_FALSE})
+			qs.polls, qs.polled = append(qs.polls, poll{query: q.object, size: q.size, status: d3d.S_FALSE}), append(qs.polled, q)
 		}
 	}
 	pollQueries(d.immediate, qs.polls, patience)
-	polls := qs.polls
-	qs.pending = slices.DeleteFunc(qs.pending, func(q *query) bool {
-		if q.slot != nil {
-			if !wanted(q) {
-				return false
-			}
-			p := &polls[0]
-			// An error means that the query was begun again, and its next End will bring it back.
-			if polls = polls[1:]; p.status == d3d.S_FALSE {
-				return false
-			}
-			if p.status == d3d.S_OK {
-				d.s.RecordFinished()
-				copy(q.slot[transport.QueryResultOffset:], p.result[:q.wanted])
-				transport.Word64(q.slot, 0).Store(transport.QueryState(q.stamp, true))
-				published = true
-			}
+	// The slots are in the guest's cache. Plain stores fetch many at once, which the atomic ones below cannot.
+	for i, q := range qs.polled {
+		if p := &qs.polls[i]; p.status == d3d.S_OK {
+			copy(q.slot[transport.QueryResultOffset:], p.result[:q.wanted])
+			published = true
 		}
-		q.pending = false
-		return true
+	}
+	if published {
+		d.s.RecordFinished()
+	}
+	for i, q := range qs.polled {
+		// An error means that the query was begun again, and its next End will bring it back.
+		status := qs.polls[i].status
+		if q.pending = status == d3d.S_FALSE; status == d3d.S_OK {
+			transport.Word64(q.slot, 0).Store(transport.QueryState(q.stamp, true))
+		}
+	}
+	clear(qs.polled)
+	qs.pending = slices.DeleteFunc(qs.pending, func(q *query) bool {
+		q.pending = q.pending && q.slot != nil
+		return !q.pending
 	})
 	qs.count.Store(int32(len(qs.pending)))
 	return published
