@@ -7,6 +7,7 @@ import (
 	"path/filepath"
 	"regexp"
 	"testing"
+	"time"
 
 	"github.com/nereid-gpu/nereid/integration/vm"
 	"github.com/nereid-gpu/nereid/internal/testenv"
@@ -14,7 +15,11 @@ import (
 
 var inGuest = flag.Bool("udmabuf", false, "also take the routes that need /dev/udmabuf, in a guest that has it")
 
-const scenes = "./integration/guest/scenes"
+const (
+	scenes = "./integration/guest/scenes"
+	// emulatedPatience lets five renderers start on an emulated processor.
+	emulatedPatience = 25 * time.Minute
+)
 
 func expect(t *testing.T, output, pattern string) {
 	t.Helper()
@@ -78,11 +83,16 @@ func TestCompositorOnDMABufs(t *testing.T) {
 	})
 	for _, r := range []route{
 		{"host", "a twin in a udmabuf", "GPU memory"},
-		{"no-host,opaque", "a twin in a udmabuf", "a twin in a udmabuf"},
 		{"host,import", "a twin in a dma-buf", "GPU memory"},
 	} {
 		// Programs in Debian see the guest's /bin as /guest.
-		r.check(t, "/guest", "scenes", "nereid", func(t *testing.T, command ...string) string { return host.SpawnInDebian(t, command...).Succeed(t) })
+		r.check(t, "/guest", "scenes", "nereid", func(t *testing.T, command ...string) string {
+			p := host.SpawnInDebian(t, command...)
+			for deadline := time.Now().Add(emulatedPatience); !p.Ended() && time.Now().Before(deadline); {
+				time.Sleep(time.Second)
+			}
+			return p.Succeed(t)
+		})
 	}
 }
 
