@@ -17,6 +17,7 @@ type allocation struct {
 	holders   []*context
 	resource  *resource // the guest's name for it, or nil
 	history   turnHistory
+	mutex     keyedMutex
 }
 
 func (a *allocation) addTo(books *account) {

@@ -131,6 +131,11 @@ func (l *link) handle(m renderer.Message) (asked bool, err error) {
 		if c := l.contexts[m.Context]; c != nil {
 			asked, err = true, d.askTurn(c, m) // each is answered, and a guest can cause any number
 		}
+	case *renderer.Lock:
+		if c := l.contexts[m.Context]; c != nil {
+			asked = true // each is answered, and a guest can cause any number
+			l.send(&renderer.Turn{Context: m.Context, Seq: m.Seq, Refusal: d.lock(c, m)})
+		}
 	case *renderer.Settled:
 		if c := l.contexts[m.Context]; c != nil {
 			asked = c.settled(m.Seq)

@@ -136,6 +136,8 @@ func samples(f *os.File) []sample {
 		},
 		{&Turn{Context: 1, Seq: 2}, "18000000 01000000 0200000000000000", 0},
 		{&Settle{Context: 1, Seq: 2, Key: 3, OnlyGPU: true}, "19000000 01000000 0200000000000000 0300000000000000 00000000 01000000", 0},
+		{&Turn{Context: 1, Seq: 2, Refusal: LockBusy}, "18000000 01000000 0200000000000000 0100000000000000", 0},
+		{&Lock{Context: 1, Seq: 2, Key: 3, Value: 4, Release: true}, "10010000 01000000 0200000000000000 0300000000000000 0400000000000000 01000000", 0},
 		{&Settled{Context: 1, Seq: 2}, "0f010000 01000000 0200000000000000", 0},
 		{&BlobCreated{Seq: 1, MapInfo: 2, Memory: &memory}, "0a010000 0100000000000000 00000000 02000000 01000000" + memoryWire, 1},
 	}

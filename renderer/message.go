@@ -56,6 +56,7 @@ const (
 	typeRecount
 	typeAskTurn
 	typeSettled
+	typeLock
 )
 
 // Limits on single fields.
@@ -125,5 +126,6 @@ var newMessage = map[messageType]func() Message{
 	typeAskTurn:         func() Message { return new(AskTurn) },
 	typeTurn:            func() Message { return new(Turn) },
 	typeSettle:          func() Message { return new(Settle) },
+	typeLock:            func() Message { return new(Lock) },
 	typeSettled:         func() Message { return new(Settled) },
 }

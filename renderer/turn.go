@@ -29,15 +29,44 @@ func (m *AskTurn) code(c *coder) messageType {
 	return typeAskTurn
 }
 
-// Turn answers AskTurn.
+// Turn answers AskTurn and Lock.
 type Turn struct {
 	Context uint32
 	Seq     uint64
+	// Refusal is 0, or why a Lock has failed.
+	Refusal uint64
+}
+
+// The values of Turn.Refusal.
+const (
+	// LockBusy says that the mutex is held, or was last released with another value.
+	LockBusy = iota + 1
+	// LockAbandoned says that a context has ended while it held the mutex.
+	LockAbandoned
+)
+
+// Lock tries to take the keyed mutex of shared memory, or releases it. The device keeps one for each
+// memory, which starts as released with the value 0. It answers at once.
+type Lock struct {
+	Context uint32
+	Seq     uint64
+	// Key comes from Attach or Exported.
+	Key     uint64
+	Value   uint64
+	Release bool
+}
+
+func (m *Lock) code(c *coder) messageType {
+	c.u32(&m.Context)
+	c.u64(&m.Seq, &m.Key, &m.Value)
+	c.flag(&m.Release)
+	return typeLock
 }
 
 func (m *Turn) code(c *coder) messageType {
 	c.u32(&m.Context)
 	c.u64(&m.Seq)
+	c.added(&m.Refusal)
 	return typeTurn
 }
 
@@ -63,9 +92,13 @@ func (m *Settle) code(c *coder) messageType {
 }
 
 // Settled answers Settle.
-type Settled Turn
+type Settled struct {
+	Context uint32
+	Seq     uint64
+}
 
 func (m *Settled) code(c *coder) messageType {
-	(*Turn)(m).code(c)
+	c.u32(&m.Context)
+	c.u64(&m.Seq)
 	return typeSettled
 }

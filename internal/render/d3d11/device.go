@@ -164,7 +164,7 @@ func (d *gpuDevice) next() (m milestone, ok bool) {
 	return m, true
 }
 
-// followGPU sleeps in the driver until each milestone is reached.
+// followGPU sleeps in the driver until each milestone is reached. That time counts as the GPU's.
 func (d *gpuDevice) followGPU() {
 	var waiting executor.Activity
 	defer d.s.Watchdog.Watch(&waiting, "the GPU")()
@@ -179,7 +179,9 @@ func (d *gpuDevice) followGPU() {
 		}
 		for m, ok := d.next(); ok; m, ok = d.next() {
 			d.s.Watchdog.Enter(&waiting)
+			began := time.Now()
 			d.awaitPoint(m.point)
+			d.s.Status.GPUTime.Add(uint64(time.Since(began)))
 			waiting.Leave()
 			if d.checkGPU() {
 				d.reach(m)

@@ -205,3 +205,35 @@ func TestADeviceReleasedWithASharedTextureBoundFreesIt(t *testing.T) {
 	a.sync()
 	testenv.Eventually(t, "the texture is freed", func() bool { return a.s.textures.count.Load() == 0 })
 }
+
+func TestOnlyOneContextHoldsAKeyedMutex(t *testing.T) {
+	first := start(t)
+	second := first.launch(client.Options{})
+	desc := textureDesc(rgba, 4, 4, d3d.D3D11_USAGE_DEFAULT)
+	desc.MiscFlags = d3d.D3D11_RESOURCE_MISC_SHARED_KEYEDMUTEX
+	shared, err := first.NewSharedTexture(desc)
+	must(t, err)
+	textures := map[*app]d3d.ID{first: shared.ID, second: second.open(shared)}
+	expect := func(a *app, op transport.Type, key byte, want d3d.HRESULT) {
+		t.Helper()
+		mutex, hr := a.Client.QueryInterface(textures[a], d3d.IDXGIKeyedMutex.IID())
+		must(t, hr.Err())
+		body := []byte{0: key, 7: 0}
+		if op == opAcquireSync {
+			body = append(body, 0, 0, 0, 0)
+		}
+		if hr := a.waiting(op, mutex.ID, body...); hr != want {
+			t.Fatalf("got %v, want %v", hr, want)
+		}
+	}
+	acquire, release := opAcquireSync, opAcquireSync+1
+	expect(first, acquire, 0, d3d.S_OK)
+	expect(second, acquire, 0, waitTimeout)
+	expect(second, release, 0, d3d.DXGI_ERROR_INVALID_CALL)
+	expect(first, release, 7, d3d.S_OK)
+	expect(second, acquire, 0, waitTimeout)
+	expect(second, acquire, 7, d3d.S_OK)
+	expect(first, acquire, 7, waitTimeout)
+	second.quit()
+	expect(first, acquire, 7, waitAbandoned)
+}

@@ -129,6 +129,9 @@ func TestCounters(t *testing.T) {
 	if after.Calls-before.Calls != 102 || after.Frames-before.Frames != 1 || after.Objects-before.Objects != 1 || after.Memory-before.Memory != 1<<20 {
 		t.Errorf("from %+v\nto %+v", before, after)
 	}
+	if f.finish(t, 2); a.device.Contexts()[0].GPUTime <= before.GPUTime {
+		t.Error("the GPU's work took no time")
+	}
 }
 
 func TestProbe(t *testing.T) {

@@ -9,14 +9,20 @@ import (
 	"github.com/nereid-gpu/nereid/internal/neptune/msg"
 	"github.com/nereid-gpu/nereid/internal/render/d3d11/dxvk"
 	"github.com/nereid-gpu/nereid/internal/render/dispatch"
+	"github.com/nereid-gpu/nereid/renderer"
 )
 
-// waitTimeout is the Win32 WAIT_TIMEOUT, which AcquireSync returns.
-const waitTimeout d3d.HRESULT = 0x102
+// AcquireSync returns these Win32 values.
+const (
+	waitAbandoned d3d.HRESULT = 0x80
+	waitTimeout   d3d.HRESULT = 0x102
+)
 
-// keyedMutex is kept in a texture's private data, and so lives as long as that.
-// It orders the threads of one context. Between processes Windows does the
-// work in its kernel, and no driver sends these calls.
+// lockPeriod is how often the device is asked for a mutex that another context has.
+const lockPeriod = time.Millisecond
+
+// keyedMutex is kept in a texture's private data, and so lives as long as that. Once the texture
+// has been exported, the device keeps the mutex, and this says only whether this texture holds it.
 type keyedMutex struct{ key, held uint64 }
 
 // keyedMutexes guards all of a context's keyed mutexes.
@@ -50,13 +56,32 @@ func (ch *channel) hasKeyedMutex(id d3d.ID) bool {
 	return shared != nil && shared.Desc.MiscFlags&d3d.D3D11_RESOURCE_MISC_SHARED_KEYEDMUTEX != 0
 }
 
+// sharedKey returns the key of a texture that other contexts may have, or 0.
+func (s *session) sharedKey(texture com.Object) uint64 {
+	if t := s.textures.behind(texture); t != nil {
+		return t.key.Load()
+	}
+	return 0
+}
+
 func (s *session) acquireSync(c *dispatch.Call, a *msg.IDXGIKeyedMutex_AcquireSync) {
 	expired := time.After(time.Duration(a.DwMilliseconds) * time.Millisecond)
-	for k := &s.mutexes; ; {
+	for k, shared := &s.mutexes, s.sharedKey(com.Object(c.This)); ; {
 		k.mu.Lock()
 		m := loadKeyedMutex(com.Object(c.This))
-		if m.held == 0 && m.key == a.Key {
-			a.Ret = storeKeyedMutex(com.Object(c.This), keyedMutex{key: m.key, held: 1})
+		var refusal uint64 = renderer.LockBusy
+		var again <-chan time.Time
+		switch {
+		case m.held != 0:
+		case shared != 0:
+			refusal, again = s.Lock(shared, a.Key, false), time.After(lockPeriod)
+		case m.key == a.Key:
+			refusal = 0
+		}
+		if refusal != renderer.LockBusy {
+			if a.Ret = waitAbandoned; refusal == 0 {
+				a.Ret = storeKeyedMutex(com.Object(c.This), keyedMutex{key: m.key, held: 1})
+			}
 			k.mu.Unlock()
 			return
 		}
@@ -71,6 +96,8 @@ func (s *session) acquireSync(c *dispatch.Call, a *msg.IDXGIKeyedMutex_AcquireSy
 		}
 		select {
 		case <-released:
+			continue
+		case <-again:
 			continue
 		case <-expired:
 		case <-s.Done():
@@ -90,6 +117,9 @@ func (s *session) releaseSync(c *dispatch.Call, a *msg.IDXGIKeyedMutex_ReleaseSy
 	if loadKeyedMutex(com.Object(c.This)).held == 0 {
 		a.Ret = d3d.DXGI_ERROR_INVALID_CALL
 		return
+	}
+	if shared := s.sharedKey(com.Object(c.This)); shared != 0 {
+		s.Lock(shared, a.Key, true)
 	}
 	a.Ret = storeKeyedMutex(com.Object(c.This), keyedMutex{key: a.Key})
 	if k.released != nil {

@@ -144,7 +144,7 @@ func (s *Context) handle(m renderer.Message) {
 	case *renderer.Recounted:
 		s.recounted()
 	case *renderer.Turn:
-		s.turns.grant(m.Seq)
+		s.turns.answered(m)
 	case *renderer.Settle:
 		s.settle(m)
 	case *renderer.StartTrace:

@@ -12,8 +12,8 @@ import (
 type turns struct {
 	mu      sync.Mutex
 	lastSeq uint64
-	// asked has a channel for each open request, which its Turn closes.
-	asked map[uint64]chan struct{}
+	// asked has a channel for each open request, which gets its Turn's Refusal.
+	asked map[uint64]chan uint64
 	// catchingUp has the Settle messages whose commands are awaited, oldest first.
 	catchingUp []*catchUp
 	// caughtUp is the last of those that have left the list.
@@ -29,33 +29,51 @@ type catchUp struct {
 // with this key. flushes counts the context's flushes of work on shared memory. It must run in
 // Channel.Block.
 func (s *Context) AwaitTurn(key uint64, write bool, flushes uint64) {
-	t, granted := &s.turns, make(chan struct{})
+	s.ask(func(seq uint64) renderer.Message {
+		m := &renderer.AskTurn{Context: s.id, Seq: seq, Key: key, Write: write, Flushes: flushes, CaughtUp: s.turns.caughtUp}
+		for _, c := range s.turns.catchingUp {
+			if s.Rings.Reached(c.tails) {
+				m.CaughtUp = max(m.CaughtUp, c.seq)
+			}
+		}
+		return m
+	})
+}
+
+// Lock tries to take, or releases, the keyed mutex of the memory with this key. It returns 0 or a
+// renderer.Turn's Refusal.
+func (s *Context) Lock(key, value uint64, release bool) uint64 {
+	return s.ask(func(seq uint64) renderer.Message {
+		return &renderer.Lock{Context: s.id, Seq: seq, Key: key, Value: value, Release: release}
+	})
+}
+
+// ask sends a request, which it makes under the lock of the turns, and waits for its Turn.
+func (s *Context) ask(request func(seq uint64) renderer.Message) (refusal uint64) {
+	t, answer := &s.turns, make(chan uint64, 1)
 	t.mu.Lock()
 	t.lastSeq++
-	ask := &renderer.AskTurn{Context: s.id, Seq: t.lastSeq, Key: key, Write: write, Flushes: flushes, CaughtUp: t.caughtUp}
-	for _, c := range t.catchingUp {
-		if s.Rings.Reached(c.tails) {
-			ask.CaughtUp = max(ask.CaughtUp, c.seq)
-		}
-	}
+	m := request(t.lastSeq)
 	if t.asked == nil {
-		t.asked = map[uint64]chan struct{}{}
+		t.asked = map[uint64]chan uint64{}
 	}
-	t.asked[ask.Seq] = granted
+	t.asked[t.lastSeq] = answer
 	t.mu.Unlock()
-	s.send(ask)
+	s.send(m)
 	select {
-	case <-granted:
+	case refusal = <-answer:
+		return refusal
 	case <-s.done:
+		return renderer.LockAbandoned
 	}
 }
 
-func (t *turns) grant(seq uint64) {
+func (t *turns) answered(m *renderer.Turn) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	if granted := t.asked[seq]; granted != nil {
-		close(granted)
-		delete(t.asked, seq)
+	if answer := t.asked[m.Seq]; answer != nil {
+		answer <- m.Refusal
+		delete(t.asked, m.Seq)
 	}
 }
 
