@@ -58,6 +58,20 @@ func TestLibraryWithNoVM(t *testing.T) {
 			})
 		}
 	}
+	t.Run("the removal event", func(t *testing.T) {
+		d, err := startDevice(testenv.Command(t, testenv.Program(t, "nereid")), 2, t.Output(), vm.Patience)
+		if err != nil {
+			t.Fatal(err)
+		}
+		defer func() { _ = d.stop() }() // The other cases check how it ends.
+		cmd := exec.Command(program, "removal")
+		cmd.Env = []string{"LD_LIBRARY_PATH=" + filepath.Dir(library), "NEREID_SOCKET=" + d.socket}
+		waiting := vm.StartOnHost(t, "own", cmd)
+		waiting.Expect(t, "registered")
+		monitor := filepath.Join(filepath.Dir(d.socket), "qmp.sock")
+		vm.StartOnHost(t, "ctl", exec.Command(testenv.Program(t, "nereid"), "ctl", "--qmp="+monitor, "3d", "off")).Succeed(t)
+		waiting.Succeed(t)
+	})
 	for setting, want := range map[string]string{
 		"NEREID_SOCKET=" + filepath.Join(t.TempDir(), "none"): "NEREID_SOCKET: dial",
 		"NEREID_OFF_SCREEN=perhaps":                           "set it to 0 or 1",

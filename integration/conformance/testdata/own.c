@@ -1,5 +1,6 @@
 // Checks what the guest library does by hand, as an ordinary Direct3D program
 // would meet it. With the argument "show" it presents a picture until its input ends.
+// With "removal" it only waits until its device is lost.
 
 #define COBJMACROS
 #include <d3d11_4.h>
@@ -253,6 +254,50 @@ static void queries(void)
 	RELEASE(list), RELEASE(deferred), RELEASE(query);
 }
 
+static UINT64 await_time(ID3D11Asynchronous *query)
+{
+	UINT64 time;
+	HRESULT hr;
+
+	while ((hr = CALL(context, GetData, query, &time, sizeof(time), 0)) == S_FALSE)
+		usleep(1000);
+	CHECK(hr == S_OK);
+	return time;
+}
+
+static void query_ended_again_by_a_list(void)
+{
+	ID3D11DeviceContext *deferred;
+	ID3D11Asynchronous *query;
+	ID3D11CommandList *list;
+
+	OK(device, CreateQuery, &(D3D11_QUERY_DESC){D3D11_QUERY_TIMESTAMP}, (ID3D11Query **)&query);
+	OK(device, CreateDeferredContext, 0, &deferred);
+	CALL(deferred, End, query);
+	OK(deferred, FinishCommandList, FALSE, &list);
+	CALL(context, End, query);
+	for (int i = 0; i < 2; i++) {
+		UINT64 before = await_time(query);
+		CALL(context, ExecuteCommandList, list, FALSE);
+		CHECK(await_time(query) > before);
+	}
+	RELEASE(list), RELEASE(deferred), RELEASE(query);
+}
+
+static void await_removal(void)
+{
+	struct pollfd event = {eventfd(0, 0), POLLIN};
+	DWORD cookie;
+
+	QUERY(device, ID3D11Device4, newer);
+	OK(newer, RegisterDeviceRemovedEvent, (HANDLE)(intptr_t)event.fd, &cookie);
+	OK(device, GetDeviceRemovedReason);
+	CHECK(poll(&event, 1, 0) == 0);
+	puts("registered");
+	CHECK(poll(&event, 1, -1) == 1 && CALL(device, GetDeviceRemovedReason) != S_OK);
+	exit(0);
+}
+
 static void events(void)
 {
 	struct pollfd event = {eventfd(0, 0), POLLIN};
@@ -363,12 +408,15 @@ int main(int argc, char **argv)
 {
 	setlinebuf(stdout);
 	device = new_device(D3D_FEATURE_LEVEL_11_0, &context);
+	if (argc > 1 && !strcmp(argv[1], "removal"))
+		await_removal();
 	identity();
 	creation();
 	features();
 	contents();
 	deferred_maps();
 	queries();
+	query_ended_again_by_a_list();
 	events();
 	threads();
 	swap_chain(argc > 1 && !strcmp(argv[1], "show"));

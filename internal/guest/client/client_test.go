@@ -48,6 +48,7 @@ func TestClient(t *testing.T) {
 		}
 	})
 	run("bad updates and maps", client.Options{}, testRefusals)
+	run("a very large update", client.Options{}, testLargeUpdate)
 	run("allocations", client.Options{}, testAllocations)
 	run("short-lived deferred contexts", client.Options{}, testDeferredContextsReturnTheirSlots)
 	run("swap chains", client.Options{}, func(t *testing.T, d *client.Device) { testSwapChains(t, d, m.Screen) })
@@ -67,6 +68,25 @@ func testRefusals(t *testing.T, d *client.Device) {
 		if hr != d3d.E_INVALIDARG {
 			t.Errorf("%s: got %v", name, hr)
 		}
+	}
+}
+
+// The update is over the host's limit on the size of one command.
+func testLargeUpdate(t *testing.T, d *client.Device) {
+	const width, height = 8192, 8200
+	desc := d3d.D3D11_TEXTURE2D_DESC{
+		Width: width, Height: height, MipLevels: 1, ArraySize: 1, Format: d3d.DXGI_FORMAT_R8G8B8A8_UNORM,
+		SampleDesc: d3d.DXGI_SAMPLE_DESC{Count: 1}, BindFlags: d3d.D3D11_BIND_SHADER_RESOURCE,
+	}
+	large, data := must(d.NewTexture2D(&desc)), make([]byte, 4*width*height)
+	desc.Width, desc.Height = 1, 1
+	small, want := must(d.NewTexture2D(&desc)), color.RGBA{1, 2, 3, 4}
+	defer d.Client.Release(large, small)
+	copy(data[len(data)-4:], []byte{1, 2, 3, 4})
+	hr := d.Immediate.Update(large, 0, nil, client.Data{Bytes: data, RowPitch: 4 * width})
+	d.Immediate.CopySubresourceRegion(small, 0, 0, 0, 0, large, 0, &d3d.D3D11_BOX{Left: width - 1, Top: height - 1, Right: width, Bottom: height, Back: 1})
+	if got := must(scene.ReadPicture(d, small)).RGBAAt(0, 0); hr != d3d.S_OK || got != want {
+		t.Errorf("the update gave %v, and its last pixel is %v", hr, got)
 	}
 }
 
