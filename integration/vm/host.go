@@ -5,6 +5,7 @@ import (
 	"errors"
 	"os"
 	"os/exec"
+	"os/signal"
 	"runtime"
 	"syscall"
 	"testing"
@@ -26,6 +27,10 @@ func (p *HostProcess) Wait(tb testing.TB) int {
 // StartOnHost starts cmd and ends it with the test. A test that fails shows the end of its output.
 func StartOnHost(tb testing.TB, name string, cmd *exec.Cmd) *HostProcess {
 	tb.Helper()
+	// Under nohup a child would inherit the ignoring of SIGHUP, which tests send. It does not inherit a handler.
+	if signal.Ignored(syscall.SIGHUP) {
+		signal.Notify(make(chan os.Signal, 1), syscall.SIGHUP)
+	}
 	out := newStream(name)
 	cmd.Stdout, cmd.Stderr = out, out
 	cmd.WaitDelay = 5 * time.Second
