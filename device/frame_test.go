@@ -24,12 +24,15 @@ type keepingViewer struct {
 	files  map[uint64]*os.File // by frame id, as a monitor that never unmaps holds them
 	kept   *os.File
 	pixels []byte // that kept had when it came
+	// closing says that the device is about to free its frames, perhaps while it sends one.
+	closing bool
 }
 
 func (g *guest) keepFrames() *keepingViewer {
 	g.viewer = newViewer()
 	v := &keepingViewer{fakeViewer: g.viewer, t: g.t, files: map[uint64]*os.File{}}
 	g.t.Cleanup(func() {
+		v.look(func() { v.closing = true })
 		must(g.t, g.Close())
 		for _, f := range v.files {
 			unixfd.Close(f)
@@ -49,7 +52,7 @@ func (v *keepingViewer) Scanout(output int, size image.Point) error {
 func (v *keepingViewer) ShowFrame(output int, f device.Frame, _ []image.Rectangle) (bool, error) {
 	v.gate.pass()
 	v.look(func() {
-		if v.kept != nil {
+		if v.kept != nil && !v.closing {
 			now := make([]byte, len(v.pixels))
 			if _, err := v.kept.ReadAt(now, 0); err != nil || !bytes.Equal(now, v.pixels) {
 				v.t.Errorf("a frame changed while the viewer still read it (%v)", err)
@@ -140,7 +143,7 @@ func TestScreendumpsTakeNoFrames(t *testing.T) {
 	v := g.keepFrames()
 	g.surface(create2D, 1, 32, 32, pattern(1))
 	g.surface(create2D, 2, 32, 32, pattern(2))
-	g.do(setScanout(0, 1, whole))
+	g.do(setScanout(0, 1, whole), flush(1, whole))
 	var dumps sync.WaitGroup
 	for range 32 {
 		dumps.Go(func() {
