@@ -42,7 +42,8 @@ type pulse struct {
 
 func run(device *client.Device) (err error) {
 	p := &pulse{device: device, lines: make(chan string, 1)}
-	if p.chain, err = device.NewSwapChain(client.SwapChainConfig{Width: 320, Height: 200}); err != nil {
+	// With one more mapped blob, a stock QEMU could not restart its test device after a pause.
+	if p.chain, err = device.NewSwapChain(client.SwapChainConfig{Width: 320, Height: 200, FewImages: true}); err != nil {
 		return err
 	}
 	defer p.chain.Close()

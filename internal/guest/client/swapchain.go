@@ -37,6 +37,8 @@ type SwapChainConfig struct {
 	OffScreen bool
 	// ToMemory gives each picture to its Frame's Done, and leaves the screen alone.
 	ToMemory bool
+	// FewImages saves a blob, at the price of a lower frame rate while a scan-out is under way.
+	FewImages bool
 }
 
 // Frame says how one picture is to be presented.
@@ -117,7 +119,7 @@ func (d *Device) NewSwapChain(config SwapChainConfig) (*SwapChain, error) {
 }
 
 func (c SwapChainConfig) poolSize() int {
-	if c.ToMemory || c.OffScreen {
+	if c.ToMemory || c.OffScreen || c.FewImages {
 		return images
 	}
 	return images + 1
