@@ -30,9 +30,9 @@ out/wine/%.o: %.c
 
 -include $(WINE_OBJECTS:.o=.d)
 
-out/wine/own.exe: integration/wine/testdata/own.c
+out/wine/%.exe: integration/wine/testdata/%.c
 	@mkdir -p $(@D)
-	$(MINGW) -O2 -Wall -Werror -o $@ $< -ld3d11 -ldxgi -lgdi32
+	$(MINGW) -O2 -Wall -Werror -o $@ $< -ld3d9 -ld3d11 -ld3d12 -ldxgi -lgdi32
 
 wine-test: rig ## Run other people's Windows programs on DXVK's DLLs and on Nereid's, and compare (TESTS)
 	$(GO) test -count=1 -v -timeout=2h -run='$(TESTS)' ./integration/wine -args -all

@@ -18,7 +18,7 @@ import (
 	"github.com/nereid-gpu/nereid/internal/testenv"
 )
 
-var all = flag.Bool("all", false, "run every program and every case, which takes a quarter of an hour")
+var all = flag.Bool("all", false, "run every program and every case, which takes half an hour")
 
 // A side is whose DLLs a program runs on.
 type side string
@@ -46,12 +46,14 @@ func inCheckout(elem ...string) string {
 }
 
 var makeWine = sync.OnceValues(func() ([]byte, error) {
-	return exec.Command("make", "-C", testenv.Root(), "wine", "out/wine/own.exe").CombinedOutput()
+	return exec.Command("make", "-C", testenv.Root(), "wine", "out/wine/own.exe", "out/wine/others.exe").CombinedOutput()
 })
 
 // A desktop is an X server, and a Wine prefix in which DXVK's DLLs were installed.
 type desktop struct {
 	dir, display string
+	// wines holds Wine's own DLLs, which DXVK's have replaced.
+	wines map[string][]byte
 }
 
 func newDesktop(tb testing.TB) *desktop {
@@ -63,7 +65,7 @@ func newDesktop(tb testing.TB) *desktop {
 		tb.Fatalf("make wine: %v\n%s", err, output)
 	}
 	testenv.Step(tb, "wine")
-	d := &desktop{dir: testenv.TempDir(tb)}
+	d := &desktop{dir: testenv.TempDir(tb), wines: map[string][]byte{}}
 	server := vm.StartOnHost(tb, "Xvfb", d.command("Xvfb", "-displayfd", "1", "-screen", "0", "1280x1024x24", "-fbdir", d.dir, "-nolisten", "tcp", "-noreset", "-nocursor"))
 	// It complains of each display that is taken, and then prints the number of its own.
 	for !regexp.MustCompile(`^:\d+$`).MatchString(d.display) {
@@ -75,6 +77,7 @@ func newDesktop(tb testing.TB) *desktop {
 	tb.Cleanup(func() { _ = d.command("wineserver", "--kill").Run() }) // it may have ended
 	d.succeed(tb, "wineboot", "--init")
 	for _, name := range replacedDLLs {
+		d.wines[name] = read(tb, d.system(name))
 		noError(tb, os.WriteFile(d.system(name), read(tb, filepath.Join(testenv.Step(tb, "wine-sources"), "dxvk", name)), 0o644))
 	}
 	return d

@@ -88,3 +88,22 @@ func empty32BitProgram() []byte {
 	le.PutUint32(file[headerAt+24+92:], directories)
 	return file
 }
+
+func TestOtherVersionsOfDirect3DStillRun(t *testing.T) {
+	needAll(t)
+	d, dev := newDesktop(t), startDevice(t)
+	for name, dll := range d.wines { // Wine's Direct3D 12 does not run on DXVK's DXGI.
+		noError(t, os.WriteFile(d.system(name), dll, 0o644))
+	}
+	presents := func(starter string) {
+		t.Helper()
+		output := d.succeed(t, dev.setting, "timeout", "3m", starter, inCheckout("out/wine/others.exe"))
+		if !strings.Contains(output, "Direct3D 9 gives 0\n") || !strings.Contains(output, "Direct3D 12 gives 0\n") {
+			t.Errorf("under %s the program printed:\n%s", starter, output)
+		}
+	}
+	presents("wine")
+	presents(inCheckout("bin/nereid-wine"))
+	d.succeed(t, inCheckout("bin/nereid-wine"), "--install")
+	presents("wine")
+}
