@@ -223,6 +223,16 @@ func TestImportMustMatch(t *testing.T) {
 	}
 }
 
+func TestATextureOfAnotherDriverBuildIsNotOpened(t *testing.T) {
+	d := newDevice(t)
+	s := must(d.Create(window(d3d.D3D11_RESOURCE_MISC_SHARED)))(t)
+	defer s.Texture.Release()
+	d.interop.GPU.Build.Version++
+	if _, err := d.Open(s.Memory, nil); err == nil || !strings.Contains(err.Error(), "restart the virtual machine") {
+		t.Errorf("got %v", err)
+	}
+}
+
 func TestCopier(t *testing.T) {
 	d := newDevice(t)
 	s := must(d.Create(window(d3d.D3D11_RESOURCE_MISC_SHARED)))(t)
