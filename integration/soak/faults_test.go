@@ -104,8 +104,8 @@ func (v *victim) wantEnd(state string) error {
 	if err := fence.Wait(v.ctx); err != nil {
 		return fmt.Errorf("its fence: %w", err)
 	}
-	if err := scene.Run(v.device, drawing); !errors.Is(v.device.Client.Err(), link.ErrFatal) {
-		return errors.Join(errors.New("its ring is not fatal"), err)
+	if hr := v.device.GetDeviceRemovedReason(); !errors.Is(v.device.Client.Err(), link.ErrFatal) {
+		return fmt.Errorf("its ring is not fatal, and a call on it gives %v", hr)
 	}
 	c, err := v.context(v.ctx, "victim")
 	if err == nil && c.State != state {
