@@ -22,8 +22,7 @@ func (s *Shared) ClearUint(context, view com.Object, values [4]uint32) error {
 	desc.BindFlags, desc.MiscFlags = d3d.D3D11_BIND_UNORDERED_ACCESS, 0
 	words, whole := wordsOf(desc), [5]uint32{of.format, uint32(d3d.D3D11_UAV_DIMENSION_TEXTURE2D)}
 
-	made := scratch{device: getObject(context, d3d.SlotID3D11DeviceChild_GetDevice)}
-	made.made = append(made.made, made.device)
+	made := newScratch(context)
 	defer made.release()
 	plain := made.create(made.device, d3d.SlotID3D11Device_CreateTexture2D, uintptr(unsafe.Pointer(&words)), 0)
 	cleared := made.create(made.device, d3d.SlotID3D11Device_CreateUnorderedAccessView, uintptr(plain), uintptr(unsafe.Pointer(&whole)))

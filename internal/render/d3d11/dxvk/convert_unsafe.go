@@ -38,6 +38,12 @@ type scratch struct {
 	err    error
 }
 
+// newScratch makes its objects on the device of context.
+func newScratch(context com.Object) *scratch {
+	device := getObject(context, d3d.SlotID3D11DeviceChild_GetDevice)
+	return &scratch{device: device, made: []com.Object{device}}
+}
+
 // create calls a method whose last parameter returns a new object.
 //
 //go:uintptrescapes
@@ -74,8 +80,7 @@ func (s *scratch) release() {
 // format. So src is resolved in its own, and a draw converts that. The work is a command list,
 // which leaves the state of context as it was. The caller holds the context.
 func ResolveConverting(context com.Object, dst, src Subresource) error {
-	s := scratch{device: getObject(context, d3d.SlotID3D11DeviceChild_GetDevice)}
-	s.made = append(s.made, s.device)
+	s := newScratch(context)
 	defer s.release()
 	extent, _ := dst.Desc.Subresource(dst.Index)
 	from, to, pixels := check.Presented(src.Desc.Format), check.Presented(dst.Desc.Format), copyShader
