@@ -140,6 +140,7 @@ linters:
             - github.com/nereid-gpu/nereid/internal/version
             - github.com/nereid-gpu/nereid/capset
             - github.com/nereid-gpu/nereid/renderer
+            - github.com/nereid-gpu/nereid/internal/proto/saved
             - github.com/nereid-gpu/nereid/internal/render
             - github.com/nereid-gpu/nereid/internal/neptune
         guest:

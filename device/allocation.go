@@ -11,9 +11,9 @@ import (
 // lasts while the device has the memory, and after that while a renderer holds it.
 type allocation struct {
 	key, size uint64
-	ram       bool     // it is the host's RAM, and not perhaps the GPU's
-	payer     *context // its creator, and once the device has let go, a holder
-	open      bool     // the device has its file
+	ram       bool        // it is the host's RAM, and not perhaps the GPU's
+	payer     *context    // its creator, and once the device has let go, a holder
+	memory    *hostMemory // nil once the device has let go of its file
 	holders   []*context
 	resource  *resource // the guest's name for it, or nil
 	history   turnHistory
@@ -36,8 +36,10 @@ func (a *allocation) takeFrom(books *account) {
 
 // admit enters c's new memory in the account, or refuses it. Its pages are not
 // in use yet, or are counted in no renderer's report any more.
-func (d *Device) admit(c *context, h *hostMemory) error {
-	a := &allocation{size: h.Size(), ram: h.kind != renderer.MemoryOpaque || h.plugin.has(renderer.Software), payer: c, open: true}
+func (d *Device) admit(c *context, h *hostMemory) error { return d.admitAs(d.nextSerial(), c, h) }
+
+func (d *Device) admitAs(key uint64, c *context, h *hostMemory) error {
+	a := &allocation{key: key, size: h.Size(), ram: h.kind != renderer.MemoryOpaque || h.plugin.has(renderer.Software), payer: c, memory: h}
 	err := d.roomForMemory(c, a.size)
 	if err == nil && a.ram {
 		err = d.roomInRAM(c, a.size)
@@ -48,7 +50,6 @@ func (d *Device) admit(c *context, h *hostMemory) error {
 	if err != nil {
 		return err
 	}
-	a.key = d.nextSerial()
 	h.allocation, d.allocations[a.key] = a, a
 	d.book(c, func(books *account) {
 		a.addTo(books)
@@ -68,7 +69,7 @@ func (h *hostMemory) key() uint64 {
 // releaseMemory ends the device's own use of h.
 func (d *Device) releaseMemory(h *hostMemory) {
 	if a := h.allocation; a != nil {
-		a.open, a.resource = false, nil
+		a.memory, a.resource = nil, nil
 		d.book(a.payer, func(books *account) { books.files-- })
 		d.reassign(a)
 	}
@@ -78,7 +79,7 @@ func (d *Device) releaseMemory(h *hostMemory) {
 // reassign refunds memory that the device has let go, or moves its charge to a
 // context that still holds it.
 func (d *Device) reassign(a *allocation) {
-	if a.open || a.payer.holds[a] > 0 {
+	if a.memory != nil || a.payer.holds[a] > 0 {
 		return
 	}
 	d.book(a.payer, a.takeFrom)

@@ -160,6 +160,7 @@ func (g guestRows) move(v virtqueue.View, host pixel.Plane, size image.Point, to
 				copy(row, guest)
 			} else {
 				copy(guest, row)
+				v.Wrote(e.addr+at-e.start, uint64(len(guest)))
 			}
 			row, at = row[len(guest):], at+uint64(len(guest))
 		}

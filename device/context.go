@@ -78,17 +78,23 @@ func (d *Device) ctxCreate(r *request, m virtiogpu.CtxCreate) error {
 		return d.overLimit(nil, "contexts", d.limits.Contexts)
 	}
 	name, _, _ := bytes.Cut(m.Name[:m.NameLen], []byte{0})
-	c := &context{
-		id: id, name: safetext.Escape(string(name)), set: set, created: time.Now(), state: ContextIdle,
+	d.addContext(d.newContext(id, safetext.Escape(string(name)), set))
+	return nil
+}
+
+func (d *Device) newContext(id uint32, name string, set *served) *context {
+	return &context{
+		id: id, name: name, set: set, log: d.log.With("context", id, "name", name), created: time.Now(), state: ContextIdle,
 		attached: map[uint32]*resource{}, exports: map[uint64]*hostMemory{}, marks: map[mark]uint32{},
 		newRings: map[mark]uint32{}, holds: map[*allocation]int{},
 	}
-	c.log = d.log.With("context", id, "name", c.name)
-	d.contexts[id] = c
+}
+
+func (d *Device) addContext(c *context) {
+	d.contexts[c.id] = c
 	d.stats.ContextsCreated++
-	c.log.Debug("context created", "capset", set.ID.String())
+	c.log.Debug("context created", "capset", c.set.ID.String())
 	d.emit(c.event(EventContextCreated))
-	return nil
 }
 
 // ctxDestroy accepts any id: Windows destroys contexts that it only reserved.
@@ -143,7 +149,9 @@ func (d *Device) startContext(c *context) {
 	c.link.sendWith(&renderer.CreateContext{
 		Context: c.wireID, Capset: uint32(c.set.ID), Name: c.name, Limits: c.limits, Status: file,
 	}, func() { unixfd.Close(file) })
-	d.offerTrace(c)
+	if !d.frozen { // a trace cannot start in the middle of a program's life
+		d.offerTrace(c)
+	}
 	d.sendLimits(c, d.usage())
 	for _, id := range slices.Sorted(maps.Keys(c.attached)) {
 		d.announce(c, c.attached[id])

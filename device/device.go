@@ -8,7 +8,7 @@
 // out of order, except that fences keep their order within a timeline. So a held
 // fence, a slow viewer or a stuck renderer delays only what depends on it.
 //
-// Device.mu is the first lock. The locks of a link, the replies, the screen, the
+// Device.mu is the first lock after Device.saving. The locks of a link, the replies, the screen, the
 // mapper, guest memory and the clock come after it, and whoever holds one of those
 // does not take Device.mu. Command.Complete is called with the replies' lock held.
 //
@@ -55,6 +55,9 @@ type Config struct {
 	LargeModes bool
 	// DMABuf sends frames that are dma-bufs to the viewer as such.
 	DMABuf bool
+	// LossySave lets Save go on without the contexts that cannot be saved. Their
+	// programs find their GPU lost after a restore.
+	LossySave bool
 	// Limits bounds what the guest may hold.
 	Limits Limits
 	// Logger defaults to slog.Default.
@@ -100,10 +103,16 @@ type Device struct {
 	links   sync.WaitGroup // the goroutines that talk to plugins
 	queued  atomic.Int64   // bytes in the queues of all links
 
+	// saving is held by Save and Restore, and by what must not happen during them. It comes before mu.
+	saving sync.Mutex
+
 	mu          sync.Mutex // never held while waiting for anything
 	closed      bool
 	paused      bool
 	off3D       bool
+	lossySave   bool
+	frozen      bool   // the contexts have been restored, and wait for Resume
+	saveError   string // of the last Save or Restore
 	limits      Limits
 	stats       Stats
 	serial      uint64 // the last number given to a resource, a context or a call
@@ -140,6 +149,7 @@ func New(cfg Config) (*Device, error) {
 	d := &Device{
 		cfg:         cfg,
 		log:         cfg.Logger,
+		lossySave:   cfg.LossySave,
 		limits:      cfg.Limits.withDefaults(),
 		contexts:    map[uint32]*context{},
 		resources:   map[uint32]*resource{},
@@ -160,6 +170,8 @@ func New(cfg Config) (*Device, error) {
 // Close forgets all that the guest made, and waits until the renderers have
 // ended. The transport must unblock its Window and Display itself.
 func (d *Device) Close() error {
+	d.saving.Lock()
+	defer d.saving.Unlock()
 	d.mu.Lock()
 	d.closed = true
 	d.forget()
@@ -213,6 +225,12 @@ func (d *Device) Pause() {
 	defer d.mu.Unlock()
 	d.paused = true
 	d.clock.Pause()
+	if d.keeper != nil {
+		_ = d.memory.Access(func(v virtqueue.View) error { // fails only if the monitor has cut its own log short
+			v.WroteAll()
+			return nil
+		})
+	}
 }
 
 // Resume tells the device that the queues run again.
@@ -223,6 +241,10 @@ func (d *Device) Resume() {
 		d.paused = false
 		d.clock.Resume()
 		d.screen.repaint()
+		if d.frozen {
+			d.frozen = false
+			d.thaw()
+		}
 		d.runWaiting()
 	}
 }
@@ -231,6 +253,8 @@ func (d *Device) Resume() {
 // does not unmap blobs: a monitor empties the window by itself at a reset. It
 // returns once a plugin that has guest RAM has ended, or after a second at most.
 func (d *Device) Reset() {
+	d.saving.Lock()
+	defer d.saving.Unlock()
 	d.mu.Lock()
 	d.paused = false
 	d.clock.Resume()
@@ -270,7 +294,7 @@ func (d *Device) forget() {
 	d.spare.Release()
 	d.spare = nil
 	d.window = blob.NewWindow(d.cfg.HostMemory)
-	d.used, d.rendered, d.unusedReads = false, false, 0
+	d.used, d.rendered, d.unusedReads, d.frozen = false, false, 0, false
 }
 
 func (d *Device) emit(e Event) {

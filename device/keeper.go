@@ -48,6 +48,8 @@ func (d *Device) findKeeper() error {
 		case !p.keeps():
 		case p.has(renderer.ProcessPerContext):
 			return fmt.Errorf("plugin %s owns resources, so it cannot have a process for each context", p.name)
+		case p.has(renderer.Saves):
+			return fmt.Errorf("plugin %s owns resources, which the protocol has no way to save", p.name)
 		case d.keeper != nil:
 			return fmt.Errorf("plugins %s and %s both own resources; leave one out", d.keeper.name, p.name)
 		default:
@@ -107,6 +109,15 @@ func (d *Device) confirm(r *request, wanted bool, err error) error {
 }
 
 func (d *Device) createKept(_ *request, m virtiogpu.ResourceCreate3D) error {
+	err := d.addKept(m)
+	if err == nil {
+		d.registerWithOwner(d.resources[m.ResourceID])
+	}
+	return err
+}
+
+// addKept makes a 3D resource that the keeper has yet to hear of.
+func (d *Device) addKept(m virtiogpu.ResourceCreate3D) error {
 	if err := d.roomForResource(m.ResourceID, nil); err != nil {
 		return err
 	}
@@ -127,7 +138,6 @@ func (d *Device) createKept(_ *request, m virtiogpu.ResourceCreate3D) error {
 		res.layout = l // it can be shown
 	}
 	d.addResource(res)
-	d.registerWithOwner(res)
 	return nil
 }
 

@@ -50,6 +50,7 @@ type link struct {
 	keeper   keeperState
 	lastID   uint32
 	calls    map[uint64]*pluginCall
+	keeps    map[uint32]map[uint64]*hostMemory // by wire id and key, while Keep messages are wanted
 	watchdog *time.Timer
 	ping     uint64 // the unanswered one, or 0
 	ticks    int    // since the last ping

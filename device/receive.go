@@ -95,6 +95,10 @@ func (l *link) handle(m renderer.Message) (asked bool, err error) {
 		}
 	case *renderer.Copied:
 		asked = l.answer(m.Seq, pluginError(m.Error))
+	case *renderer.Done:
+		asked = l.answer(m.Seq, pluginError(m.Error))
+	case *renderer.Keep:
+		asked, err = l.keep(m)
 	case *renderer.TraceEnded:
 		d.traceEnded(l, pluginError(m.Error))
 	case *renderer.Fault:

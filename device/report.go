@@ -19,6 +19,11 @@ type Info struct {
 	Renderers   int  // processes, or connections to plugins that listen
 	BlobFiles   int  // descriptors that blobs and exports hold
 	Off3D       bool // see Device.Set3D
+	LossySave   bool // see Config.LossySave
+	// SaveBlockers names what is known to keep the device from being saved whole.
+	SaveBlockers []string
+	// SaveError says why the last save or restore failed, and is empty if it did not.
+	SaveError string
 }
 
 // OutputInfo describes one output.

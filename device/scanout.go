@@ -79,36 +79,43 @@ func (d *Device) setScanoutBlob(_ *request, m virtiogpu.SetScanoutBlob) error {
 }
 
 func (d *Device) show(i int, s surface, rect virtiogpu.Rect) error {
+	resized, err := d.place(i, s, rect)
+	if out := &d.scanouts[i]; resized { // a new mode starts with the picture, not with black
+		_ = d.refresh(i, out.rect, nil) // a flush follows, and reports what is wrong
+		out.flipped = true
+	}
+	return err
+}
+
+// place puts a surface on an output, which is black afterwards if it was resized.
+func (d *Device) place(i int, s surface, rect virtiogpu.Rect) (resized bool, err error) {
 	r, err := s.rect(rect)
 	if err != nil {
-		return err
+		return false, err
 	}
 	if r.Empty() || bytesIn(r.Size()) > maxSurface {
-		return invalid(fmt.Sprintf("an output cannot be %dx%d", r.Dx(), r.Dy()))
+		return false, invalid(fmt.Sprintf("an output cannot be %dx%d", r.Dx(), r.Dy()))
 	}
 	out := &d.scanouts[i]
 	if out.surface == s && out.rect == r {
-		return nil
+		return false, nil
 	}
-	resized := r.Size() != out.rect.Size()
-	if resized {
+	if resized = r.Size() != out.rect.Size(); resized {
 		was, now := frameCost(out.rect.Size()), frameCost(r.Size())
 		if err := d.chargeRAM(nil, room(now, was)); err != nil {
-			return err
+			return false, err
 		}
 		d.refundRAM(nil, room(was, now))
 	}
 	d.cancelFetch(out)
 	out.surface, out.rect, out.flipped = s, r, true
-	if resized { // a new mode starts with the picture, not with black
+	if resized {
 		if err := d.screen.resize(i, r.Size()); err != nil {
 			d.disable(i)
-			return err
+			return false, err
 		}
-		_ = d.refresh(i, r, nil) // a flush follows, and reports what is wrong
-		out.flipped = true
 	}
-	return nil
+	return resized, nil
 }
 
 func (d *Device) disable(i int) {

@@ -205,6 +205,19 @@ func (s *screen) repaint() {
 	}
 }
 
+// read copies what an output shows. The caller holds s.mu.
+func (s *screen) read(output int, dst pixel.Plane) error {
+	switch p := &s.outputs[output]; {
+	case p.current == nil:
+		return fmt.Errorf("the guest shows nothing on output %d", output)
+	case p.dmabuf != nil:
+		return s.readDMABuf(dst, p.dmabuf)
+	default:
+		pixel.Copy(dst, p.current.plane, p.size)
+		return nil
+	}
+}
+
 // Screendump returns what an output shows, without the cursor.
 func (d *Device) Screendump(output int) (*image.RGBA, error) {
 	s := d.screen
@@ -219,20 +232,12 @@ func (d *Device) Screendump(output int) (*image.RGBA, error) {
 	img := image.NewRGBA(image.Rectangle{Max: size})
 	clear(img.Pix) // faults the pages in
 
-	var err error
 	s.mu.Lock()
 	if p.size != size {
 		size, img = p.size, image.NewRGBA(p.bounds())
 	}
 	copied := pixel.Packed(img.Pix, size.X, pixel.BGRA)
-	switch {
-	case p.current == nil:
-		err = fmt.Errorf("the guest shows nothing on output %d", output)
-	case p.dmabuf != nil:
-		err = s.readDMABuf(copied, p.dmabuf)
-	default:
-		pixel.Copy(copied, p.current.plane, size)
-	}
+	err := s.read(output, copied)
 	s.mu.Unlock()
 	if err != nil {
 		return nil, err

@@ -15,6 +15,7 @@ func (d *Device) Info() Info {
 		Paused: d.paused, HostMemory: d.cfg.HostMemory, Mapped: d.window.Used(), Memory: d.usage().memory,
 		RefreshRate: d.cfg.RefreshRate, Contexts: len(d.contexts), Resources: len(d.resources),
 		Outputs: make([]OutputInfo, len(d.scanouts)), Renderers: len(d.running), BlobFiles: d.account.files, Off3D: d.off3D,
+		LossySave: d.lossySave, SaveBlockers: d.saveBlockers(nil), SaveError: d.saveError,
 	}
 	for i, out := range d.scanouts {
 		if out.resource != nil {

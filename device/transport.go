@@ -2,6 +2,7 @@ package device
 
 import (
 	"image"
+	"iter"
 	"os"
 )
 
@@ -24,6 +25,26 @@ type Command interface {
 	// guest. It must neither keep reply, nor block, nor call the device. While
 	// its queue is stopped, the transport holds replies and keeps their order.
 	Complete(reply []byte)
+}
+
+// A Flight identifies a command that was not answered when the device was saved.
+type Flight struct {
+	Queue uint8  `cbor:"1,keyasint,omitempty"`
+	Head  uint16 `cbor:"2,keyasint,omitempty"`
+	// Writable and Descriptors are what the Command's methods return.
+	Writable    uint32 `cbor:"3,keyasint,omitempty"`
+	Descriptors uint16 `cbor:"4,keyasint,omitempty"`
+}
+
+// Queues is a transport's part in saving and restoring. The queues are stopped meanwhile.
+type Queues interface {
+	// Describe identifies a command that the device holds.
+	Describe(Command) Flight
+	// Unsent yields the replies that the transport holds, in order.
+	Unsent() iter.Seq2[Flight, []byte]
+	// Revive returns a command in the place of one that was saved. The device
+	// does not read it, and may complete it at once. Revive distrusts the Flight.
+	Revive(Flight) (Command, error)
 }
 
 // Window is the host-visible memory region that blobs appear in. Its methods

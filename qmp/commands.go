@@ -30,6 +30,7 @@ type target interface {
 	Limits() device.Limits
 	SetLimits(device.Limits)
 	Set3D(on bool)
+	SetLossySave(on bool)
 	KillContext(id uint32) error
 	Screendump(output int) (*image.RGBA, error)
 	StartTrace(*os.File, device.TraceFilter) error
@@ -71,6 +72,7 @@ func commands() map[string]handler {
 		"query-stats":          query((*session).queryStats),
 		"context-kill":         typed((*session).contextKill),
 		"set-limits":           typed((*session).setLimits),
+		"set-lossy-save":       typed((*session).setLossySave),
 		"set-3d":               typed((*session).set3D),
 		"set-events":           typed((*session).setEvents),
 		"set-log-level":        typed((*session).setLogLevel),
@@ -129,10 +131,18 @@ func (c *session) setLimits(_ context.Context, args qapi.Limits) (qapi.Limits, e
 }
 
 func (c *session) set3D(_ context.Context, args qapi.Switch) (qapi.None, error) {
+	return flip(args, c.dev.Set3D)
+}
+
+func (c *session) setLossySave(_ context.Context, args qapi.Switch) (qapi.None, error) {
+	return flip(args, c.dev.SetLossySave)
+}
+
+func flip(args qapi.Switch, set func(on bool)) (qapi.None, error) {
 	if args.Enable == nil {
 		return qapi.None{}, missing("enable")
 	}
-	c.dev.Set3D(*args.Enable)
+	set(*args.Enable)
 	return qapi.None{}, nil
 }
 

@@ -65,18 +65,21 @@ func (c *session) queryDevice(qapi.None) qapi.Device {
 		level = strings.ToLower(c.cfg.Level.Level().String())
 	}
 	return qapi.Device{
-		LogLevel:    level,
-		VM:          c.cfg.VM,
-		PID:         os.Getpid(),
-		Paused:      info.Paused,
-		Off3D:       info.Off3D,
-		Renderers:   info.Renderers,
-		HostMemory:  bytesize.Size(info.HostMemory),
-		Mapped:      bytesize.Size(info.Mapped),
-		Memory:      bytesize.Size(info.Memory),
-		RefreshRate: info.RefreshRate,
-		Contexts:    info.Contexts,
-		Resources:   info.Resources,
+		LogLevel:     level,
+		VM:           c.cfg.VM,
+		PID:          os.Getpid(),
+		Paused:       info.Paused,
+		Off3D:        info.Off3D,
+		LossySave:    info.LossySave,
+		SaveBlockers: info.SaveBlockers,
+		SaveError:    info.SaveError,
+		Renderers:    info.Renderers,
+		HostMemory:   bytesize.Size(info.HostMemory),
+		Mapped:       bytesize.Size(info.Mapped),
+		Memory:       bytesize.Size(info.Memory),
+		RefreshRate:  info.RefreshRate,
+		Contexts:     info.Contexts,
+		Resources:    info.Resources,
 		Outputs: convert(info.Outputs, func(o device.OutputInfo) qapi.Output {
 			return qapi.Output{Resource: o.Resource, Width: o.Width, Height: o.Height}
 		}),

@@ -72,6 +72,8 @@ func (d *fakeDevice) EndedContexts() []device.ContextInfo { return d.Contexts() 
 
 func (d *fakeDevice) Set3D(bool) {}
 
+func (d *fakeDevice) SetLossySave(bool) {}
+
 func (d *fakeDevice) ResourcesAfter(after uint32, n int) (list []device.ResourceInfo) {
 	for i := (int(after) + 1) / 2; i < d.count && len(list) < n; i++ {
 		list = append(list, device.ResourceInfo{ID: uint32(2*i + 1)})

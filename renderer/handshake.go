@@ -54,6 +54,9 @@ const (
 	// sent an Attach for the device's own 3D resources. That is shared memory with
 	// no Description, in which a word like Export.WriteCount follows the last row.
 	TakesTurns
+	// Saves says that the plugin can save and restore its contexts, and if it is a
+	// Copier its opaque memory too; see Freeze. It cannot go with OwnsResources.
+	Saves
 )
 
 // Hello announces a plugin. The device acts on the Hello of the probe; in the

@@ -36,6 +36,12 @@ const (
 	typeRecounted
 	typeTurn
 	typeSettle
+	typeFreeze
+	typeThaw
+	typeSave
+	typeRestore
+	typeSaveTexture
+	typeRestoreTexture
 )
 
 // Messages from a plugin start at 256.
@@ -57,6 +63,8 @@ const (
 	typeAskTurn
 	typeSettled
 	typeLock
+	typeKeep
+	typeDone
 )
 
 // Limits on single fields.
@@ -128,4 +136,12 @@ var newMessage = map[messageType]func() Message{
 	typeSettle:          func() Message { return new(Settle) },
 	typeLock:            func() Message { return new(Lock) },
 	typeSettled:         func() Message { return new(Settled) },
+	typeFreeze:          func() Message { return new(Freeze) },
+	typeThaw:            func() Message { return new(Thaw) },
+	typeKeep:            func() Message { return new(Keep) },
+	typeSave:            func() Message { return new(Save) },
+	typeRestore:         func() Message { return new(Restore) },
+	typeSaveTexture:     func() Message { return new(SaveTexture) },
+	typeRestoreTexture:  func() Message { return new(RestoreTexture) },
+	typeDone:            func() Message { return new(Done) },
 }

@@ -42,6 +42,7 @@ type Memory struct {
 	removed int    // of the regions, at their end; see RemoveRegion
 	tables  uint64 // how many there have been
 	missed  atomic.Bool
+	log     []atomic.Uint32 // see SetLog
 }
 
 // region is mapped on first use: stock QEMU 11.1 echoes every mapped blob back
@@ -259,6 +260,7 @@ func (v View) WriteAt(p []byte, addr uint64) error {
 			return err
 		}
 		n := copy(b, p)
+		v.Wrote(addr, uint64(n))
 		p, addr = p[n:], addr+uint64(n)
 	}
 	return nil

@@ -128,6 +128,7 @@ func (q *Queue) Pop() (*Chain, error) {
 		}
 		if q.armed && !q.cfg.EventIdx {
 			vring.Store(used, vring.Flags, vring.Quiet)
+			v.Wrote(q.cfg.Used, uint64(len(used)))
 		}
 		q.armed = false
 		head := vring.Load(avail, vring.AvailEntry(q.nextAvail&(q.cfg.Size-1)))
@@ -185,12 +186,13 @@ func (q *Queue) Arm() (empty bool, err error) {
 	if err := q.state(); err != nil {
 		return false, err
 	}
-	q.broken = q.access(func(_ View, avail, used []byte) error {
+	q.broken = q.access(func(v View, avail, used []byte) error {
 		if q.cfg.EventIdx {
 			vring.Store(used, vring.UsedEntry(q.cfg.Size), q.nextAvail)
 		} else {
 			vring.Store(used, vring.Flags, 0)
 		}
+		v.Wrote(q.cfg.Used, uint64(len(used)))
 		q.armed = true
 		empty = vring.Load(avail, vring.Index) == q.nextAvail
 		return nil
@@ -222,6 +224,7 @@ func (q *Queue) push(c *Chain, reply []byte) (interrupt bool) {
 		binary.LittleEndian.PutUint32(entry[4:], c.write(v, reply))
 		q.nextUsed++
 		vring.Store(used, vring.Index, q.nextUsed)
+		v.Wrote(q.cfg.Used, uint64(len(used)))
 		if q.cfg.EventIdx {
 			interrupt = vring.NeedEvent(vring.Load(avail, vring.AvailEntry(q.cfg.Size)), q.nextUsed, q.nextUsed-1)
 		} else {

@@ -63,6 +63,9 @@ type ctlCmd struct {
 	Set3D struct {
 		State string `arg:"" enum:"on,off" help:"on or off."`
 	} `cmd:"" name:"set-3d" aliases:"3d" help:"Turn 3D off, which ends the programs that render and keeps the screen, or on again."`
+	SetLossySave struct {
+		State string `arg:"" enum:"on,off" help:"on or off."`
+	} `cmd:"" aliases:"lossy-save" help:"Let the VM be saved even beside programs that cannot be, or no longer."`
 	SetLogLevel struct {
 		Level string `arg:"" enum:"debug,info,warn,error" help:"One of ${enum}."`
 	} `cmd:"" aliases:"log-level" help:"Change how much the device logs."`
@@ -130,6 +133,8 @@ func (c *ctlCmd) Run(ctx context.Context) error {
 		return send(ctx, c, client, c.SetLimits.Limits, console.Members[qapi.Limits])
 	case "set-3d":
 		return send(ctx, c, client, qapi.Switch{Enable: new(c.Set3D.State == "on")}, console.Members[qapi.None])
+	case "set-lossy-save":
+		return send(ctx, c, client, qapi.Switch{Enable: new(c.SetLossySave.State == "on")}, console.Members[qapi.None])
 	case "set-log-level":
 		return send(ctx, c, client, qapi.SetLogLevel{Level: c.SetLogLevel.Level}, console.Members[qapi.None])
 	case "screendump":

@@ -26,6 +26,7 @@ type options struct {
 	wireVersion, jobs           int
 	timeout                     time.Duration
 	reuse                       bool
+	seed                        uint64
 }
 
 func main() {
@@ -39,6 +40,7 @@ func main() {
 	flag.IntVar(&o.jobs, "jobs", runtime.NumCPU(), "how many cases run at once")
 	flag.DurationVar(&o.timeout, "timeout", 2*time.Minute, "how long one run of a case may take")
 	flag.BoolVar(&o.reuse, "reuse", false, "take DXVK's own results from the logs of an earlier run")
+	flag.Uint64Var(&o.seed, "seed", 1, "picks the moments at which the library of package mover saves and restores")
 	flag.Parse()
 	if err := o.run(); err != nil {
 		fmt.Fprintln(os.Stderr, "conformance:", err)

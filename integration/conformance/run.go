@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"hash/crc32"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -73,7 +74,8 @@ func (o *options) runThroughNereid(name string) (result, error) {
 	if err != nil {
 		return result{}, fmt.Errorf("%w; see %s", err, path)
 	}
-	err = o.runCase(name, log, "LD_LIBRARY_PATH="+o.library, "NEREID_SOCKET="+d.socket, "NEREID_OFF_SCREEN=1")
+	err = o.runCase(name, log, "LD_LIBRARY_PATH="+o.library, "NEREID_SOCKET="+d.socket, "NEREID_OFF_SCREEN=1",
+		fmt.Sprint("MOVER_SEED=", o.seed+uint64(crc32.ChecksumIEEE([]byte(name)))))
 	died := d.stop() != nil
 	if err != nil {
 		return result{}, err

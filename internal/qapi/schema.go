@@ -27,21 +27,24 @@ type Command struct {
 
 // Device is the result of query-device.
 type Device struct {
-	VM          string        `json:"vm"`
-	PID         int           `json:"pid"`
-	Paused      bool          `json:"paused"`
-	Off3D       bool          `json:"3d-off"`
-	HostMemory  bytesize.Size `json:"hostmem"`
-	Mapped      bytesize.Size `json:"mapped"`
-	Memory      bytesize.Size `json:"memory"`
-	RefreshRate int           `json:"refresh-rate"`
-	LogLevel    string        `json:"log-level"`
-	Contexts    int           `json:"contexts"`
-	Resources   int           `json:"resources"`
-	Renderers   int           `json:"renderers"`
-	Outputs     []Output      `json:"outputs"`
-	Plugins     []Plugin      `json:"plugins"`
-	Limits      Limits        `json:"limits"`
+	VM           string        `json:"vm"`
+	PID          int           `json:"pid"`
+	Paused       bool          `json:"paused"`
+	Off3D        bool          `json:"3d-off"`
+	LossySave    bool          `json:"lossy-save"`
+	SaveBlockers []string      `json:"save-blockers,omitempty"`
+	SaveError    string        `json:"save-error,omitempty"`
+	HostMemory   bytesize.Size `json:"hostmem"`
+	Mapped       bytesize.Size `json:"mapped"`
+	Memory       bytesize.Size `json:"memory"`
+	RefreshRate  int           `json:"refresh-rate"`
+	LogLevel     string        `json:"log-level"`
+	Contexts     int           `json:"contexts"`
+	Resources    int           `json:"resources"`
+	Renderers    int           `json:"renderers"`
+	Outputs      []Output      `json:"outputs"`
+	Plugins      []Plugin      `json:"plugins"`
+	Limits       Limits        `json:"limits"`
 }
 
 // Output is one monitor.
@@ -180,7 +183,7 @@ type Trace struct {
 	Context  uint32 `json:"context"`
 }
 
-// Switch holds the arguments of set-events and set-3d.
+// Switch holds the arguments of set-events, set-3d and set-lossy-save.
 type Switch struct {
 	Enable *bool `json:"enable"`
 }

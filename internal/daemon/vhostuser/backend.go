@@ -25,13 +25,12 @@ import (
 	"github.com/nereid-gpu/nereid/virtqueue"
 )
 
-// protocolFeatures leaves two out on purpose. With CONFIGURE_MEM_SLOTS, stock
-// QEMU 11.1 aborts at the 512th blob and crashes on a reset, so it is offered only
-// through SHMEM_IN_PLACE, which that QEMU does not know. Without LOG_SHMFD, QEMU
-// refuses to save or migrate the VM, whose GPU state could not follow.
+// protocolFeatures leaves out CONFIGURE_MEM_SLOTS, with which stock QEMU 11.1 aborts
+// at the 512th blob and crashes on a reset. It is offered only through
+// SHMEM_IN_PLACE, which that QEMU does not know.
 const protocolFeatures = vhostmsg.ProtocolMQ | vhostmsg.ProtocolReplyAck | vhostmsg.ProtocolBackendReq |
 	vhostmsg.ProtocolConfig | vhostmsg.ProtocolBackendSendFD | vhostmsg.ProtocolResetDevice | vhostmsg.ProtocolShmem |
-	vhostmsg.ProtocolShmemInPlace
+	vhostmsg.ProtocolShmemInPlace | vhostmsg.ProtocolLogShmFD | vhostmsg.ProtocolDeviceState
 
 // Device is what a back end needs of a *device.Device.
 type Device interface {
@@ -48,6 +47,9 @@ type Device interface {
 	Pause()
 	Resume()
 	Reset()
+	Save(context.Context, io.Writer, device.Queues) error
+	Restore(context.Context, io.Reader, device.Queues) error
+	Remap() error
 }
 
 // session is one front end's connection.
@@ -56,17 +58,21 @@ type session struct {
 	dev  Device
 	log  *slog.Logger
 
-	features  uint64
-	protocol  uint64
-	regions   []vhostmsg.MemRegion
-	rings     [2]ring
-	running   bool // some ring is
-	window    *window
-	consoles  *display.Consoles
-	display   *display.Conn
-	askedSize bool // the front end has asked for the window's size
-	tableDue  *time.Timer
-	told      sync.Map // of diagnosis
+	features   uint64
+	protocol   uint64
+	regions    []vhostmsg.MemRegion
+	rings      [2]ring
+	running    bool // some ring is
+	window     *window
+	consoles   *display.Consoles
+	display    *display.Conn
+	askedSize  bool // the front end has asked for the window's size
+	dirtyLog   []byte
+	logFailure error     // fails the next save, since QEMU takes any reply to SET_LOG_BASE for a yes
+	transfer   *transfer // from SET_DEVICE_STATE_FD until it has ended
+	flights    flights
+	tableDue   *time.Timer
+	told       sync.Map // of diagnosis
 }
 
 // Options are a back end's settings.
@@ -87,6 +93,7 @@ func (o Options) Serve(ctx context.Context, conn *net.UnixConn, dev Device, log 
 	s.rings[0].name, s.rings[0].handle = "control", dev.Control
 	s.rings[1].name, s.rings[1].handle = "cursor", dev.Cursor
 	s.rings[0].diagnose, s.rings[1].diagnose = s.diagnoseAddresses, s.diagnoseAddresses
+	s.flights.rings = &s.rings
 	defer s.close()
 	defer context.AfterFunc(ctx, func() { _ = conn.Close() })()
 	for {
@@ -109,6 +116,7 @@ func (s *session) close() {
 	for i := range s.rings {
 		s.rings[i].close()
 	}
+	s.setDirtyLog(nil)
 	_ = s.dev.Memory().Close()
 	_ = s.conn.Close()
 }
@@ -123,7 +131,7 @@ func (s *session) serveOne() error {
 		return fmt.Errorf("message %d has version %d instead of 1", m.Request, m.Flags&3)
 	}
 	s.log.Debug("vhost-user request", "request", m.Request, "bytes", len(m.Payload), "files", len(m.Files))
-	reply, err := s.query(m)
+	reply, err := s.query(&m)
 	if !errors.Is(err, errNotQuery) {
 		if err != nil {
 			// An empty reply is the protocol's way to refuse a query.
@@ -140,10 +148,10 @@ func (s *session) serveOne() error {
 var errNotQuery = errors.New("not a query")
 
 // query handles the requests that always get a reply.
-func (s *session) query(m vhostmsg.Message) ([]byte, error) {
+func (s *session) query(m *vhostmsg.Message) ([]byte, error) {
 	switch m.Request {
 	case vhostmsg.GetFeatures:
-		return vhostmsg.Encode(s.dev.Features() | vhostmsg.FeatureProtocol |
+		return vhostmsg.Encode(s.dev.Features() | vhostmsg.FeatureProtocol | vhostmsg.FeatureLogAll |
 			vring.FeatureVersion1 | vring.FeatureIndirectDesc | vring.FeatureEventIdx), nil
 	case vhostmsg.GetProtocolFeatures:
 		return vhostmsg.Encode(protocolFeatures), nil
@@ -168,6 +176,12 @@ func (s *session) query(m vhostmsg.Message) ([]byte, error) {
 		return m.Payload, nil
 	case vhostmsg.GetVringBase:
 		return s.getVringBase(m.Payload)
+	case vhostmsg.SetLogBase:
+		return nil, s.setLogBase(m)
+	case vhostmsg.SetDeviceStateFD:
+		return s.startTransfer(m)
+	case vhostmsg.CheckDeviceState:
+		return s.checkTransfer()
 	}
 	return nil, errNotQuery
 }
@@ -201,6 +215,7 @@ func (s *session) command(m *vhostmsg.Message) error {
 	case vhostmsg.SetBackendReqFD:
 		c, err := takeSocket(m)
 		if err == nil {
+			s.cancelTransfer()
 			s.setWindow(newWindow(c, s.running, s.inPlace()))
 		}
 		return err
@@ -208,6 +223,7 @@ func (s *session) command(m *vhostmsg.Message) error {
 		c, err := takeSocket(m)
 		if err == nil {
 			s.setDisplay(s.consoles.Connect(c))
+			s.rings[0].resetsAnnounced, s.rings[1].resetsAnnounced = true, true
 		}
 		return err
 	case vhostmsg.SetVringNum, vhostmsg.SetVringBase, vhostmsg.SetVringEnable:
@@ -240,7 +256,11 @@ func takeSocket(m *vhostmsg.Message) (*net.UnixConn, error) {
 // devices pass on whatever ring features the guest took from QEMU itself.
 func (s *session) setFeatures(payload []byte) (err error) {
 	s.expectTable()
+	logged := s.features&vhostmsg.FeatureLogAll != 0
 	s.features, _, err = vhostmsg.Decode[uint64](payload)
+	if logged && s.features&vhostmsg.FeatureLogAll == 0 {
+		s.setDirtyLog(nil)
+	}
 	s.dev.SetDriverFeatures(s.features)
 	return err
 }
@@ -275,6 +295,8 @@ func (s *session) setDisplay(d *display.Conn) {
 // reset drops the rings first, so that nothing the device does while it forgets
 // its state can reach them.
 func (s *session) reset() {
+	s.cancelTransfer()
+	s.flights.forget()
 	for i := range s.rings {
 		s.rings[i].halt()
 		s.rings[i].queue = nil

@@ -3,6 +3,8 @@ package vhostuser_test
 import (
 	"bytes"
 	"context"
+	"errors"
+	"io"
 	"log/slog"
 	"strings"
 	"sync"
@@ -141,3 +143,7 @@ func receive[T any](b *bench, c <-chan T) (v T) {
 	}
 	return v
 }
+
+func (e *echo) Save(context.Context, io.Writer, device.Queues) error    { return errors.ErrUnsupported }
+func (e *echo) Restore(context.Context, io.Reader, device.Queues) error { return errors.ErrUnsupported }
+func (e *echo) Remap() error                                            { return nil }

@@ -81,3 +81,25 @@ func (s *session) guestAddr(user uint64) (uint64, bool) {
 	}
 	return 0, false
 }
+
+func (s *session) setLogBase(m *vhostmsg.Message) error {
+	log, _, err := vhostmsg.Decode[vhostmsg.Log](m.Payload)
+	if err != nil {
+		return err
+	}
+	var bitmap []byte
+	if log.Size > 0 && len(m.Files) == 1 {
+		if bitmap, err = unixfd.Map(m.Files[0], log.Offset, log.Size); err != nil {
+			err = fmt.Errorf("mapping the dirty log, without which a running VM is not saved whole: %w", err)
+		}
+	}
+	s.logFailure = err
+	s.setDirtyLog(bitmap)
+	return err
+}
+
+func (s *session) setDirtyLog(bitmap []byte) {
+	s.dev.Memory().SetLog(bitmap)
+	unixfd.Unmap(s.dirtyLog)
+	s.dirtyLog = bitmap
+}

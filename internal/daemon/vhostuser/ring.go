@@ -25,6 +25,8 @@ type ring struct {
 	base    uint16
 	kick    *eventfd.Event
 	enabled bool
+	// resetsAnnounced is set for a GPU device of QEMU's, and not for its test device.
+	resetsAnnounced bool
 
 	queue  *virtqueue.Queue // outlives a pause, but not a reset
 	cfg    virtqueue.Config
@@ -146,9 +148,9 @@ func (r *ring) halt() {
 	<-w.done
 	w.waiter.Close()
 	r.worker = nil
-	// An index that has wrapped to 0 would make the next reset look like a
-	// pause. The front end only hands the base back, so any other number will do.
-	if r.base == 0 && r.used {
+	// An index that has wrapped to 0 would make the test device's next reset look like
+	// a pause. That device only hands the base back, so any other number will do.
+	if r.base == 0 && r.used && !r.resetsAnnounced {
 		r.base = 1
 	}
 }

@@ -126,6 +126,7 @@ func (s *session) update(r *ring) {
 }
 
 func (s *session) start(r *ring) error {
+	s.cancelTransfer()
 	for feature, d := range unservedFeatures {
 		if s.features&feature != 0 {
 			s.diagnose(d)
@@ -154,6 +155,9 @@ func (s *session) start(r *ring) error {
 			return err
 		}
 		r.queue, r.cfg, r.used = q, cfg, false
+		if err := s.flights.adopt(r); err != nil {
+			return err
+		}
 	}
 	return r.prepare(s.log)
 }

@@ -170,6 +170,27 @@ func (w *window) setState(state windowState) {
 	w.change.Broadcast()
 }
 
+// restore lets remap's requests through although the rings are stopped, and then tells QEMU how
+// they went. QEMU serves nothing else until it hears that.
+func (w *window) restore(remap func() error) {
+	w.setState(windowRunning)
+	w.sweeper.Go(func() {
+		result := succeeded
+		if remap() != nil {
+			result = failed
+		}
+		w.channel.Lock()
+		defer w.channel.Unlock()
+		w.sweep()
+		w.mu.Lock()
+		if w.state == windowRunning {
+			w.state = windowStopped
+		}
+		w.mu.Unlock()
+		_ = vhostmsg.CallAck(w.conn, vhostmsg.ShmemRestored, result) // fails only if QEMU has gone
+	})
+}
+
 // close fails the request under way. It does nothing for a nil window.
 func (w *window) close() {
 	if w != nil {

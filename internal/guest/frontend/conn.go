@@ -73,7 +73,7 @@ func Connect(conn *net.UnixConn, o ConnOptions) (*Conn, error) {
 	if o.RAM == 0 {
 		o.RAM = 1 << 30
 	}
-	c := &Conn{Screen: new(Screen), options: o, conn: conn, window: &window{beforeMap: o.BeforeMap}}
+	c := &Conn{Screen: new(Screen), options: o, conn: conn, window: &window{beforeMap: o.BeforeMap, restored: make(chan error, 1)}}
 	if err := c.connect(); err != nil {
 		_ = c.Close()
 		return nil, fmt.Errorf("connecting to the back end: %w", err)
@@ -103,7 +103,7 @@ func (c *Conn) connect() (err error) {
 	protocol := offered & (vhostmsg.ProtocolMQ | vhostmsg.ProtocolReplyAck | vhostmsg.ProtocolBackendReq | vhostmsg.ProtocolConfig |
 		vhostmsg.ProtocolBackendSendFD | vhostmsg.ProtocolResetDevice | vhostmsg.ProtocolShmem)
 	if o := c.options; !o.TestDevice && !o.NoWindow && o.BeforeMap == nil {
-		protocol |= offered & vhostmsg.ProtocolShmemInPlace
+		protocol |= offered & (vhostmsg.ProtocolShmemInPlace | vhostmsg.ProtocolDeviceState)
 		c.Screen.features = vhostmsg.GPUProtocolShm
 	}
 	if err := c.Command(vhostmsg.SetProtocolFeatures, vhostmsg.Encode(protocol)); err != nil {
@@ -166,6 +166,7 @@ func (c *Conn) openWindow() error {
 	c.window.channel = channel
 	c.workers.Go(func() {
 		c.window.serve()
+		close(c.window.restored)
 		c.lose()
 	})
 	return nil
@@ -215,11 +216,11 @@ func (c *Conn) Command(r vhostmsg.Request, payload []byte, files ...*os.File) er
 }
 
 // Ask sends a request that has a reply, and returns its payload.
-func (c *Conn) Ask(r vhostmsg.Request, payload []byte) (reply []byte, err error) {
+func (c *Conn) Ask(r vhostmsg.Request, payload []byte, files ...*os.File) (reply []byte, err error) {
 	c.control.Lock()
 	defer c.control.Unlock()
 	if err = c.conn.SetDeadline(time.Now().Add(patience)); err == nil {
-		reply, err = vhostmsg.Call(c.conn, vhostmsg.Message{Request: r, Flags: vhostmsg.FlagVersion, Payload: payload})
+		reply, err = vhostmsg.Call(c.conn, vhostmsg.Message{Request: r, Flags: vhostmsg.FlagVersion, Payload: payload, Files: files})
 	}
 	if err != nil {
 		return nil, fmt.Errorf("vhost-user request %d: %w", r, err)
@@ -227,8 +228,8 @@ func (c *Conn) Ask(r vhostmsg.Request, payload []byte) (reply []byte, err error)
 	return reply, nil
 }
 
-func query[P vhostmsg.Payload](c *Conn, r vhostmsg.Request, payload []byte) (p P, err error) {
-	reply, err := c.Ask(r, payload)
+func query[P vhostmsg.Payload](c *Conn, r vhostmsg.Request, payload []byte, files ...*os.File) (p P, err error) {
+	reply, err := c.Ask(r, payload, files...)
 	if err == nil {
 		p, _, err = vhostmsg.Decode[P](reply)
 	}

@@ -19,6 +19,8 @@ type window struct {
 	channel   *net.UnixConn
 	beforeMap func(vhostmsg.Mapping, *os.File)
 	bytes     []byte
+	// restored has the result of each SHMEM_RESTORED.
+	restored chan error
 
 	mu     sync.Mutex
 	mapped []span // sorted
@@ -47,6 +49,13 @@ func (w *window) serve() {
 }
 
 func (w *window) apply(m vhostmsg.Message) error {
+	if m.Request == vhostmsg.ShmemRestored {
+		select {
+		case w.restored <- vhostmsg.Status(m.Payload):
+		default:
+		}
+		return nil
+	}
 	mapping, _, err := vhostmsg.Decode[vhostmsg.Mapping](m.Payload)
 	if err != nil {
 		return err

@@ -81,8 +81,15 @@ func openDevice(socket string) (vgpu.Device, error) {
 	if err != nil {
 		return nil, err
 	}
-	return frontend.NewDriver(front, frontend.DriverOptions{})
+	driver, err := frontend.NewDriver(front, frontend.DriverOptions{})
+	if err == nil && Connected != nil {
+		Connected(front)
+	}
+	return driver, err
 }
+
+// Connected, if a test's build of the library has set it, is given the front end of NEREID_SOCKET.
+var Connected func(*frontend.Conn)
 
 var warned sync.Map
 

@@ -33,6 +33,7 @@ type Settings struct {
 	Resolution  Resolution    `group:"Device" placeholder:"WxH" help:"Size of each monitor until the viewer asks for another."`
 	RefreshRate int           `group:"Device" default:"60" placeholder:"HZ" help:"Refresh rate, up to 240 (${default})."`
 	LargeModes  bool          `group:"Device" help:"Offer modes whose frame is over 16 MiB, such as 4K, to the Windows driver too."`
+	LossySave   bool          `group:"Device" help:"Save the VM even beside programs that cannot be saved, which then find their GPU lost."`
 	DMABuf      bool          `group:"Device" name:"dmabuf" help:"Hand a renderer's own dma-bufs to QEMU, with no copy (untested)."`
 	Udmabuf     string        `group:"Device" enum:"auto,on,off" default:"auto" placeholder:"auto|on|off" help:"Send frames to a display with OpenGL as dma-bufs. With auto, where that is known to be safe."`
 
@@ -111,7 +112,7 @@ func (s *Settings) Server(vm string) (server.Config, error) {
 		QMP: s.QMP, Metrics: s.Metrics, Sandbox: sandbox.Mode(s.Sandbox), Udmabuf: s.Udmabuf,
 		Device: device.Config{
 			HostMemory: uint64(s.Hostmem), Outputs: s.Outputs, RefreshRate: s.RefreshRate,
-			Resolution: image.Point(s.Resolution), LargeModes: s.LargeModes, DMABuf: s.DMABuf, Limits: limits,
+			Resolution: image.Point(s.Resolution), LargeModes: s.LargeModes, DMABuf: s.DMABuf, LossySave: s.LossySave, Limits: limits,
 		},
 		Renderers: server.Renderers{
 			D3D11: s.D3D11, WireVersion: s.WireVersion, GPU: s.GPU, RenderNode: s.RenderNode, DXVK: s.DXVK,

@@ -23,6 +23,7 @@ const (
 	SetOwner            Request = 3
 	ResetOwner          Request = 4
 	SetMemTable         Request = 5
+	SetLogBase          Request = 6
 	SetVringNum         Request = 8
 	SetVringAddr        Request = 9
 	SetVringBase        Request = 10
@@ -42,6 +43,8 @@ const (
 	GetMaxMemSlots      Request = 36
 	AddMemReg           Request = 37
 	RemMemReg           Request = 38
+	SetDeviceStateFD    Request = 42
+	CheckDeviceState    Request = 43
 	GetShmemConfig      Request = 44
 )
 
@@ -50,6 +53,9 @@ const (
 	SharedObjectRemove Request = 7
 	ShmemMap           Request = 9
 	ShmemUnmap         Request = 10
+	// ShmemRestored comes with Nereid's patches. It follows the maps of a restored device, and its
+	// payload is 0 if all were made.
+	ShmemRestored Request = 1000
 )
 
 // Requests of the back end, on the display socket.
@@ -85,14 +91,19 @@ const (
 // FeatureProtocol is the device feature bit that enables protocol features.
 const FeatureProtocol uint64 = 1 << 30
 
+// FeatureLogAll is the device feature bit that turns the dirty log on.
+const FeatureLogAll uint64 = 1 << 26
+
 // Protocol features.
 const (
 	ProtocolMQ            uint64 = 1 << 0
+	ProtocolLogShmFD      uint64 = 1 << 1
 	ProtocolReplyAck      uint64 = 1 << 3
 	ProtocolBackendReq    uint64 = 1 << 5
 	ProtocolConfig        uint64 = 1 << 9
 	ProtocolBackendSendFD uint64 = 1 << 10
 	ProtocolResetDevice   uint64 = 1 << 13
+	ProtocolDeviceState   uint64 = 1 << 19
 	ProtocolShmem         uint64 = 1 << 22
 	// ProtocolShmemInPlace comes with Nereid's patches. A front end that takes it
 	// acknowledges a map only once it is made, never lists mapped blobs as guest

@@ -31,6 +31,18 @@ type SingleRegion struct {
 	MemRegion
 }
 
+// Log is the payload of SET_LOG_BASE, and places the dirty log in its file.
+type Log struct{ Size, Offset uint64 }
+
+// StateTransfer is the payload of SET_DEVICE_STATE_FD. The only Phase is 0, for a stopped device.
+type StateTransfer struct{ Direction, Phase uint32 }
+
+// The values of StateTransfer.Direction.
+const (
+	DirectionSave uint32 = iota
+	DirectionLoad
+)
+
 // Config starts the payload of GET_CONFIG and SET_CONFIG. Size bytes follow.
 type Config struct{ Offset, Size, Flags uint32 }
 
@@ -96,7 +108,7 @@ const (
 
 // Payload is any fixed part of a payload.
 type Payload interface {
-	uint64 | VringState | VringAddr | MemTable | MemRegion | SingleRegion | Config | ShmemConfig | Mapping |
+	uint64 | VringState | VringAddr | MemTable | MemRegion | SingleRegion | Log | StateTransfer | Config | ShmemConfig | Mapping |
 		Scanout | Update | CursorPos | CursorUpdate | DMABufScanout | ShmBuffer | ShmFrame | Rect
 }
 

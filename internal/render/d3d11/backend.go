@@ -4,7 +4,7 @@
 // Direct3D device has one goroutine that sleeps on the GPU and one that polls queries.
 //
 // Locks are taken in this order: watched.mu, then a device context's lock or objects.mu, then
-// queries.mu or fence.mu, then gpuDevice.mu, sharedTextures.mu, boundBlobs.mu or the later locks of package executor.
+// history.mu, queries.mu or fence.mu, then gpuDevice.mu, sharedTextures.mu, boundBlobs.mu or the later locks of package executor.
 package d3d11
 
 import (
@@ -65,6 +65,7 @@ func (b Backend) Open(c *executor.Context) executor.API {
 	b.program.Store(new(c.Name()))
 	s := &session{Context: c, library: b.library, host: dxvk.NewMeter(), gpu: dxvk.NewMeter()}
 	s.objects.init()
+	s.history.init()
 	return s
 }
 
@@ -74,6 +75,7 @@ type session struct {
 	library func() (*dxvk.Library, error)
 
 	objects  objects
+	history  history
 	textures sharedTextures
 	bound    boundBlobs
 	watched  watched
@@ -100,6 +102,7 @@ func (s *session) Audit() {
 		library.TrimCache()
 	}
 	s.bound.retire()
+	s.history.sweep()
 	for _, d := range s.textures.devices() {
 		if d.sharing.HasEnded() {
 			d.submit(milestone{}, false)
@@ -124,5 +127,6 @@ func (s *session) Finish() {
 // Close waits for the goroutines of the devices.
 func (s *session) Close() {
 	s.objects.threads.Wait()
+	s.history.sweep()
 	s.bound.retire()
 }

@@ -11,6 +11,8 @@ import (
 	"github.com/nereid-gpu/nereid/internal/neptune/d3d"
 	"github.com/nereid-gpu/nereid/internal/neptune/transport"
 	"github.com/nereid-gpu/nereid/internal/render/d3d11/dxvk"
+	"github.com/nereid-gpu/nereid/internal/render/dispatch"
+	"github.com/nereid-gpu/nereid/internal/render/executor"
 	"github.com/nereid-gpu/nereid/internal/render/vulkan"
 )
 
@@ -23,6 +25,8 @@ const maxBufferBlobs, maxBoundBlobs = 64, 4096
 // boundBlob is a blob that the GPU can read.
 type boundBlob struct {
 	storage vulkan.Storage
+	key     uint64
+	pages   []byte
 	// end lets the blob go, once the storage is free.
 	end func()
 }
@@ -95,6 +99,12 @@ func (ch *channel) tryBind(id d3d.ID, c transport.BindBuffer) error {
 	if c.ByteSize == 0 || c.ByteSize > uint64(len(pages)) || c.Cookie == transport.NoCookie || c.Reserved != 0 {
 		return fmt.Errorf("%d bytes of resource %d cannot be bound with cookie %#x", c.ByteSize, c.BlobID, c.Cookie)
 	}
+	return s.bind(o, ptr, blob, c.Cookie)
+}
+
+// bind gives the buffer at ptr one more blob.
+func (s *session) bind(o *dispatch.Object, ptr uintptr, blob *executor.Blob, cookie uint32) error {
+	pages, _ := blob.From(0)
 	d, err := s.deviceOf(o)
 	size := vulkan.PageAlign(uint64(o.Info.Resource.Width))
 	if err != nil || !dxvk.Bindable(&o.Info.Resource) || size > uint64(len(pages)&^(os.Getpagesize()-1)) || !s.bound.reserve() {
@@ -106,15 +116,15 @@ func (ch *channel) tryBind(id d3d.ID, c transport.BindBuffer) error {
 		return errDeclined
 	}
 	release := s.Hold(blob.Hold())
-	made := boundBlob{storage, func() {
+	made := boundBlob{storage, blob.Key(), pages, func() {
 		release()
 		blob.Drop()
 	}}
 	err = errDeclined
 	s.objects.with(ptr, func(st *state) {
-		if _, taken := st.blobs[c.Cookie]; !taken && len(st.blobs) < maxBufferBlobs {
+		if _, taken := st.blobs[cookie]; !taken && len(st.blobs) < maxBufferBlobs {
 			// A map may be reading the old set, without the lock.
-			blobs := map[uint32]boundBlob{c.Cookie: made}
+			blobs := map[uint32]boundBlob{cookie: made}
 			maps.Copy(blobs, st.blobs)
 			st.blobs, err = blobs, nil
 		}

@@ -22,7 +22,7 @@ func (s *session) NewWorker(ch *executor.Channel) executor.Worker { return &chan
 // Forget drops the device context that was looked up last.
 func (ch *channel) Forget() { ch.context.id = 0 }
 
-// Queue queues a run of draw calls, and of the UNMAPs, UPDATEs and Ends that come between them.
+// Queue queues a run of draw calls, and of the UNMAPs, UPDATEs, Begins and Ends that come between them.
 func (ch *channel) Queue(buf []byte) int {
 	n := ch.queueRun(buf)
 	if len(ch.ended) > 0 {
@@ -44,6 +44,7 @@ func mayReplaceBuffers(t transport.Type) bool {
 }
 
 var (
+	opBegin              = new(msg.ID3D11DeviceContext_Begin).Op()
 	opEnd                = new(msg.ID3D11DeviceContext_End).Op()
 	opExecuteCommandList = new(msg.ID3D11DeviceContext_ExecuteCommandList).Op()
 	opFinishCommandList  = new(msg.ID3D11DeviceContext_FinishCommandList).Op()
@@ -63,7 +64,7 @@ func (ch *channel) queueRun(buf []byte) (n int) {
 			return n
 		case h.Type == transport.TypeUnmap && ch.queueUnmap(transport.UnmapOf(cmd)):
 		case h.Type == transport.TypeUpdate && ch.queueUpdate(h, cmd):
-		case h.Type == opEnd && ch.queueEnd(h, cmd[transport.HeaderSize:]):
+		case (h.Type == opBegin || h.Type == opEnd) && ch.queueQuery(h, cmd[transport.HeaderSize:]):
 		default:
 			return n
 		}

@@ -43,6 +43,8 @@ type gpuDevice struct {
 	lock      *dispatch.Lock
 	timeline  *dxvk.Timeline
 	queries   queries
+	// timeShift is added to timestamps, so that they do not fall when the context is restored.
+	timeShift atomic.Uint64
 	// drawsShared says that the last draw to be watched had a shared texture bound.
 	drawsShared atomic.Bool
 	// uploader and gone are guarded by lock. One ring can release the last id while another

@@ -58,8 +58,8 @@ func (ch *channel) queueUnmap(c *transport.Unmap) bool {
 	if size == 0 || size > uint64(len(room)) {
 		return false
 	}
-	if o.Info.Resource.Width > smallBuffer || size < uint64(o.Info.Resource.Width) {
-		ch.writeDynamic(target{&o.Info.Resource, com.Object(o.Ptr()), context.object, context.lock, context.deferred, o}, c, how, room[:size])
+	if o.Info.Resource.Width > smallBuffer || size < uint64(o.Info.Resource.Width) || context.recorder != nil {
+		ch.writeDynamic(target{&o.Info.Resource, com.Object(o.Ptr()), context.object, context.lock, context.recorder, o}, c, how, room[:size])
 		return true
 	}
 	prefetch.ForWrite(room) // it is in the cache of the guest's core
@@ -75,7 +75,9 @@ func (ch *channel) writeDynamic(t target, c *transport.Unmap, how d3d.D3D11_MAP,
 	if how == d3d.D3D11_MAP_WRITE_NO_OVERWRITE && this == *last && !ch.s.Recording() {
 		return
 	}
-	*last = this
+	if *last = this; t.recorder != nil {
+		ch.s.history.recordWrite(t, 0, how, data)
+	}
 	// A discard gives memory that may hold what another program left in it.
 	short := how == d3d.D3D11_MAP_WRITE_DISCARD && len(data) < int(t.desc.Width)
 	if !short && !bulk.Pays(len(data)) && !dxvk.Bindable(t.desc) {

@@ -81,6 +81,7 @@ func (d *gpuDevice) publish(patience uint32, wanted func(*query) bool) (publishe
 	// The slots are in the guest's cache. Plain stores fetch many at once, which the atomic ones below cannot.
 	for i, q := range qs.polled {
 		if p := &qs.polls[i]; p.status == d3d.S_OK {
+			q.state.adjust(p.result[:q.size], d)
 			copy(q.slot[transport.QueryResultOffset:], p.result[:q.wanted])
 			published = true
 		}

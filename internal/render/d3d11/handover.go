@@ -93,7 +93,7 @@ func (ch *channel) useTarget(t target, write bool) error {
 	switch {
 	case t.object.Tag == 0:
 		return nil
-	case t.deferred:
+	case t.recorder != nil:
 		ch.s.objects.with(uintptr(t.context), func(st *state) { st.uses = st.uses.add(uses{t.object.Tag: write}) })
 		return nil
 	}

@@ -22,6 +22,7 @@ func (s *session) Register(routes *executor.Routes) {
 	routes.FrameEnds = append(routes.FrameEnds, opSignal, opFlush1, opEnqueueSetEvent)
 	family := dispatch.Direct3D11()
 	family.Describe, family.Released, family.PassesFor = s.Describe, s.Released, passesForPredicate
+	family.Made, family.Queued = s.made, s.queued
 	routes.Families = append(routes.Families, family)
 	h := &routes.Hooks
 	dxvk.InstallWorkarounds(h)
@@ -40,6 +41,7 @@ func (s *session) Register(routes *executor.Routes) {
 	dispatch.Handle(h, s.resolve)
 	dispatch.Handle(h, s.clearUint)
 
+	dispatch.Handle(h, s.beginQuery)
 	dispatch.Handle(h, s.endQuery)
 	dispatch.Handle(h, s.getData)
 	dispatch.Handle(h, s.finishCommandList)

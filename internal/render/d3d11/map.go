@@ -76,7 +76,7 @@ func (ch *channel) tryMap(h transport.Header, c transport.Map) (transport.MapRep
 	}
 	how := d3d.D3D11_MAP(c.Access.MapType())
 	ch.copies.forget(c.ResourceID)
-	if how == d3d.D3D11_MAP_WRITE_DISCARD && !t.deferred && c.Subresource|c.MapFlags == 0 && dxvk.Bindable(t.desc) {
+	if how == d3d.D3D11_MAP_WRITE_DISCARD && t.recorder == nil && c.Subresource|c.MapFlags == 0 && dxvk.Bindable(t.desc) {
 		if reply, ok := ch.tryMapBlob(h, t); ok {
 			ch.s.keepMapping(t, 0, mapping{inPlace: true})
 			return reply, nil
@@ -162,13 +162,20 @@ func (ch *channel) unmap(h transport.Header, c transport.Unmap) error {
 		return nil
 	}
 	ch.copies.forget(c.ResourceID)
-	ch.enterLibrary(h.Type, t)
-	hr := dxvk.Write(t.context, t.resource, t.desc, c.Subresource, how, data)
-	t.lock.Unlock()
-	if hr.Failed() {
-		return ch.Refuse(h, hr.Err())
+	if err := ch.write(h.Type, t, c.Subresource, how, data); err != nil {
+		return ch.Refuse(h, err)
 	}
 	return ch.Result(h, d3d.S_OK)
+}
+
+// write maps a subresource, copies tight rows to it and unmaps it.
+func (ch *channel) write(command transport.Type, t target, subresource uint32, how d3d.D3D11_MAP, data []byte) error {
+	ch.enterLibrary(command, t)
+	err := dxvk.Write(t.context, t.resource, t.desc, subresource, how, data).Err()
+	if t.lock.Unlock(); err == nil && t.recorder != nil {
+		ch.s.history.recordWrite(t, subresource, how, data)
+	}
+	return err
 }
 
 func (s *session) keepMapping(t target, subresource uint32, m mapping) {

@@ -66,6 +66,7 @@ func (s *session) sharedKey(texture com.Object) uint64 {
 
 func (s *session) acquireSync(c *dispatch.Call, a *msg.IDXGIKeyedMutex_AcquireSync) {
 	expired := time.After(time.Duration(a.DwMilliseconds) * time.Millisecond)
+	a.Ret = d3d.S_OK
 	for k, shared := &s.mutexes, s.sharedKey(com.Object(c.This)); ; {
 		k.mu.Lock()
 		m := loadKeyedMutex(com.Object(c.This))
@@ -94,16 +95,19 @@ func (s *session) acquireSync(c *dispatch.Call, a *msg.IDXGIKeyedMutex_AcquireSy
 			a.Ret = d3d.DXGI_ERROR_INVALID_CALL // the caller itself holds it
 			return
 		}
-		select {
-		case <-released:
-			continue
-		case <-again:
-			continue
-		case <-expired:
-		case <-s.Done():
+		s.Park(func() {
+			select {
+			case <-released:
+			case <-again:
+			case <-expired:
+				a.Ret = waitTimeout
+			case <-s.Done():
+				a.Ret = waitTimeout
+			}
+		})
+		if a.Ret == waitTimeout {
+			return
 		}
-		a.Ret = waitTimeout
-		return
 	}
 }
 

@@ -79,13 +79,13 @@ func (s *session) Describe(o *dispatch.Object) {
 	if o.Info.Device == 0 && (o.Type.Is(d3d.IDXGIDevice) || o.Type.Is(d3d.IDXGIKeyedMutex)) {
 		o.Info.Device = dxvk.Inspect(object, d3d.IUnknown).Device
 	}
-	if o.Info.Device == 0 {
-		return
-	}
 	if o.Info.Resource.Kind == layout.Texture2D {
 		if shared := s.textures.behind(object); shared != nil {
 			o.Tag, o.Info.Resource = shared.ID, shared.Desc
 		}
+	}
+	if s.history.describe(o); o.Info.Device == 0 {
+		return
 	}
 	t := &s.objects
 	t.mu.Lock()
@@ -113,7 +113,7 @@ func (s *session) Describe(o *dispatch.Object) {
 
 // Released hears of the end of each id, while its object is still alive.
 func (s *session) Released(o *dispatch.Object) {
-	if o.Info.Device == 0 {
+	if s.history.released(o); o.Info.Device == 0 {
 		return
 	}
 	s.watched.forget(o.ID)

@@ -84,5 +84,11 @@ func (d *gpuDevice) predicateIsMet() bool {
 		d.finish(false)
 		p = read()
 	}
+	h := &d.s.history
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	if n := h.find(predicate); n != nil {
+		n.query.adjust(p.result[:4], d)
+	}
 	return p.status == d3d.S_OK && (p.result[0] != 0) == skipsOn
 }

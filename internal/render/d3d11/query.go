@@ -17,6 +17,7 @@ type query struct {
 	device *gpuDevice
 	id     d3d.ID
 	object com.Object
+	state  *queryState
 	// size is that of the library's result, and wanted what the guest reads.
 	size, wanted uint32
 	// event is set for the kind that a guest may hand a frame over with.
@@ -73,24 +74,36 @@ func (ch *channel) registerQuery(h transport.Header, c transport.RegisterQuery) 
 	if err != nil {
 		return ch.Refuse(h, err)
 	}
-	size := uint32(com.Object(ptr).Call(d3d.SlotID3D11Asynchronous_GetDataSize))
-	if max(size, c.DataSize) > transport.MaxQueryResult {
-		return ch.Refuse(h, fmt.Errorf("a result of %d bytes does not fit a slot", max(size, c.DataSize)))
+	q, err := newQuerySlot(d, o, ptr, c.DataSize)
+	if err != nil {
+		return ch.Refuse(h, err)
 	}
 	b, slot, err := ch.Slot(c.ResourceID, c.Offset, transport.QuerySlotSize)
 	if err != nil {
 		return err
 	}
-	ch.s.objects.with(ptr, func(st *state) {
+	ch.s.setQuerySlot(q, b, slot)
+	return ch.Result(h, d3d.S_OK)
+}
+
+func newQuerySlot(d *gpuDevice, o *dispatch.Object, ptr uintptr, wanted uint32) (*query, error) {
+	size := uint32(com.Object(ptr).Call(d3d.SlotID3D11Asynchronous_GetDataSize))
+	if max(size, wanted) > transport.MaxQueryResult {
+		return nil, fmt.Errorf("a result of %d bytes does not fit a slot", max(size, wanted))
+	}
+	return &query{
+		device: d, id: o.ID, object: com.Object(ptr), state: nodeOf(o).query,
+		size: size, wanted: min(size, wanted), event: isEventQuery(com.Object(ptr)),
+	}, nil
+}
+
+func (s *session) setQuerySlot(q *query, b *executor.Blob, slot []byte) {
+	s.objects.with(uintptr(q.object), func(st *state) {
 		if st.query != nil {
 			st.query.unregister()
 		}
-		st.query = &query{
-			device: d, id: o.ID, object: com.Object(ptr), size: size, wanted: min(size, c.DataSize),
-			event: isEventQuery(com.Object(ptr)), blob: b.Hold(), slot: slot,
-		}
+		st.query, q.blob, q.slot = q, b.Hold(), slot
 	})
-	return ch.Result(h, d3d.S_OK)
 }
 
 func (ch *channel) unregisterQuery(h transport.Header, _ transport.UnregisterQuery) error {
@@ -107,10 +120,10 @@ func (ch *channel) unregisterQuery(h transport.Header, _ transport.UnregisterQue
 	return ch.Result(h, d3d.S_OK)
 }
 
-// queueEnd is the short way for the End of a query that has a slot, on an immediate context. For
-// any other it does nothing and reports false.
-func (ch *channel) queueEnd(h transport.Header, body []byte) bool {
-	if len(body) != 8 || ch.lookUpContext(h.ObjectID) != nil || ch.context.deferred {
+// queueQuery is the short way for a Begin on an immediate context, and for the End there of a query
+// that has a slot. For any other it does nothing and reports false.
+func (ch *channel) queueQuery(h transport.Header, body []byte) bool {
+	if len(body) != 8 || ch.lookUpContext(h.ObjectID) != nil || ch.context.recorder != nil {
 		return false
 	}
 	calls := ch.Stream()
@@ -118,15 +131,36 @@ func (ch *channel) queueEnd(h transport.Header, body []byte) bool {
 	if err != nil || o.Info.Device != ch.context.device {
 		return false
 	}
-	var q *query
-	ch.s.objects.with(ptr, func(st *state) { q = st.query })
-	if q == nil || q.event {
-		return false
+	issued, slot := nodeOf(o).query, d3d.SlotID3D11DeviceContext_Begin
+	if h.Type == opBegin {
+		issued.begin()
+	} else {
+		var q *query
+		if ch.s.objects.with(ptr, func(st *state) { q = st.query }); q == nil || q.event {
+			return false
+		}
+		issued.end()
+		ch.ended, slot = append(ch.ended, q), d3d.SlotID3D11DeviceContext_End
 	}
 	calls.SetOp(uint32(h.Type))
-	calls.Queue(ch.context.lock, uintptr(ch.context.object), d3d.SlotID3D11DeviceContext_End, uint64(ptr))
-	ch.ended = append(ch.ended, q)
+	calls.Queue(ch.context.lock, uintptr(ch.context.object), slot, uint64(ptr))
 	return true
+}
+
+func (s *session) beginQuery(c *dispatch.Call, a *msg.ID3D11DeviceContext_Begin) {
+	c.Forward()
+	noteQuery(c, a.Async, (*queryState).begin)
+}
+
+// noteQuery follows a Begin or an End on the general path.
+func noteQuery(c *dispatch.Call, id d3d.ID, onImmediate func(*queryState)) {
+	switch o := c.Object(id); {
+	case o == nil || nodeOf(o).query == nil:
+	case c.Target.Info.Deferred:
+		recordQueries(nodeOf(c.Target), nodeOf(o).query)
+	default:
+		onImmediate(nodeOf(o).query)
+	}
 }
 
 // awaitEnded makes the queued Ends first, since until then the library would give old results.
@@ -153,7 +187,7 @@ func (s *session) endQuery(c *dispatch.Call, a *msg.ID3D11DeviceContext_End) {
 		}
 	}
 	c.Forward()
-	if q == nil {
+	if noteQuery(c, a.Async, (*queryState).end); q == nil {
 		return
 	}
 	q.end(true, !c.Target.Info.Deferred)
@@ -184,9 +218,20 @@ func (s *session) executeCommandList(c *dispatch.Call, a *msg.ID3D11DeviceContex
 	c.Forward()
 	var ended []*query
 	s.objects.with(c.Ptr(a.CommandList), func(st *state) { ended = st.ended })
+	var issued []*queryState
+	if list := c.Object(a.CommandList); list != nil {
+		if j := nodeOf(list).journal.Load(); j != nil {
+			issued = j.queries
+		}
+	}
 	if c.Target.Info.Deferred {
 		s.objects.with(c.This, func(st *state) { st.ended = append(st.ended, ended...) })
+		recordQueries(nodeOf(c.Target), issued...)
 		return
+	}
+	for _, q := range issued {
+		q.begun.Store(false)
+		q.forget()
 	}
 	for _, q := range ended {
 		q.end(false, true)
@@ -199,6 +244,9 @@ func (s *session) getData(c *dispatch.Call, a *msg.ID3D11DeviceContext_GetData) 
 	switch {
 	case err != nil || c.Target.Info.Deferred:
 	case a.Ret == d3d.S_OK:
+		if o := c.Object(a.Async); o != nil {
+			nodeOf(o).query.adjust(a.Data, d)
+		}
 		s.RecordFinished()
 		d.lock.Lock()
 		defer d.lock.Unlock()

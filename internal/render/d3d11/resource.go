@@ -15,7 +15,8 @@ type target struct {
 	desc              *layout.Resource
 	resource, context com.Object
 	lock              *dispatch.Lock
-	deferred          bool
+	// recorder is set for a deferred context.
+	recorder *node
 	// object is the resource.
 	object *dispatch.Object
 }
@@ -27,7 +28,7 @@ type knownContext struct {
 	device   uintptr
 	object   com.Object
 	lock     *dispatch.Lock
-	deferred bool
+	recorder *node
 }
 
 // lookUpContext makes ch.context that of an id.
@@ -39,7 +40,10 @@ func (ch *channel) lookUpContext(id uint64) error {
 	if err != nil {
 		return err
 	}
-	ch.context = knownContext{id, context.Info.Device, com.Object(ptr), context.ContextLock(), context.Info.Deferred}
+	ch.context = knownContext{id, context.Info.Device, com.Object(ptr), context.ContextLock(), nil}
+	if context.Info.Deferred {
+		ch.context.recorder = nodeOf(context)
+	}
 	if ch.context.lock == nil { // filed under an ancestor
 		ch.context.lock = ch.s.Table.ContextLock(ptr)
 	}
@@ -69,7 +73,7 @@ func (ch *channel) target(resourceID, contextID uint64) (target, error) {
 	if c.device != resource.Info.Device {
 		return target{}, fmt.Errorf("resource %d and context %d belong to different devices", resourceID, contextID)
 	}
-	t.context, t.lock, t.deferred = c.object, c.lock, c.deferred
+	t.context, t.lock, t.recorder = c.object, c.lock, c.recorder
 	return t, nil
 }
 

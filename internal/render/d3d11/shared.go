@@ -75,6 +75,7 @@ func (s *session) export(t *sharedTexture, id d3d.ID, blobID uint64) error {
 		return err
 	}
 	s.textures.setKey(t, key)
+	t.exports.Add(1)
 	t.device.sharing.OnFree(t.Shared, release)
 	return nil
 }
@@ -90,6 +91,7 @@ func (s *session) open(d *gpuDevice, b *executor.Blob, claim layout.Resource) (c
 	}
 	t := s.textures.add(d, shared)
 	s.textures.setKey(t, b.Key())
+	t.exports.Add(1)
 	d.sharing.OnFree(shared, s.Hold(b))
 	if t.HasTwin() {
 		s.charge(t.Texture, t.storage())
@@ -115,6 +117,11 @@ func (ch *channel) openResource(h transport.Header, c transport.OpenResource) er
 	}
 	if err := ch.Stream().Register(d3d.ID(c.ObjectID), uintptr(texture), d3d.ID3D11Texture2D); err != nil {
 		return ch.Refuse(h, err)
+	}
+	if opened := ch.Stream().Find(d3d.ID(c.ObjectID), d3d.ID3D11Texture2D); opened != nil {
+		if device, _, err := ch.Stream().Lookup(d3d.ID(h.ObjectID), d3d.ID3D11Device); err == nil {
+			ch.s.history.keepOpened(opened, device)
+		}
 	}
 	if texture != 0 && ch.s.Recording() {
 		ch.watchImport(d3d.ID(c.ObjectID))

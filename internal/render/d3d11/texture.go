@@ -17,6 +17,8 @@ type sharedTexture struct {
 	device *gpuDevice
 	// key names the memory to the device. It is 0 until the texture is exported.
 	key atomic.Uint64
+	// exports counts how often it was. Each time its memory gets another key.
+	exports atomic.Uint32
 	// turn is the last one that the context was given.
 	turn atomic.Pointer[turn]
 }

@@ -15,7 +15,10 @@ func (ch *channel) update(h transport.Header, head, whole []byte) error {
 	if err != nil {
 		return err
 	}
-	data := whole[offset:][:u.ByteSize]
+	return ch.updateWith(h, u, whole[offset:][:u.ByteSize])
+}
+
+func (ch *channel) updateWith(h transport.Header, u transport.Update, data []byte) error {
 	t, err := ch.target(h.ObjectID, u.ContextID)
 	if err == nil {
 		err = ch.useTarget(t, true)
@@ -23,7 +26,9 @@ func (ch *channel) update(h transport.Header, head, whole []byte) error {
 	if err != nil {
 		return ch.Refuse(h, err)
 	}
-	ch.copies.forget(h.ObjectID)
+	if ch.copies.forget(h.ObjectID); t.recorder != nil {
+		ch.s.history.recordUpdate(t, u, data)
+	}
 	ch.Stream().SetOp(uint32(h.Type))
 	var box *layout.Box
 	if u.HasBox != 0 {
@@ -54,7 +59,7 @@ func (ch *channel) update(h transport.Header, head, whole []byte) error {
 
 // upload reports whether it has made an update of a texture by the quicker way for large ones.
 func (ch *channel) upload(t target, subresource uint32, box layout.Box, data layout.Memory) bool {
-	if t.deferred || !bulk.Pays(len(data.Data)) || t.lock.SkipPredicated.Load() {
+	if t.recorder != nil || !bulk.Pays(len(data.Data)) || t.lock.SkipPredicated.Load() {
 		return false
 	}
 	d, err := ch.s.deviceOf(t.object)
@@ -77,7 +82,9 @@ func (ch *channel) queueUpdate(h transport.Header, cmd []byte) bool {
 	if err != nil || !isWholeBufferUpdate(t.desc, &u) {
 		return false
 	}
-	ch.copies.forget(h.ObjectID)
+	if ch.copies.forget(h.ObjectID); t.recorder != nil {
+		ch.s.history.recordUpdate(t, u, cmd[offset:][:u.ByteSize])
+	}
 	calls := ch.Stream()
 	calls.SetOp(uint32(h.Type))
 	calls.Queue(t.lock, uintptr(t.context), d3d.SlotID3D11DeviceContext_UpdateSubresource, uint64(t.resource), 0, 0, addressOf(cmd[offset:]), 0, 0)

@@ -32,6 +32,7 @@ type Call struct {
 	inputs  []input  // one for each of the coder's Inputs
 	results []uint64 // one reference, or 0, for each of its Outputs
 	err     error
+	made    bool
 }
 
 type input struct {
@@ -44,7 +45,7 @@ func (c *Call) execute(h transport.Header, command []byte, reply Reply) error {
 	if err != nil {
 		return err
 	}
-	c.method, c.command, c.message, c.err = method, command, method.New(), nil
+	c.method, c.command, c.message, c.err, c.made = method, command, method.New(), nil, false
 	err = c.serve(h, command[transport.HeaderSize:], reply)
 	c.command, c.message, c.Target = nil, nil, nil
 	if err != nil && !errors.Is(err, ErrMustWait) {
@@ -85,8 +86,14 @@ func (c *Call) serve(h transport.Header, body []byte, reply Reply) error {
 	if err := c.run(); err != nil {
 		return err
 	}
-	if err := c.fileResults(h.WantsReply() && c.method.HasRefs(c.coder.Version)); err != nil || !h.WantsReply() {
+	if err := c.fileResults(h.WantsReply() && c.method.HasRefs(c.coder.Version)); err != nil {
 		return err
+	}
+	if c.made && c.family.Made != nil {
+		c.family.Made(c)
+	}
+	if !h.WantsReply() {
+		return nil
 	}
 	encoded, err := c.coder.EncodeReply(c.message, len(window))
 	reply.Advance(copy(window, encoded))
@@ -159,6 +166,8 @@ func (c *Call) run() error {
 	if c.err != nil || c.coder.Status().Failed() {
 		c.dropResults()
 		c.reportFailure()
+	} else {
+		c.made = true
 	}
 	return c.err
 }

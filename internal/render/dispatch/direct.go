@@ -91,6 +91,7 @@ func (s *Stream) retarget(id d3d.ID) bool {
 		s.switchTo(o.lock)
 	}
 	s.targetID, s.target, s.device = id, &o.own, kindOf(o, d3d.IUnknown)
+	s.metDeferred, s.retargeted = s.metDeferred || o.Info.Deferred, true
 	for v := s.target; v != nil; v = v.next.Load() {
 		if v.kind > s.target.kind {
 			s.target = v

@@ -24,9 +24,11 @@ type Family struct {
 
 	// Describe, if set, fills in a new object's Info and Tag before it is filed.
 	Describe func(*Object)
-	// Created, if set, is given each object that a call has filed under a new id, with the command
-	// that would make it again. The command is valid until Created returns.
-	Created func(o *Object, command []byte)
+	// Made, if set, hears of each call on the general path that has succeeded, once its results are filed.
+	Made func(*Call)
+	// Queued, if set, is given the commands that the draw path has queued on a deferred context. They
+	// are valid until it returns.
+	Queued func(context *Object, commands []byte)
 	// Released, if set, is called when an id's last registration ends, and for an
 	// object that was described but could not be filed. The object is still alive.
 	Released func(*Object)

@@ -131,9 +131,11 @@ func TestACreatingCommandMakesItsObjectAgain(t *testing.T) {
 	const listID d3d.ID = 9
 	var kept []byte
 	family := dispatch.Direct3D11()
-	family.Created = func(o *dispatch.Object, command []byte) {
-		if o.ID == listID {
-			kept = slices.Clone(command)
+	family.Made = func(c *dispatch.Call) {
+		for id, o := range c.Outputs() {
+			if id == listID && o.ID == id {
+				kept = slices.Clone(c.Command())
+			}
 		}
 	}
 	f, finish := newFixture(t, nil, family), &msg.ID3D11DeviceContext_FinishCommandList{CommandList: new(listID)}

@@ -54,12 +54,24 @@ type Object struct {
 	Info   check.Info
 	lock   *Lock
 	family *family
+	// Annex is what the family's Describe keeps for all ids of the object.
+	Annex   Annex
+	unknown uint64
 
 	// The table's mutex guards these.
 	registrations int
 	identity      *identity
 	older, newer  *Object // among the ids of that identity
 }
+
+// Annex is a back end's record of a COM object.
+type Annex interface {
+	// Identity returns the object's IUnknown pointer.
+	Identity() uintptr
+}
+
+// Identity returns the pointer that all of the object's interfaces agree on.
+func (o *Object) Identity() uintptr { return uintptr(o.unknown) }
 
 // Ptr returns the library's pointer to the object, as its Type.
 func (o *Object) Ptr() uintptr { return uintptr(o.own.ptr) }

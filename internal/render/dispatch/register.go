@@ -54,7 +54,7 @@ func (s *Stream) file(r result) (wire.Ref, error) {
 			return ref, nil
 		}
 	}
-	o := &Object{ID: r.minted, Type: r.of, family: r.family, registrations: 1}
+	o := &Object{ID: r.minted, Type: r.of, family: r.family, registrations: 1, unknown: unknown}
 	o.own.ptr, o.own.info = r.ptr, &o.Info
 	if r.family.NeedsLock(r.of) {
 		o.lock = t.lockOf(unknown)
@@ -101,7 +101,7 @@ func (t *Table) insert(o *Object, unknown uint64) (wire.Ref, int, error) {
 	if b.find(o.ID) != nil {
 		return wire.Ref{}, wanted, errLive(o.ID)
 	}
-	if t.maxObjects > 0 && wanted > t.maxObjects {
+	if t.maxObjects > 0 && wanted > t.maxObjects && !(t.temporaryIDs && wanted/temporaryFactor <= t.maxObjects) {
 		t.failed.add(o.ID)
 		return wire.Ref{}, wanted, fmt.Errorf("%w: %d", ErrTooManyObjects, t.maxObjects)
 	}

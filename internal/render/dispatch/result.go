@@ -28,10 +28,6 @@ func (c *Call) fileResults(reuse bool) error {
 		case err != nil:
 			c.dropResults()
 			return err
-		case c.family.Created != nil && out.Ref.ID == out.Minted:
-			if o := c.Stream.buckets.find(out.Minted); o != nil {
-				c.family.Created(o, c.command)
-			}
 		}
 	}
 	return nil

@@ -42,6 +42,8 @@ type Stream struct {
 	targetID d3d.ID
 	target   *view
 	device   kind // the target's, with a rank of 0
+	// metDeferred and retargeted say what the targets have been since reportDeferred last ran.
+	metDeferred, retargeted bool
 
 	lock *Lock // the context's that the queued calls are on
 	used int
@@ -104,7 +106,7 @@ func (s *Stream) Execute(buf []byte, reply Reply) (int, error) {
 	s.enter()
 	n := s.queueDirect(buf)
 	if n > 0 {
-		s.pin(buf)
+		s.queued(buf[:n])
 		return n, nil
 	}
 	if len(buf) == 0 || len(buf) >= 4 && transport.Type(le.Uint32(buf)).IsTransport() {

@@ -68,14 +68,15 @@ type Table struct {
 	retiring atomic.Bool
 	drops    atomic.Uint64
 
-	mu         sync.Mutex
-	live       int
-	maxObjects int
-	identities map[uint64]*identity
-	failed     failedIDs
-	streams    []*Stream
-	retired    []retiree
-	filed      chan struct{} // closed when an id is settled, if anybody waits
+	mu           sync.Mutex
+	live         int
+	maxObjects   int
+	temporaryIDs bool
+	identities   map[uint64]*identity
+	failed       failedIDs
+	streams      []*Stream
+	retired      []retiree
+	filed        chan struct{} // closed when an id is settled, if anybody waits
 
 	locksMu sync.Mutex
 	locks   map[uint64]weak.Pointer[Lock]

@@ -71,6 +71,12 @@ type API interface {
 	Settle(key uint64, reads bool)
 	// FrameEnded records or shows the textures that a trace follows.
 	FrameEnded()
+	// Freeze comes once no channel executes commands. It completes the writes that others can see, and
+	// gives keep each texture on shared memory. Its error says why the API's state cannot be saved.
+	Freeze(keep func(key uint64, memory renderer.Memory)) error
+	// Save writes the API's state, and leaves it as it was. Restore reads that into a new context.
+	Save(*Saving) error
+	Restore(*Restoring) error
 	// Close waits for the API's goroutines. All objects have been released by then.
 	Close()
 }

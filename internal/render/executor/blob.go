@@ -21,11 +21,13 @@ type Blob struct {
 	texture *renderer.Memory
 	// key names the memory in the device's account.
 	key uint64
+	// table lists the blob until its last reference is dropped.
+	table *blobs
 }
 
-func newBlob(attach *renderer.Attach) (*Blob, error) {
+func (t *blobs) newBlob(attach *renderer.Attach) (*Blob, error) {
 	id, m := attach.Resource, attach.Memory
-	b := &Blob{id: id, key: attach.Key}
+	b := &Blob{id: id, key: attach.Key, table: t}
 	b.refs.Store(1)
 	if m.Kind != renderer.MemoryShared || m.Texture.Width != 0 {
 		b.texture = &m
@@ -36,6 +38,9 @@ func newBlob(attach *renderer.Attach) (*Blob, error) {
 	if b.mem, err = unixfd.MapSealed(m.File, m.Size); err != nil {
 		return nil, fmt.Errorf("mapping resource %d: %w", id, err)
 	}
+	t.mappedMu.Lock()
+	defer t.mappedMu.Unlock()
+	t.mapped[b] = struct{}{}
 	return b, nil
 }
 
@@ -50,6 +55,9 @@ func (b *Blob) Drop() {
 	if b == nil || b.refs.Add(-1) != 0 {
 		return
 	}
+	b.table.mappedMu.Lock()
+	delete(b.table.mapped, b)
+	b.table.mappedMu.Unlock()
 	unixfd.Unmap(b.mem)
 	if b.texture != nil {
 		unixfd.Close(b.texture.File)
@@ -90,11 +98,22 @@ type blobs struct {
 	handled uint64
 	// changed is made by whoever waits, and closed by the next change.
 	changed chan struct{}
+	// kept has the memory that is attached as resource 0, until the restore ends.
+	kept []*Blob
+
+	// mapped has the plain memory that is in use, attached or not.
+	mappedMu sync.Mutex
+	mapped   map[*Blob]struct{}
 }
 
 // set attaches b under id, or detaches id if b is nil.
 func (t *blobs) set(id uint32, b *Blob) {
 	t.mu.Lock()
+	if id == 0 {
+		t.kept = append(t.kept, b)
+		t.mu.Unlock()
+		return
+	}
 	old := t.byID[id]
 	if b != nil {
 		t.byID[id] = b
@@ -154,6 +173,15 @@ func (t *blobs) close() {
 		b.Drop()
 	}
 	clear(t.byID)
+	t.dropKept()
+}
+
+// dropKept is for the holder of mu.
+func (t *blobs) dropKept() {
+	for _, b := range t.kept {
+		b.Drop()
+	}
+	t.kept = nil
 }
 
 // has reports whether b's id still stands for b.

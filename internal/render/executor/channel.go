@@ -36,6 +36,10 @@ type Channel struct {
 	// consumed is the bytes of the ring that are decoded but that head has not
 	// passed, because their calls may still be queued.
 	consumed int
+	// passed is the bytes of the context channel's submit in hand that have been executed.
+	passed int
+	// restoring is set for the channel that rebuilds a saved context, which waits for no other.
+	restoring bool
 	// pinned are the blobs that queued calls may name, and pinnedAt is the
 	// count of attaches and detaches that they were resolved at.
 	pinned   []*Blob
@@ -267,6 +271,7 @@ func (ch *Channel) FlushAndAdvance() {
 			ch.ring.Answered()
 		}
 	}
+	ch.passed += ch.consumed
 	ch.consumed, ch.reply.written = 0, false
 	if !ch.inline {
 		ch.releaseDue()

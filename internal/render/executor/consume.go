@@ -38,24 +38,27 @@ func (s *Context) createRing(ch *Channel, c transport.RingCreate) error {
 		s.send(&mark)
 	}
 	r, err := s.Rings.Create(c, b.mem)
-	if err != nil {
-		return err
+	if err == nil {
+		s.control.marks[c.RingID] = ringMark{mark, b}
+		s.startRing(s.newChannel(r), b)
 	}
+	return err
+}
+
+// startRing gives a ring's channel its thread.
+func (s *Context) startRing(consumer *Channel, b *Blob) {
 	// A ring that spins holds a P, and without spare ones the goroutines that
 	// serve the socket and the GPU would wait for the scheduler to preempt it.
-	if need := live + 4; runtime.GOMAXPROCS(0) < need {
+	if need := s.Rings.Live() + 3; runtime.GOMAXPROCS(0) < need {
 		runtime.GOMAXPROCS(need + need/2)
 	}
-	b.Hold()
-	s.control.marks[c.RingID] = ringMark{mark, b}
+	s.saves.addRing(consumer, b.Hold())
 	// Other rings wait for the ids that this one creates once it has a stream.
-	consumer := s.newChannel(r)
 	consumer.calls = s.Table.NewStream()
 	s.workers.Go(func() {
 		defer b.Drop()
 		s.consume(consumer)
 	})
-	return nil
 }
 
 // destroyRing takes the ring's mark away at once, because the device counts marks
@@ -91,11 +94,12 @@ func (s *Context) consume(ch *Channel) {
 		}
 	}
 	s.Fail(renderer.FaultGuest, fmt.Errorf("%s: %w", name, err))
-	s.Rings.Remove(r)
-	if s.gate.enter(); !s.ended.Load() {
+	s.gate.enter()
+	defer s.gate.leave()
+	s.saves.removeRing(ch)
+	if s.Rings.Remove(r); !s.ended.Load() {
 		ch.releaseDue()
 	}
-	s.gate.leave()
 	ch.rest()
 	ch.reply.set(nil, nil)
 }

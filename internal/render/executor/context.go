@@ -45,6 +45,7 @@ type Context struct {
 	// clock times the waits that a stopped process must not be blamed for.
 	clock   awake.Clock
 	control control
+	saves   saves
 	// process is nil for a renderer that shares its process.
 	process *process
 	// recorder is set before the first command, or never.
@@ -79,7 +80,7 @@ func newContext(conn *renderer.Conn, m *renderer.CreateContext, opts Options) (*
 	}
 	s.account.measures.Interval = measurePeriod
 	s.gate.done, s.gate.emptied = s.done, make(chan struct{}, 1)
-	s.blobs = blobs{queued: &status.Changes, done: s.done, device: &s.Watchdog.device, byID: map[uint32]*Blob{}}
+	s.blobs = blobs{queued: &status.Changes, done: s.done, device: &s.Watchdog.device, byID: map[uint32]*Blob{}, mapped: map[*Blob]struct{}{}}
 	s.Events = newEvents(func(timeline uint32, seq uint64) {
 		s.send(&renderer.Retire{Context: s.id, Timeline: timeline, Seq: seq})
 	})
@@ -130,7 +131,7 @@ func (s *Context) handle(m renderer.Message) {
 	case *renderer.Fence:
 		s.Events.fence(m.Timeline, m.Seq)
 	case *renderer.Attach:
-		b, err := newBlob(m)
+		b, err := s.blobs.newBlob(m)
 		s.blobs.set(m.Resource, b)
 		if err != nil {
 			s.Fail(renderer.FaultFailed, err)
@@ -147,6 +148,8 @@ func (s *Context) handle(m renderer.Message) {
 		s.turns.answered(m)
 	case *renderer.Settle:
 		s.settle(m)
+	case *renderer.Freeze, *renderer.Save, *renderer.Restore, *renderer.Thaw:
+		s.queueSaveMessage(m)
 	case *renderer.StartTrace:
 		if s.opts.Replay {
 			s.startReplay(m.File)

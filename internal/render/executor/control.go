@@ -2,6 +2,7 @@ package executor
 
 import (
 	"fmt"
+	"slices"
 	"sync"
 
 	"github.com/nereid-gpu/nereid/internal/neptune/transport"
@@ -11,6 +12,9 @@ import (
 
 // maxBacklog bounds the bytes that wait behind a blocked context channel.
 const maxBacklog = 2 * renderer.MaxSubmit
+
+// submitOverhead is what a submit counts for beside its bytes.
+const submitOverhead = 64
 
 // control is the context channel. Real drivers send it only commands that
 // cannot block, and those run on the goroutine that reads the socket. The
@@ -56,10 +60,10 @@ func (c *control) submit(s *Context, data []byte) error {
 				return err
 			}
 		}
-		c.working = true
+		c.working, c.channel.passed = true, 0
 		s.workers.Go(func() { c.work(s) })
 	}
-	if c.bytes += len(data) + 64; c.bytes > maxBacklog {
+	if c.bytes += len(data) + submitOverhead; c.bytes > maxBacklog {
 		return fmt.Errorf("over %d bytes are queued behind a command that blocks", maxBacklog)
 	}
 	c.backlog = append(c.backlog, data)
@@ -89,21 +93,40 @@ func (c *control) runInline(data []byte) (rest []byte, err error) {
 	return nil, nil
 }
 
+// work keeps a submit in the backlog until it is done, so that a save finds what is left of it.
 func (c *control) work(s *Context) {
-	for {
-		c.mu.Lock()
-		batch := c.backlog
-		c.backlog, c.bytes, c.working = nil, 0, len(batch) > 0
-		c.mu.Unlock()
-		if len(batch) == 0 {
-			return
+	for data := c.next(s, false); data != nil; data = c.next(s, true) {
+		if err := c.channel.run(ring.Flat(data)); err != nil {
+			s.Fail(renderer.FaultGuest, fmt.Errorf("context channel: %w", err))
 		}
-		for _, data := range batch {
-			if err := c.channel.run(ring.Flat(data)); err != nil {
-				s.Fail(renderer.FaultGuest, fmt.Errorf("context channel: %w", err))
-				break
-			}
-		}
-		c.channel.rest()
 	}
+}
+
+// next returns the oldest submit, after dropping one if done is set. Without any, the channel is free again.
+func (c *control) next(s *Context, done bool) []byte {
+	c.channel.rest()
+	s.gate.enter()
+	defer s.gate.leave()
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if done {
+		c.bytes -= len(c.backlog[0]) + submitOverhead
+		c.backlog[0], c.backlog = nil, c.backlog[1:]
+	}
+	c.channel.passed = 0
+	if c.working = len(c.backlog) > 0; c.working {
+		return c.backlog[0]
+	}
+	return nil
+}
+
+// unexecuted returns the commands that wait on a quiesced context channel.
+func (c *control) unexecuted() [][]byte {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	left := slices.Clone(c.backlog)
+	if len(left) > 0 {
+		left[0] = left[0][c.channel.passed:]
+	}
+	return left
 }

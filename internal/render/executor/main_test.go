@@ -85,3 +85,7 @@ func next[M renderer.Message](t *testing.T, conn *renderer.Conn) M {
 		}
 	}
 }
+
+func (*fakeAPI) Freeze(func(uint64, renderer.Memory)) error { return nil }
+func (*fakeAPI) Save(*Saving) error                         { return nil }
+func (*fakeAPI) Restore(*Restoring) error                   { return nil }

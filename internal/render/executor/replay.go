@@ -68,7 +68,7 @@ func (r *replay) play(file *os.File) (err error) {
 	if err != nil {
 		return fmt.Errorf("reserving memory for maps: %w", err)
 	}
-	r.s.blobs.set(replayBlob, (&Blob{id: replayBlob, mem: r.memory}).Hold())
+	r.s.blobs.set(replayBlob, (&Blob{id: replayBlob, mem: r.memory, table: &r.s.blobs}).Hold())
 	r.replies = make([]byte, replayReplies)
 	for !r.s.ended.Load() {
 		record, err := r.reader.Next()

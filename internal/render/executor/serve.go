@@ -82,7 +82,7 @@ func (o Options) copier() Copier {
 }
 
 func announce(role renderer.Role, opts Options) (renderer.Hello, error) {
-	hello := renderer.Hello{Name: "d3d11", Flags: renderer.ProcessPerContext | renderer.TakesTurns}
+	hello := renderer.Hello{Name: "d3d11", Flags: renderer.ProcessPerContext | renderer.TakesTurns | renderer.Saves}
 	if opts.copier() != nil {
 		hello.Flags |= renderer.Copier
 	}

@@ -44,7 +44,7 @@ func (ch *Channel) awaitObject() error {
 	return ch.Block(func() error {
 		if wait := ch.calls.TakePostponed(); wait != nil {
 			wait()
-		} else if !ch.awaitCreation() {
+		} else if ch.restoring || !ch.awaitCreation() {
 			ch.calls.GiveUp()
 		}
 		if ch.s.ended.Load() {

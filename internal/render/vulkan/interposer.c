@@ -258,10 +258,22 @@ static void free_memory(VkHandle device, VkHandle memory, const void *allocator)
 #define DRAW_BYTE_COUNT "vkCmdDrawIndirectByteCountEXT"
 static void (*_Atomic next_draw_byte_count)(VkHandle, uint32_t, uint32_t, VkHandle, uint64_t, uint32_t, uint32_t);
 
+static _Atomic bool counting_words;
+static _Atomic uint32_t counted_stride;
+
+uint32_t nereid_count_words(bool on) {
+	counting_words = on;
+	return atomic_exchange(&counted_stride, 0);
+}
+
 // For DrawAuto from a buffer that was never streamed to, DXVK 3.1 passes a stride
 // of zero, by which drivers divide.
 static void draw_byte_count(VkHandle commands, uint32_t instances, uint32_t first, VkHandle counter, uint64_t offset,
 		uint32_t bias, uint32_t stride) {
+	if (counting_words) {
+		counted_stride = stride;
+		stride = 4;
+	}
 	if (stride)
 		next_draw_byte_count(commands, instances, first, counter, offset, bias, stride);
 }

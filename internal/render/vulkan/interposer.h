@@ -50,6 +50,10 @@ nereid_capture nereid_end_capture(void);
 // transition from the undefined layout.
 void nereid_keep_contents(VkHandle image);
 
+// nereid_count_words makes each draw from a stream-output counter have one vertex
+// for every four bytes, or ends that. It returns the stride that the last one had.
+uint32_t nereid_count_words(bool on);
+
 // nereid_load opens a library, or returns NULL and the reason in error.
 void *nereid_load(const char *name, char *error, int size);
 

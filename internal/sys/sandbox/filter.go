@@ -68,7 +68,7 @@ func (f *filter) allowCommon(pid int) {
 	f.allowValues("prctl", 0, unix.PR_SET_NAME, unix.PR_GET_NAME, unix.PR_SET_VMA, unix.PR_GET_DUMPABLE, unix.PR_SET_TIMERSLACK)
 	// F_SETOWN is missing: it aims SIGIO at any process.
 	f.allowValues("fcntl", 1, unix.F_DUPFD, unix.F_DUPFD_CLOEXEC, unix.F_GETFD, unix.F_SETFD, unix.F_GETFL, unix.F_SETFL,
-		unix.F_GETLK, unix.F_SETLK, unix.F_SETLKW, unix.F_OFD_GETLK, unix.F_OFD_SETLK, unix.F_ADD_SEALS, unix.F_GET_SEALS, fcntlDupQuery)
+		unix.F_GETLK, unix.F_SETLK, unix.F_SETLKW, unix.F_OFD_GETLK, unix.F_OFD_SETLK, unix.F_ADD_SEALS, unix.F_GET_SEALS, unix.F_SETPIPE_SZ, fcntlDupQuery)
 	// A datagram pair is missing: it can send to any named socket.
 	const typeMask = 0xf
 	f.allow("socketpair", is(0, unix.AF_UNIX), masked(1, typeMask, unix.SOCK_STREAM))

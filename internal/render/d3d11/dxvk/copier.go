@@ -52,6 +52,8 @@ func (l *Library) ServeCopier(conn *renderer.Conn) error {
 	defer c.closeAll()
 	idle := time.AfterFunc(keptFor, c.closeAll)
 	defer idle.Stop()
+	var transfers sync.WaitGroup
+	defer transfers.Wait()
 
 	for err == nil {
 		var m renderer.Message
@@ -68,6 +70,12 @@ func (l *Library) ServeCopier(conn *renderer.Conn) error {
 			}
 			idle.Reset(keptFor)
 			err = conn.Send(&reply)
+		case *renderer.SaveTexture:
+			transfers.Go(func() { c.transfer(conn, m, m.Seq, func() error { return c.saveTexture(m) }) })
+			continue
+		case *renderer.RestoreTexture:
+			transfers.Go(func() { c.transfer(conn, m, m.Seq, func() error { return c.restoreTexture(conn, m) }) })
+			continue
 		default:
 			err = fmt.Errorf("%w: a copier was sent %T", renderer.ErrProtocol, m)
 		}

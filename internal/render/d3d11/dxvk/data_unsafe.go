@@ -124,8 +124,7 @@ func Write(context, resource com.Object, desc *layout.Resource, subresource uint
 	Unmap(context, resource, subresource)
 	if swizzled(desc) || desc.MiscFlags&MiscSharing != 0 {
 		// WriteToSubresource would do, but in DXVK 3.1 it steps through slices by the row pitch.
-		context.Call(d3d.SlotID3D11DeviceContext_UpdateSubresource, uintptr(resource), uintptr(subresource), 0,
-			uintptr(unsafe.Pointer(&m.Data[0])), uintptr(m.RowPitch), uintptr(m.DepthPitch))
+		update(context, resource, subresource, nil, m)
 	}
 	return hr
 }
@@ -138,13 +137,11 @@ func Unmap(context, resource com.Object, subresource uint32) {
 // writeBox fills a box of a 2D texture's first subresource from rows of src.
 func writeBox(context, texture com.Object, box layout.Box, src []byte, stride uint32) error {
 	desc := Describe(texture)
-	update, err := check.Update(&desc, 0, &box, stride, 0, uint64(len(src)))
-	if err != nil || update.Box.Empty() {
-		return err
+	checked, err := check.Update(&desc, 0, &box, stride, 0, uint64(len(src)))
+	if err == nil && !checked.Box.Empty() {
+		update(context, texture, 0, &checked.Box, layout.Memory{Data: src, RowPitch: stride})
 	}
-	context.Call(d3d.SlotID3D11DeviceContext_UpdateSubresource, uintptr(texture), 0,
-		uintptr(unsafe.Pointer(&update.Box)), uintptr(unsafe.Pointer(&src[0])), uintptr(stride), 0)
-	return nil
+	return err
 }
 
 // readBox copies a box that lies within a 2D texture's first subresource to rows
@@ -167,4 +164,10 @@ func stagingFor(device com.Object, desc layout.Resource) (com.Object, error) {
 		Kind: layout.Texture2D, Format: desc.Format, Width: desc.Width, Height: desc.Height, MipLevels: 1,
 		ArraySize: 1, Samples: 1, Usage: d3d.D3D11_USAGE_STAGING, CPUAccessFlags: d3d.D3D11_CPU_ACCESS_READ,
 	})
+}
+
+// update is UpdateSubresource with arguments that are known to be right. A nil box is the whole.
+func update(context, resource com.Object, subresource uint32, box *layout.Box, data layout.Memory) {
+	context.Call(d3d.SlotID3D11DeviceContext_UpdateSubresource, uintptr(resource), uintptr(subresource), uintptr(unsafe.Pointer(box)),
+		uintptr(unsafe.Pointer(&data.Data[0])), uintptr(data.RowPitch), uintptr(data.DepthPitch))
 }

@@ -132,3 +132,13 @@ func matches(claim, desc layout.Resource) bool {
 	return sameFormat && claim.Width == desc.Width && claim.Height == desc.Height && claim.Mips() == desc.MipLevels &&
 		claim.Layers() == desc.ArraySize && max(claim.Samples, 1) == desc.Samples && claim.BindFlags&^desc.BindFlags == 0
 }
+
+// ClaimFor returns a description with which Open accepts a texture. format is for a surface of the
+// kernel driver's, which has no description of its own.
+func ClaimFor(t renderer.Texture, format layout.Format) layout.Resource {
+	from, err := originOf(t)
+	if err != nil {
+		from, _ = originOfSurface(t, format) // Open says what is wrong
+	}
+	return from.Desc
+}

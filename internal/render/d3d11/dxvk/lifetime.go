@@ -71,7 +71,7 @@ func (h *Sharing) track(s *Shared) (*Shared, error) {
 	}
 	err := setTag(s.Texture, tagKey, uint64(s.ID))
 	if err == nil {
-		s.ended, err = watchEnd(s.Texture)
+		s.ended, err = watchEnd(s.Texture, sharedEndKey)
 	}
 	if err != nil {
 		h.discard(s)
@@ -121,7 +121,7 @@ func (h *Sharing) discard(s *Shared) {
 func (s *Shared) freeFiles() {
 	s.twin.Close()
 	unixfd.Close(s.opaque)
-	s.ended.free()
+	s.ended.Free()
 	for _, f := range s.onFree {
 		f()
 	}

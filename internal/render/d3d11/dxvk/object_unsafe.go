@@ -100,12 +100,10 @@ func Describe(resource com.Object) layout.Resource {
 	return r
 }
 
-// CreatePlain makes an ordinary buffer or 2D texture of zeros.
+// CreatePlain makes an ordinary resource of zeros.
 func CreatePlain(device com.Object, desc layout.Resource) (resource com.Object, err error) {
-	words, slot := wordsOf(desc), d3d.SlotID3D11Device_CreateTexture2D
-	if desc.Kind == layout.Buffer {
-		slot = d3d.SlotID3D11Device_CreateBuffer
-	}
+	// The four methods are in the order of the kinds.
+	words, slot := wordsOf(desc), d3d.SlotID3D11Device_CreateBuffer+int(desc.Kind-layout.Buffer)
 	hr := device.Try(slot, uintptr(unsafe.Pointer(&words)), 0, uintptr(unsafe.Pointer(&resource)))
 	return resource, hr.Err()
 }

@@ -91,7 +91,7 @@ func (h *Sharing) Pending() (pending, staged bool) {
 }
 
 func (h *Sharing) hasEnded() bool {
-	return slices.ContainsFunc(h.live, func(s *Shared) bool { return s.ended.isSet() })
+	return slices.ContainsFunc(h.live, func(s *Shared) bool { return s.ended.IsSet() })
 }
 
 // HasEnded reports whether a texture has been destroyed, and waits for Publish to be freed.
@@ -113,7 +113,7 @@ func (h *Sharing) Publish() error {
 // Retire is Publish for the textures that have been destroyed. It leaves the work on all others alone.
 func (h *Sharing) Retire() {
 	if h.HasEnded() {
-		_ = h.publish(func(s *Shared) bool { return s.ended.isSet() }) // a last copy to a twin fails only for a lack of memory
+		_ = h.publish(func(s *Shared) bool { return s.ended.IsSet() }) // a last copy to a twin fails only for a lack of memory
 	}
 }
 
@@ -125,7 +125,7 @@ func (h *Sharing) publish(wanted func(*Shared) bool) (err error) {
 	defer h.mu.Unlock()
 	// A texture may end at any time, so this comes first.
 	h.live = slices.DeleteFunc(h.live, func(s *Shared) bool {
-		ended := s.ended.isSet()
+		ended := s.ended.IsSet()
 		if ended {
 			next.retired = append(next.retired, s)
 		}

@@ -28,7 +28,7 @@ type Shared struct {
 	image  *vulkan.Image
 	twin   *vulkan.Twin
 	opaque *os.File
-	ended  endFlag
+	ended  EndFlag
 
 	// The rest is guarded by Sharing.mu.
 	usage
@@ -70,6 +70,10 @@ var ErrUnshareable = errors.New("the GPU's driver cannot share this kind of text
 // Create makes a 2D texture of zeros on the best route that the driver offers. desc must have passed
 // the checks for any texture. The caller must not hold the immediate context.
 func (h *Sharing) Create(desc layout.Resource) (*Shared, error) {
+	return h.create(desc, fitsTwin(desc))
+}
+
+func (h *Sharing) create(desc layout.Resource, mayHaveTwin bool) (*Shared, error) {
 	desc.Depth, desc.MipLevels = 1, desc.Mips()
 	if err := validatePlain(h.device, withoutSharing(desc)); err != nil {
 		return nil, err
@@ -82,7 +86,7 @@ func (h *Sharing) Create(desc layout.Resource) (*Shared, error) {
 	}
 	routes := []func(*Shared) error{h.createOpaque, h.createWithTwin}
 	switch {
-	case !fitsTwin(desc):
+	case !mayHaveTwin:
 		routes = routes[:1]
 	case desc.MiscFlags&MiscLinearExport != 0:
 		routes[0], routes[1] = routes[1], routes[0]
@@ -189,7 +193,7 @@ func (h *Sharing) Open(memory renderer.Memory, claim *layout.Resource) (*Shared,
 		s := &Shared{Desc: from.Desc}
 		if err = h.open(s, memory, from); err == nil {
 			s.describeMemory(h.interop.GPU)
-			s.Memory.Kind = memory.Kind
+			s.Memory.Kind, s.Memory.Size, s.Memory.Texture = memory.Kind, memory.Size, memory.Texture
 			return h.track(s)
 		}
 		h.discard(s)

@@ -57,27 +57,30 @@ import (
 
 // The keys of our private data are secret, or a guest could replace what they
 // name.
-var tagKey, endKey, chargeKey, keepKey = secretKey(), secretKey(), secretKey(), secretKey()
+var tagKey, endKey, sharedEndKey, chargeKey, keepKey = secretKey(), secretKey(), secretKey(), secretKey(), secretKey()
 
 func secretKey() *d3d.GUID {
 	words := [2]uint64{rand.Uint64(), rand.Uint64()}
 	return (*d3d.GUID)(unsafe.Pointer(&words))
 }
 
-// An endFlag tells whether an object has been destroyed.
-type endFlag struct{ alive Meter }
+// An EndFlag tells whether an object has been destroyed.
+type EndFlag struct{ alive Meter }
 
-// watchEnd returns the flag of an ID3D11DeviceChild.
-func watchEnd(o com.Object) (endFlag, error) {
-	f := endFlag{NewMeter()}
-	return f, f.alive.charge(o, endKey, 1)
+// WatchEnd returns the flag of an ID3D11DeviceChild, which may have only one.
+func WatchEnd(o com.Object) (EndFlag, error) { return watchEnd(o, endKey) }
+
+func watchEnd(o com.Object, key *d3d.GUID) (EndFlag, error) {
+	f := EndFlag{NewMeter()}
+	return f, f.alive.charge(o, key, 1)
 }
 
-func (f endFlag) isSet() bool { return f.alive.Total() == 0 }
+// IsSet reports whether the object is gone.
+func (f EndFlag) IsSet() bool { return f.alive.Total() == 0 }
 
-// free ends a flag, unless it is the zero one or DXVK may still write to it.
-func (f endFlag) free() {
-	if f.alive.total != nil && f.isSet() {
+// Free ends a flag, unless it is the zero one or DXVK may still write to it.
+func (f EndFlag) Free() {
+	if f.alive.total != nil && f.IsSet() {
 		C.free(unsafe.Pointer(f.alive.total))
 	}
 }

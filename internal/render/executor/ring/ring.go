@@ -27,6 +27,7 @@ var ErrStopped = errors.New("ring was stopped")
 // consumes it; the rest is for any goroutine.
 type Ring struct {
 	id          uint64
+	created     transport.RingCreate
 	set         *Set
 	buffer      []byte
 	extra       []byte
@@ -51,12 +52,13 @@ type Ring struct {
 	needsPeer func() bool
 }
 
-func newRing(set *Set, c transport.RingCreate, mem []byte) (*Ring, error) {
+func newRing(set *Set, c transport.RingCreate, mem []byte, from *Position) (*Ring, error) {
 	if err := c.Validate(len(mem)); err != nil {
 		return nil, err
 	}
 	r := &Ring{
 		id:          c.RingID,
+		created:     c,
 		set:         set,
 		buffer:      mem[c.BufferOffset:][:c.BufferSize],
 		extra:       mem[c.ExtraOffset:][:c.ExtraSize],
@@ -66,11 +68,15 @@ func newRing(set *Set, c transport.RingCreate, mem []byte) (*Ring, error) {
 		sharedTail:  transport.Word32(mem, c.TailOffset),
 		status:      transport.Word32(mem, c.StatusOffset),
 	}
-	if head, status := r.sharedHead.Load(), r.status.Load(); head != 0 || status != 0 {
-		return nil, fmt.Errorf("ring starts with head %#x and status %#x, and both must be zero", head, status)
-	}
 	if c.ExtraOffset%4 != 0 {
 		r.extra = nil
+	}
+	if from != nil {
+		r.resume(from)
+		return r, nil
+	}
+	if head, status := r.sharedHead.Load(), r.status.Load(); head != 0 || status != 0 {
+		return nil, fmt.Errorf("ring starts with head %#x and status %#x, and both must be zero", head, status)
 	}
 	if c.WantsWorkarounds(len(mem)) {
 		transport.Word32(mem, c.WorkaroundOffset).Store(transport.WorkaroundsValid | transport.WorkaroundTypedVertexInputs)

@@ -49,13 +49,16 @@ func NewSet() *Set {
 }
 
 // Create adds a ring in mem, which must stay mapped until Remove.
-func (s *Set) Create(c transport.RingCreate, mem []byte) (*Ring, error) {
+func (s *Set) Create(c transport.RingCreate, mem []byte) (*Ring, error) { return s.Resume(c, mem, nil) }
+
+// Resume is Create for a ring that was saved at a position, unless that is nil.
+func (s *Set) Resume(c transport.RingCreate, mem []byte, from *Position) (*Ring, error) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if s.rings[c.RingID] != nil {
 		return nil, fmt.Errorf("ring %d exists already", c.RingID)
 	}
-	r, err := newRing(s, c, mem)
+	r, err := newRing(s, c, mem, from)
 	if err != nil {
 		return nil, fmt.Errorf("ring %d: %w", c.RingID, err)
 	}
@@ -67,6 +70,9 @@ func (s *Set) Create(c transport.RingCreate, mem []byte) (*Ring, error) {
 	}
 	delete(s.gone, r.id)
 	s.rings[r.id] = r
+	if r.stopping() {
+		s.draining++
+	}
 	if r.period != 0 {
 		s.beatLocked()
 	}

@@ -1,0 +1,97 @@
+package vhostuser
+
+import (
+	"context"
+	"errors"
+	"fmt"
+
+	"github.com/nereid-gpu/nereid/internal/proto/vhostmsg"
+	"github.com/nereid-gpu/nereid/internal/sys/unixfd"
+)
+
+// A transfer is a save or a load of the device's state. QEMU holds its big lock from the request
+// that starts it to the one that checks it, and moves the bytes through a pipe in between.
+type transfer struct {
+	load   bool
+	cancel context.CancelCauseFunc
+	done   chan struct{}
+	err    error
+}
+
+// The replies to SET_DEVICE_STATE_FD, neither of which brings another pipe, and to CHECK_DEVICE_STATE.
+var (
+	transferAccepted, transferRefused = vhostmsg.Encode(vhostmsg.VringNoFD), vhostmsg.Encode(vhostmsg.VringNoFD | 1)
+	succeeded, failed                 = vhostmsg.Encode(uint64(0)), vhostmsg.Encode(uint64(1))
+)
+
+func (s *session) startTransfer(m *vhostmsg.Message) ([]byte, error) {
+	request, _, err := vhostmsg.Decode[vhostmsg.StateTransfer](m.Payload)
+	switch {
+	case err != nil:
+	case request.Phase != 0 || request.Direction > vhostmsg.DirectionLoad:
+		err = fmt.Errorf("there is no transfer of direction %d in phase %d", request.Direction, request.Phase)
+	case s.running:
+		err = errors.New("the queues are running")
+	default:
+		err, s.logFailure = s.logFailure, nil
+	}
+	if err != nil {
+		return transferRefused, err
+	}
+	pipe, err := m.TakeFile()
+	if err == nil {
+		pipe, err = unixfd.BulkPipe(pipe)
+	}
+	if err != nil {
+		return transferRefused, err
+	}
+	s.cancelTransfer()
+	t, work := &transfer{load: request.Direction == vhostmsg.DirectionLoad, done: make(chan struct{})}, func(ctx context.Context) error {
+		return s.dev.Save(ctx, pipe, &s.flights)
+	}
+	if t.load {
+		s.reset()
+		s.flights.expect()
+		work = func(ctx context.Context) error { return s.dev.Restore(ctx, pipe, &s.flights) }
+	}
+	ctx, cancel := context.WithCancelCause(context.Background())
+	context.AfterFunc(ctx, func() { unixfd.Close(pipe) })
+	t.cancel, s.transfer = cancel, t
+	go func() {
+		defer close(t.done)
+		defer cancel(nil)
+		t.err = work(ctx)
+	}()
+	return transferAccepted, nil
+}
+
+// checkTransfer leaves the cause of a failure to the device's own log line.
+func (s *session) checkTransfer() ([]byte, error) {
+	t := s.transfer
+	if t == nil {
+		return failed, errors.New("no transfer was started")
+	}
+	<-t.done
+	s.transfer = nil
+	switch {
+	case t.err != nil && t.load:
+		s.flights.forget()
+		fallthrough
+	case t.err != nil:
+		return failed, nil
+	case t.load && s.window != nil && s.inPlace():
+		s.window.restore(s.dev.Remap)
+	}
+	return succeeded, nil
+}
+
+// cancelTransfer ends one that the front end has not checked.
+func (s *session) cancelTransfer() {
+	if t := s.transfer; t != nil {
+		t.cancel(errors.New("QEMU has given up"))
+		if <-t.done; t.err != nil && t.load {
+			s.flights.forget()
+		}
+		s.transfer = nil
+	}
+}
