@@ -129,7 +129,7 @@ type guest struct {
 func newGuest(t tester, cfg device.Config) *guest {
 	t.Helper()
 	g := &guest{t: t, window: &fakeWindow{blobs: map[uint64][]byte{}}, viewer: newViewer()}
-	cfg.HostMemory, cfg.RefreshRate = windowSize, cmp.Or(cfg.RefreshRate, 240)
+	cfg.HostMemory, cfg.RefreshRate = cmp.Or(cfg.HostMemory, windowSize), cmp.Or(cfg.RefreshRate, 240)
 	// A loaded machine must not look like a stuck renderer.
 	cfg.Limits.HangTimeout, cfg.Limits.CopyTimeout = cmp.Or(cfg.Limits.HangTimeout, time.Hour), cmp.Or(cfg.Limits.CopyTimeout, time.Hour)
 	cfg.Logger = slog.New(slog.NewTextHandler(g, nil))

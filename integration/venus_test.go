@@ -78,6 +78,12 @@ func startNested(t *testing.T, config vm.Config) *vm.Guest {
 			t.Fatal(err)
 		}
 	}
+	modules := filepath.Join(filepath.Dir(config.Route.QEMU(t)), "../lib/qemu")
+	for _, name := range []string{"hw-display-virtio-gpu.so", "hw-display-virtio-gpu-pci.so"} {
+		if files["/bin/"+name], err = os.ReadFile(filepath.Join(modules, name)); err != nil {
+			t.Fatal(err)
+		}
+	}
 	host := vm.Start(t, vm.Config{
 		Debian: true, NoDriver: true, MemoryMiB: 2048, KernelArgs: "lsm=landlock", Programs: []string{"nereid", "nereid-virgl"}, Files: files,
 		QEMUArgs: []string{"-chardev", "socket,id=inner,path=" + dir + "/agent", "-device", "virtserialport,chardev=inner,nr=2"},
@@ -90,7 +96,7 @@ func startNested(t *testing.T, config vm.Config) *vm.Guest {
 
 	device := host.SpawnInDebian(t, append([]string{"nereid", "--socket-path=/run/gpu", "--sandbox=require", "--hang-timeout=1h"}, config.NereidArgs...)...)
 	device.Expect(t, "msg=ready")
-	qemu := host.SpawnInDebian(t, "sh", "-c", `exec inner-qemu -machine q35,memory-backend=ram -accel tcg,tb-size=256 -cpu max \
+	qemu := host.SpawnInDebian(t, "QEMU_MODULE_DIR=/guest", "sh", "-c", `exec inner-qemu -machine q35,memory-backend=ram -accel tcg,tb-size=256 -cpu max \
 		-m 512M -object memory-backend-memfd,id=ram,share=on,size=512M -nodefaults -display none -serial stdio \
 		-kernel /guest/inner-kernel -initrd /guest/inner-initrd -append "$1" \
 		-chardev pipe,id=agent,path=$(echo /dev/vport*p2) -device virtio-serial-pci -device virtserialport,chardev=agent,name=$2 \
@@ -100,8 +106,11 @@ func startNested(t *testing.T, config vm.Config) *vm.Guest {
 	t.Cleanup(func() { t.Logf("the inner QEMU:\n%s\nits nereid:\n%s", qemu.Output(), device.Output()) })
 
 	// The agent starts with an empty line. Waiting for that here allows a longer boot than WaitBoot does.
-	if err = conn.SetReadDeadline(time.Now().Add(nestedPatience)); err == nil {
-		_, err = conn.Read(make([]byte, 1))
+	err = os.ErrDeadlineExceeded
+	for deadline := time.Now().Add(nestedPatience); os.IsTimeout(err) && !qemu.Ended() && time.Now().Before(deadline); {
+		if err = conn.SetReadDeadline(time.Now().Add(time.Second)); err == nil {
+			_, err = conn.Read(make([]byte, 1))
+		}
 	}
 	if err == nil {
 		err = conn.SetReadDeadline(time.Time{})

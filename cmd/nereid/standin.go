@@ -72,11 +72,7 @@ func (c *standInCmd) addDevice(ctx context.Context, program string, command qemu
 	if err != nil {
 		return nil, err
 	}
-	switch {
-	case line.HasDevice(), c.OnlyConfigured && !hasOwnConfig(cmp.Or(c.Flags.Device.VM, line.Name())):
-		return line.Unchanged()
-	case line.LoadsState():
-		say("this VM continues from a saved state or from another host, so it keeps the devices that it had and gets no Nereid")
+	if line.HasDevice() || c.OnlyConfigured && !hasOwnConfig(cmp.Or(c.Flags.Device.VM, line.Name())) {
 		return line.Unchanged()
 	}
 	// With a connected pair, the device sees QEMU's end even if QEMU fails before it would connect.

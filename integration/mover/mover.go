@@ -8,6 +8,7 @@ package mover
 import "C"
 
 import (
+	"errors"
 	"fmt"
 	"io"
 	"math/rand/v2"
@@ -52,7 +53,7 @@ func Move(conn *frontend.Conn) error {
 	}
 	defer C.mover_go()
 	if err := conn.Save(state); err != nil {
-		return fmt.Errorf("saving: %w", err)
+		return errors.Join(fmt.Errorf("saving: %w", err), conn.Resume())
 	}
 	if _, err := state.Seek(0, io.SeekStart); err != nil {
 		return err

@@ -176,14 +176,14 @@ func TestFrontEndGoingAwayResetsAndFrees(t *testing.T) {
 	}
 }
 
-func TestOffersNeitherMemorySlotsNorMigration(t *testing.T) {
+func TestOffersNoMemorySlots(t *testing.T) {
 	b := newBench(t, frontend.Options{})
 	reply, err := b.conn.Ask(vhostmsg.GetProtocolFeatures, nil)
 	b.must(err)
 	features, _, err := vhostmsg.Decode[uint64](reply)
 	b.must(err)
-	const logShmFD, configureMemSlots = 1 << 1, 1 << 15
-	if features&(logShmFD|configureMemSlots) != 0 {
+	const configureMemSlots = 1 << 15
+	if features&configureMemSlots != 0 {
 		t.Errorf("protocol features are %#x", features)
 	}
 	if config, err := b.conn.Config(); err != nil || config.NumCapsets != 3 {

@@ -8,6 +8,7 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"strings"
 	"syscall"
 
 	"github.com/aymanbagabas/go-udiff"
@@ -61,6 +62,9 @@ func (c Connection) PlanDisable(ctx context.Context, domain string) (*Change, er
 	if err != nil {
 		return nil, err
 	}
+	if err := c.refuseSaved(ctx, domain, change); err != nil {
+		return nil, err
+	}
 	enabled, err := c.countEnabled(ctx)
 	if err != nil || enabled > 1 {
 		return change, err
@@ -68,6 +72,20 @@ func (c Connection) PlanDisable(ctx context.Context, domain string) (*Change, er
 	selector, err := selectorEdit(DescriptorDirs(c.Session), "")
 	change.add(selector)
 	return change, err
+}
+
+// refuseSaved keeps a saved domain enabled. Its state has Nereid's device in it, which no other back end can load.
+func (c Connection) refuseSaved(ctx context.Context, domain string, change *Change) error {
+	saved, err := c.virsh(ctx, "", "list", "--all", "--uuid", "--with-managed-save")
+	if err != nil || change.before == change.after {
+		return err
+	}
+	for uuid := range strings.FieldsSeq(saved) {
+		if strings.Contains(change.before, "<uuid>"+uuid+"</uuid>") {
+			return fmt.Errorf("%s has a saved state, which only Nereid can restore; start it and shut it down, or drop the state with virsh managedsave-remove", domain)
+		}
+	}
+	return nil
 }
 
 func (c Connection) plan(ctx context.Context, domain string, enable bool, edit func(string) (string, error)) (*Change, error) {

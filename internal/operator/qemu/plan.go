@@ -4,7 +4,6 @@ package qemu
 
 import (
 	"cmp"
-	"errors"
 	"fmt"
 	"image"
 	"os"
@@ -68,9 +67,6 @@ const NoSoftReset = "x-pcie-pm-no-soft-reset"
 // NewPlan adds shared memory and the best device to the line, which it uses up.
 // No other device changes its address.
 func NewPlan(l *Line, a Abilities, w Wish) (Plan, error) {
-	if l.LoadsState() {
-		return Plan{}, errors.New("a VM that was saved or is migrating must keep the devices that it had; start it without Nereid, shut it down, and try again")
-	}
 	route, err := a.Choose(w.Route)
 	if err != nil {
 		return Plan{}, err
@@ -79,6 +75,9 @@ func NewPlan(l *Line, a Abilities, w Wish) (Plan, error) {
 		return Plan{}, err
 	}
 	p := Plan{Route: route, Outputs: max(w.Outputs, 1), Notes: []string{route.Describe()}}
+	if l.LoadsState() {
+		p.Notes = append(p.Notes, "a saved VM must keep the devices that it had; if it was saved without Nereid, QEMU refuses it, so start it once without Nereid and shut it down")
+	}
 	if l.usesMMIO() {
 		p.Notes[0] = "no Direct3D, since virtio-mmio has no shared memory; use the machine q35"
 		l.items = append(l.items, newOption("global", "virtio-mmio.force-legacy=false")) // A GPU has no legacy interface.

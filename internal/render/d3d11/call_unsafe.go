@@ -20,13 +20,18 @@ func boxBytes(box *layout.Box) []byte {
 // it spoils nothing but its own mutex.
 var keyedMutexKey = d3d.GUID{Data1: 0x6e657265, Data2: 0x6964, Data3: 0x4b4d, Data4: [8]byte{0x9d, 0x31, 0x57, 0xc2, 0x0e, 0x84, 0xa6, 0x1b}}
 
-func loadKeyedMutex(resource com.Object) (m keyedMutex) {
+// loadKeyedMutex and storeKeyedMutex take any interface of a texture.
+func loadKeyedMutex(texture com.Object) (m keyedMutex) {
+	resource, _ := texture.Query(d3d.IDXGIResource.IID()) // every texture has it
+	defer resource.Release()
 	size := uint32(unsafe.Sizeof(m))
 	resource.Call(d3d.SlotIDXGIObject_GetPrivateData, uintptr(unsafe.Pointer(&keyedMutexKey)), uintptr(unsafe.Pointer(&size)), uintptr(unsafe.Pointer(&m)))
 	return m
 }
 
-func storeKeyedMutex(resource com.Object, m keyedMutex) d3d.HRESULT {
+func storeKeyedMutex(texture com.Object, m keyedMutex) d3d.HRESULT {
+	resource, _ := texture.Query(d3d.IDXGIResource.IID())
+	defer resource.Release()
 	return resource.Try(d3d.SlotIDXGIObject_SetPrivateData, uintptr(unsafe.Pointer(&keyedMutexKey)), unsafe.Sizeof(m), uintptr(unsafe.Pointer(&m)))
 }
 

@@ -100,6 +100,21 @@ func (ch *channel) useTarget(t target, write bool) error {
 	return ch.s.use(ch.Stream(), uses{t.object.Tag: write})
 }
 
+// flushForReadBack ends a context's turns when it maps for reading. Direct3D flushes then, so a program
+// that captures the frames of another need never call Flush.
+func (ch *channel) flushForReadBack(context d3d.ID) {
+	if ch.s.textures.count.Load() == 0 {
+		return
+	}
+	if o, _, err := ch.Stream().Lookup(context, d3d.ID3D11DeviceContext); err == nil && !o.Info.Deferred {
+		if d, err := ch.s.deviceOf(o); err == nil {
+			if pending, _ := d.sharing.Pending(); pending {
+				d.signal(milestone{})
+			}
+		}
+	}
+}
+
 // callRole says what a device context's method does with the pipeline.
 type callRole uint8
 

@@ -73,6 +73,19 @@ func TestHandOverByFlushGivesNoStaleFrame(t *testing.T) {
 	})
 }
 
+func TestAReaderThatOnlyMapsGetsNoStaleFrame(t *testing.T) {
+	onBothRoutes(t, func(t *testing.T, h handOver) {
+		staging := h.newStaging()
+		for n := 1; n <= 200; n++ {
+			h.write(n)
+			h.reader.Immediate.CopyResource(staging, h.read)
+			if got := h.frameIn(staging); got != n {
+				t.Fatalf("frame %d was read as %d", n, got)
+			}
+		}
+	})
+}
+
 func TestAWriteDoesNotOvertakeAFlushedRead(t *testing.T) {
 	onBothRoutes(t, func(t *testing.T, h handOver) {
 		staging := h.newStaging()

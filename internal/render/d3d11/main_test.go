@@ -72,6 +72,7 @@ type machine struct {
 	t      testing.TB
 	device *device.Device
 	driver *frontend.Driver
+	conn   *frontend.Conn
 
 	mu       sync.Mutex
 	events   []device.Event
@@ -123,7 +124,7 @@ func (m *machine) boot(source renderer.Source, log *slog.Logger) *machine {
 	})
 	must(t, err)
 	t.Cleanup(func() { must(t, m.device.Close()) })
-	m.driver, _ = frontendtest.Attach(t, m.device, log, frontend.Options{})
+	m.driver, m.conn = frontendtest.Attach(t, m.device, log, frontend.Options{})
 	return m
 }
 

@@ -35,6 +35,7 @@ func (ch *channel) mapResource(h transport.Header, c transport.Map) error {
 	ch.FlushAndAdvance()
 	if c.Access&transport.AccessRead != 0 {
 		ch.s.recordImports()
+		ch.flushForReadBack(d3d.ID(c.ContextID))
 	}
 	reply, err := ch.tryMap(h, c)
 	hr := d3d.S_OK

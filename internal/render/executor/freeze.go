@@ -81,9 +81,8 @@ func (s *Context) freeze() error {
 		ctx, cancel := context.WithCancelCause(context.Background())
 		defer cancel(nil)
 		defer s.clock.AfterFunc(patience, func() { cancel(fmt.Errorf("it has been inside one command for %v", patience)) }).Stop()
-		s.drain(ctx)
 		var err error
-		if s.saves.thaw, err = s.Quiesce(ctx); err != nil {
+		if s.saves.thaw, err = s.drain(ctx); err != nil {
 			return err
 		}
 	}
@@ -102,10 +101,10 @@ func (s *Context) freeze() error {
 	return s.blobs.keepDetached(attached, keep)
 }
 
-// drain lets the rings execute what the guest has published, for as long as they move or wait for a turn.
+// drain quiesces the context once its rings have executed what the guest has published, or stand still.
 // Saved commands would run in whatever order the new renderers start in, and so lose that of the
 // hand-overs between contexts.
-func (s *Context) drain(ctx context.Context) {
+func (s *Context) drain(ctx context.Context) (resume func(), err error) {
 	tails := s.Rings.Tails(nil)
 	for _, t := range tails {
 		s.Rings.Notify(t.RingID)
@@ -113,16 +112,24 @@ func (s *Context) drain(ctx context.Context) {
 	calls, moved := s.Status.Calls.Load(), s.clock.Now()
 	for !s.Rings.Reached(tails) && ctx.Err() == nil && !s.ended.Load() {
 		time.Sleep(time.Millisecond)
-		still, patience := s.clock.Now().Sub(moved), drainPatience
+		patience := drainPatience
 		if s.turns.waiting() {
 			patience = time.Second // as long as the device would let a running VM wait
 		}
-		if now := s.Status.Calls.Load(); now != calls || s.gate.inside.Load() > 0 {
+		if s.clock.Now().Sub(moved) >= patience {
+			// One long call also looks like standing still. If it was that, Quiesce has to wait for it.
+			began := s.clock.Now()
+			if resume, err = s.Quiesce(ctx); err != nil || s.Status.Calls.Load() == calls && s.clock.Now().Sub(began) < drainPatience {
+				return resume, err
+			}
+			resume()
+			moved = s.clock.Now()
+		}
+		if now := s.Status.Calls.Load(); now != calls {
 			calls, moved = now, s.clock.Now()
-		} else if still >= patience {
-			return
 		}
 	}
+	return s.Quiesce(ctx)
 }
 
 func (t *turns) waiting() bool {
