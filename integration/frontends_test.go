@@ -47,14 +47,27 @@ func (d desktop) shell(t testing.TB, script string) string {
 // connect reaches the agent of a guest whose QEMU listens in the desktop's folder.
 func (d desktop) connect(t *testing.T) *vm.Guest {
 	t.Helper()
-	var agent net.Conn
+	guest := vm.Connect(t, d.dialAgent(t))
+	guest.WaitBoot(t)
+	return guest
+}
+
+func (d desktop) dialAgent(t *testing.T) (agent net.Conn) {
+	t.Helper()
 	vm.Eventually(t, func() (err error) {
 		agent, err = net.Dial("unix", filepath.Join(d.dir, "agent"))
 		return err
 	})
-	guest := vm.Connect(t, agent)
-	guest.WaitBoot(t)
-	return guest
+	return agent
+}
+
+// restart runs a script after which the domain is paused in a new QEMU, and resumes it.
+func (d desktop) restart(t *testing.T, guest *vm.Guest, script string) {
+	t.Helper()
+	guest.ExpectMove()
+	t.Log(d.shell(t, script))
+	guest.Follow(d.dialAgent(t))
+	d.shell(t, `virsh resume desk`)
 }
 
 // expectDemoInWindow has the guest show a frame, and looks for it at its own size, centred from left
@@ -155,15 +168,27 @@ func TestFrontEndLibvirtSession(t *testing.T) {
 	}
 	shell(t, `apt-get install virgl-server`)
 	d := newDesktop(t)
+	d.shell(t, `qemu-img create -f qcow2 disk 1M`)
 	original := d.defineInSession(t, `<qemu:override><qemu:device alias='video0'><qemu:frontend>
 		<qemu:property name='venus' type='bool' value='true'/><qemu:property name='hostmem' type='unsigned' value='2147483648'/>
 		</qemu:frontend></qemu:device></qemu:override>`,
-		`<graphics type='vnc'><listen type='socket'/></graphics><video><model type='virtio' heads='2'><acceleration accel3d='yes'/></model></video>`)
+		`<disk type='file'><driver name='qemu' type='qcow2'/><source file='$PWD/disk'/><target dev='sda' bus='sata'/></disk>
+		<graphics type='vnc'><listen type='socket'/></graphics><video><model type='virtio' heads='2'><acceleration accel3d='yes'/></model></video>`)
 	t.Log(d.shell(t, `nereid libvirt enable --yes --connect=qemu:///session desk; virsh start desk`))
-	showDemo(t, d.connect(t), func(tb testing.TB) *image.RGBA {
+	guest := d.connect(t)
+	demo := startDemo(t, guest, func(tb testing.TB) *image.RGBA {
 		d.shell(tb, `virsh screenshot desk screen.png`)
 		return vm.ReadPNG(tb, d.dir+"/screen.png")
-	}, d.world, 4.5)
+	})
+	d.restart(t, guest, `virsh managedsave desk; ! nereid libvirt disable --yes --connect=qemu:///session desk; virsh start --paused desk`)
+	demo.expect(t, 2)
+	demo.drawsOn(t)
+	d.shell(t, `virsh snapshot-create-as desk second`)
+	order(t, demo.Process, "1", "shown")
+	demo.expect(t, 1)
+	d.restart(t, guest, `virsh destroy desk; virsh snapshot-revert --paused desk second; virsh snapshot-delete desk second`)
+	demo.expect(t, 2)
+	demo.drawsOn(t)
 	for script, want := range map[string]string{
 		`nereid ctl --vm desk --json device`: `(?s)"hostmem": ?2147483648.*"width".*"width"`,
 		`nereid ctl --vm desk capsets`:       `(?s)virgl2.*venus`,
@@ -185,13 +210,20 @@ func TestFrontEndBoxes(t *testing.T) {
 	d := newDesktop(t)
 	d.defineInSession(t, `<title>desk</title><metadata><boxes:gnome-boxes xmlns:boxes='https://wiki.gnome.org/Apps/Boxes'><os-state>installed</os-state></boxes:gnome-boxes></metadata>`,
 		`<graphics type='spice'><listen type='none'/></graphics><video><model type='qxl'/></video>`)
-	expectMatch(t, d.shell(t, `nereid libvirt enable --yes --connect=qemu:///session desk`), `Note: Boxes`)
+	d.shell(t, `nereid libvirt enable --yes --connect=qemu:///session desk`)
 	d.shell(t, `mkdir -p ~/.config/glib-2.0/settings; printf '[org/gnome/boxes]\nfirst-run=false\nwindow-size=[1500, 950]\n' >~/.config/glib-2.0/settings/keyfile`)
-	vm.StartOnHost(t, "Boxes", annCommand(append(d.env, "GSETTINGS_BACKEND=keyfile", "gnome-boxes", "--open-uuid", strings.TrimSpace(d.shell(t, `virsh domuuid desk`)))...))
+	open := func() *vm.HostProcess {
+		return vm.StartOnHost(t, "Boxes", annCommand(append(d.env, "GSETTINGS_BACKEND=keyfile", "gnome-boxes", "--open-uuid", strings.TrimSpace(d.shell(t, `virsh domuuid desk`)))...))
+	}
+	boxes := open()
 	guest := d.connect(t)
 	d.expectDemoInWindow(t, guest, "desk|Boxes")
 
-	// Boxes tries to save a VM when it quits. That must fail without harm.
-	d.shell(t, `! virsh managedsave desk`)
+	// Boxes saves a VM in this way when it quits, and restores it when it is opened again.
+	guest.ExpectMove()
+	d.shell(t, `virsh managedsave desk; pkill -x gnome-boxes`)
+	boxes.Wait(t)
+	open()
+	guest.Follow(d.dialAgent(t))
 	d.expectDemoInWindow(t, guest, "desk|Boxes")
 }

@@ -244,7 +244,6 @@ func TestLifeCycle(t *testing.T) {
 	l.begin(t)
 	t.Run("pauses", func(t *testing.T) { l.pauses(t, 20) })
 	t.Run("driver reload", l.reloadDriver)
-	t.Run("no migration", l.wantNoMigration)
 	t.Run("reboots", func(t *testing.T) { l.reboots(t, *rebootCount) })
 	t.Run("QEMU goes away", l.killQEMUWhileRendering)
 }

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"regexp"
 	"strconv"
+	"strings"
 )
 
 // The outcomes of a run.
@@ -23,7 +24,9 @@ const (
 type result struct {
 	outcome          string
 	checks, failures int
-	deviceDied       bool
+	// restores counts the saves and restores that the case went through.
+	restores   int
+	deviceDied bool
 }
 
 var (
@@ -34,6 +37,8 @@ var (
 func parseLog(text string) (r result) {
 	end, counts := endLine.FindStringSubmatch(text), resultLine.FindStringSubmatch(text)
 	if counts != nil {
+		before, _, _ := strings.Cut(text, counts[0])
+		r.restores = strings.Count(before, "mover: restored\n")
 		r.checks, _ = strconv.Atoi(counts[1]) // both are digits
 		r.failures, _ = strconv.Atoi(counts[2])
 	}
@@ -100,6 +105,23 @@ func (r row) verdict() (remark string, bad bool) {
 func (r row) print() {
 	remark, _ := r.verdict()
 	fmt.Printf(rowFormat, r.Case, r.Direct, r.Nereid, remark)
+}
+
+// countRestored fails unless enough cases were clean with a save and a restore inside them.
+func countRestored(rows []row, want int) error {
+	var cases, restores int
+	for _, r := range rows {
+		if r.Nereid.outcome == clean && r.Nereid.restores > 0 {
+			cases, restores = cases+1, restores+r.Nereid.restores
+		}
+	}
+	if cases > 0 {
+		fmt.Printf("%d cases are clean with saves and restores inside them, %d in all.\n", cases, restores)
+	}
+	if cases < want {
+		return fmt.Errorf("only %d cases were saved and restored, not %d", cases, want)
+	}
+	return nil
 }
 
 func summarize(rows []row) error {

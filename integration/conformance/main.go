@@ -23,7 +23,7 @@ import (
 type options struct {
 	suite, nereid, library, out string
 	only                        string
-	wireVersion, jobs           int
+	wireVersion, jobs, restored int
 	timeout                     time.Duration
 	reuse                       bool
 	seed                        uint64
@@ -41,6 +41,7 @@ func main() {
 	flag.DurationVar(&o.timeout, "timeout", 2*time.Minute, "how long one run of a case may take")
 	flag.BoolVar(&o.reuse, "reuse", false, "take DXVK's own results from the logs of an earlier run")
 	flag.Uint64Var(&o.seed, "seed", 1, "picks the moments at which the library of package mover saves and restores")
+	flag.IntVar(&o.restored, "restored", 0, "how many clean cases that library must have saved and restored")
 	flag.Parse()
 	if err := o.run(); err != nil {
 		fmt.Fprintln(os.Stderr, "conformance:", err)
@@ -81,7 +82,7 @@ func (o *options) run() error {
 	if err != nil {
 		return err
 	}
-	return errors.Join(os.WriteFile(filepath.Join(o.out, "conformance.json"), append(report, '\n'), 0o644), summarize(rows))
+	return errors.Join(os.WriteFile(filepath.Join(o.out, "conformance.json"), append(report, '\n'), 0o644), summarize(rows), countRestored(rows, o.restored))
 }
 
 func (o *options) compare(name string) (r row, err error) {

@@ -21,12 +21,16 @@ import (
 
 var (
 	seed   = flag.Uint64("seed", 1, "picks the moments of the saves")
+	all    = flag.Bool("all", false, "run every scene, and not one in six")
 	moves  = flag.Int("moves", 2, "how often each scene is saved and restored, at least")
 	nereid = flag.String("nereid", "", "run this `command` on the host's GPU, and not one that is built for the rig")
 )
 
 func start(t testing.TB, flags ...string) *frontend.Machine {
 	t.Helper()
+	if testing.Short() {
+		t.Skip("starts renderers again and again")
+	}
 	if command := append(strings.Fields(*nereid), flags...); *nereid != "" {
 		return frontendtest.StartCommand(t, exec.Command(command[0], command[1:]...), frontend.Options{})
 	}
@@ -61,6 +65,9 @@ func TestEverySceneSurvivesSavesInsideIt(t *testing.T) {
 		// The seed gives each scene one of the three ways to drive the wire.
 		way := (uint64(i) + *seed) % 3
 		t.Run(name, func(t *testing.T) {
+			if !*all && i%6 != 1 {
+				t.Skip("'make test-saving' runs it")
+			}
 			m := start(t, fmt.Sprint("--wire-version=", 2-way/2))
 			err := scene.WithDevice(m, client.Options{Options: link.Options{MultiRing: way > 0}}, func(device *client.Device) error {
 				whileMoving(t, m, func() error { return scene.Run(device, name) })

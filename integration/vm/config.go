@@ -64,8 +64,8 @@ type Config struct {
 	NoDriver bool
 	// Debian gives the guest the rig's root. See Guest.SpawnInDebian.
 	Debian bool
-	// DebianStep names another of the rig's steps to be that root.
-	DebianStep string
+	// DebianDisk is the path of a SquashFS image to be that root. Unlike a shared folder, it lets QEMU save the VM.
+	DebianDisk string
 	// Keyboard lets the kernel find the PS/2 keyboard, which makes it boot more slowly.
 	Keyboard bool
 	// KernelArgs is added to the kernel's command line.
@@ -116,9 +116,12 @@ func (c Config) machineArgs(tb testing.TB, dir string) []string {
 	if c.Route == MicroVM {
 		args = append(args, "-global", "virtio-mmio.force-legacy=false") // A GPU has no legacy interface.
 	}
+	if c.DebianDisk != "" {
+		args = append(args, "-drive", "if=none,id=debian,format=raw,file="+c.DebianDisk, "-device", "ide-hd,drive=debian")
+	}
 	if c.Debian {
 		args = append(args,
-			"-fsdev", "local,id=debian,security_model=none,readonly=on,multidevs=remap,path="+testenv.Step(tb, cmp.Or(c.DebianStep, "root")),
+			"-fsdev", "local,id=debian,security_model=none,readonly=on,multidevs=remap,path="+testenv.Step(tb, "root"),
 			"-device", fmt.Sprintf("virtio-9p-%s,fsdev=debian,mount_tag=%s", bus, control.Debian))
 	}
 	return append(args, c.QEMUArgs...)

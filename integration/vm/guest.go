@@ -18,7 +18,7 @@ const AgentPort = control.Port
 
 // Guest runs commands in a guest that was booted from an Image.
 type Guest struct {
-	conn   net.Conn
+	conn   *port
 	booted chan struct{} // a token for each boot; closed when the connection ends
 
 	mu      sync.Mutex
@@ -28,15 +28,21 @@ type Guest struct {
 
 // Connect takes over the host's end of the guest's AgentPort.
 func Connect(tb testing.TB, conn net.Conn) *Guest {
-	g := &Guest{conn: conn, booted: make(chan struct{}, 1), running: map[int]*stream{}}
+	g := &Guest{conn: newPort(conn), booted: make(chan struct{}, 1), running: map[int]*stream{}}
 	var reader sync.WaitGroup
 	reader.Go(g.read)
 	tb.Cleanup(func() {
-		_ = conn.Close() // Nothing is left to say.
+		g.conn.close()
 		reader.Wait()
 	})
 	return g
 }
+
+// ExpectMove says that QEMU is about to end, and that Follow will come with the port of a new one.
+func (g *Guest) ExpectMove() { g.conn.expectMove() }
+
+// Follow continues with the port of the QEMU that has restored the guest.
+func (g *Guest) Follow(conn net.Conn) { g.conn.follow(conn) }
 
 func (g *Guest) read() {
 	defer close(g.booted)
@@ -85,9 +91,10 @@ func (g *Guest) endAll() {
 
 func (g *Guest) send(tb testing.TB, req control.Request) {
 	tb.Helper()
-	err := g.conn.SetWriteDeadline(time.Now().Add(Patience))
+	conn := g.conn.current()
+	err := conn.SetWriteDeadline(time.Now().Add(Patience))
 	if err == nil {
-		err = json.NewEncoder(g.conn).Encode(req)
+		err = json.NewEncoder(conn).Encode(req)
 	}
 	if err != nil {
 		tb.Fatalf("writing to the guest: %v", err)

@@ -90,6 +90,9 @@ func (c Config) bootModules() []string {
 	if c.Debian {
 		modules = append(modules, "9pnet_virtio", "9p", "overlay")
 	}
+	if c.DebianDisk != "" {
+		modules = append(modules, "ahci", "sd_mod", "squashfs", "overlay")
+	}
 	if c.Keyboard {
 		modules = append(modules, "evdev")
 	}

@@ -11,6 +11,7 @@ import (
 	"net"
 	"os"
 	"path/filepath"
+	"slices"
 	"testing"
 	"time"
 
@@ -38,6 +39,8 @@ type VM struct {
 	// Dir is a temporary folder that QEMU and nereid can use too.
 	Dir string
 
+	config  Config
+	args    []string
 	monitor *qmp.SocketMonitor
 }
 
@@ -55,8 +58,16 @@ func PowerOn(tb testing.TB, c Config) *VM {
 	if testing.Short() {
 		tb.Skip("boots a guest")
 	}
-	v := &VM{Dir: testenv.TempDir(tb)}
-	args := c.machineArgs(tb, v.Dir)
+	v := &VM{Dir: testenv.TempDir(tb), config: c}
+	v.args = c.machineArgs(tb, v.Dir)
+	v.Guest = Connect(tb, v.launch(tb))
+	return v
+}
+
+// launch starts the processes, and returns the connection to the guest's agent.
+func (v *VM) launch(tb testing.TB, more ...string) (conn net.Conn) {
+	tb.Helper()
+	c, args := v.config, slices.Concat(v.args, more)
 	agent, err := net.Listen("unix", filepath.Join(v.Dir, agentSocket))
 	if err != nil {
 		tb.Fatal(err)
@@ -71,7 +82,6 @@ func PowerOn(tb testing.TB, c Config) *VM {
 		v.QEMU = StartOnHost(tb, "QEMU", testenv.Command(tb, args[0], append(args[1:], c.gpuArgs(socket)...)...))
 	}
 
-	var conn net.Conn
 	v.await(tb, "connecting to QEMU", func() (err error) {
 		if conn, err = agent.Accept(); err != nil {
 			return err
@@ -81,9 +91,9 @@ func PowerOn(tb testing.TB, c Config) *VM {
 		}
 		return v.monitor.Connect()
 	})
-	tb.Cleanup(func() { _ = v.monitor.Disconnect() })
-	v.Guest = Connect(tb, conn)
-	return v
+	monitor := v.monitor
+	tb.Cleanup(func() { _ = monitor.Disconnect() })
+	return conn
 }
 
 func (v *VM) startBackend(tb testing.TB, c Config, socket string) {

@@ -79,10 +79,7 @@ func findGame(screen, want *image.RGBA) (*image.RGBA, error) {
 
 // guestScript starts Weston and the game. The guest has no udev, so it describes the keyboard itself.
 const guestScript = `set -e
-mkdir -p /mnt/host /mnt/upper /mnt/work /home/game /run/udev/data
-mount -t 9p -o trans=virtio,cache=loose,msize=512000,ro game /mnt/host
-mount -t tmpfs tmpfs /mnt/upper && mkdir /mnt/upper/upper /mnt/upper/work
-mount -t overlay -o lowerdir=/mnt/host,upperdir=/mnt/upper/upper,workdir=/mnt/upper/work overlay /home/game
+mkdir -p /run/udev/data /root
 rm -r /usr/share/vulkan/icd.d /usr/share/glvnd
 for event in /sys/class/input/event*; do
 	! grep -q keyboard $event/device/name || printf 'I:1\nE:ID_INPUT=1\nE:ID_INPUT_KEYBOARD=1\n' >/run/udev/data/c$(cat $event/dev)
@@ -93,6 +90,7 @@ until [ -S /run/wayland ]; do sleep 1; done
 export WAYLAND_DISPLAY=wayland WINEPREFIX=/home/game/prefix WINEDLLOVERRIDES=mscoree,mshtml= EBITENGINE_GRAPHICS_LIBRARY=directx
 exec /home/game/bin/nereid-wine /home/game/blocks.exe`
 
+// In mid-game the VM is saved, and then restored in new processes.
 func TestBlocksIsPlayedInAGuest(t *testing.T) {
 	needAll(t)
 	d, game := newDesktop(t), filepath.Join(testenv.Step(t, "wine-ebitengine"), "blocks.exe")
@@ -101,10 +99,12 @@ func TestBlocksIsPlayedInAGuest(t *testing.T) {
 		return
 	}
 	// The guest gets the desktop's prefix, since making one under emulation takes many minutes.
-	d.succeed(t, "sh", "-ec", `wineserver --kill; wineserver --wait; mkdir bin; cp -r "$1"/wine "$1"/nereid-wine bin; cp "$2" .`, "sh", inCheckout("bin"), game)
+	d.succeed(t, "sh", "-ec", `wineserver --kill; wineserver --wait; mkdir -p home/game/bin; mv prefix home/game
+		cp -r "$1"/wine "$1"/nereid-wine home/game/bin; cp "$2" home/game
+		mksquashfs /bin /etc /lib /lib64 /sbin /usr /var home disk -quiet -all-root -no-compression -no-duplicates -no-xattrs`,
+		"sh", inCheckout("bin"), game)
 	v := vm.Start(t, vm.Config{
-		Debian: true, DebianStep: "wine", Keyboard: true, MemoryMiB: 3072, CPUs: 2, DeviceOptions: "xres=800,yres=600",
-		QEMUArgs: []string{"-virtfs", "local,security_model=none,readonly=on,multidevs=remap,mount_tag=game,path=" + d.dir},
+		DebianDisk: filepath.Join(d.dir, "disk"), Keyboard: true, MemoryMiB: 3072, CPUs: 2, DeviceOptions: "xres=800,yres=600",
 	})
 	player := v.SpawnInDebian(t, "sh", "-c", guestScript)
 	defer func() { t.Log("the guest printed:\n" + tail(player.Output())) }()
@@ -131,6 +131,19 @@ func TestBlocksIsPlayedInAGuest(t *testing.T) {
 		t.Fatal(err)
 	}
 	play(func(*image.RGBA) error { return nil }, "spc")
+
+	saved := filepath.Join(v.Dir, "saved")
+	v.Save(t, saved)
+	time.Sleep(time.Second) // for a frame that is on its way to QEMU
+	before := v.Screendump(t)
+	v.Restore(t, saved)
+	vm.Eventually(t, func() error {
+		if !bytes.Equal(v.Screendump(t).Pix, before.Pix) {
+			return errors.New("the restored screen is not the saved one")
+		}
+		return nil
+	})
+	v.QMP(t, "cont", "")
 	play(func(window *image.RGBA) error {
 		if bytes.Equal(crop(window, gameCorner).Pix, crop(want, gameCorner).Pix) {
 			return errors.New("no piece has reached the left corner")

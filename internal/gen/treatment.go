@@ -39,6 +39,7 @@ var treatments = []treatment{
 	},
 	{patterns{"ID3D11Multithread.Enter", "ID3D11Multithread.Leave"}, "S_OK", false, "the host has its own lock for each context"},
 	{privateInterface, "", false, "eight zero bytes are stored in place of the host address"},
+	{patterns{"*.Begin"}, "", true, "batched, and noted so that a save finds the open queries"},
 	{patterns{"*.End", "*.GetData", "*.Signal", "ID3D11DeviceContext4.Wait"}, "", true, "forwarded, with feedback slots and fence waits kept up"},
 	{patterns{"*.FinishCommandList", "*.ExecuteCommandList", "*.Flush", "*.GetCompletedValue"}, "", true, "forwarded, with queries and fences kept up"},
 	{patterns{"IDXGIKeyedMutex.*", "ID3D11Texture2D*.GetDesc*"}, "", true, "shared textures are the host's, not the library's"},

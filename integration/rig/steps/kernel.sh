@@ -22,7 +22,7 @@ cp "$image" /out/vmlinuz # for UEFI
 
 # modules/NAME.list names the files to load, in order, to get module NAME. A built-in one has none.
 mkdir /out/modules
-for module in virtio-gpu virtio_console virtio_mmio uio_pci_generic 9p 9pnet_virtio overlay vgem evdev; do
+for module in virtio-gpu virtio_console virtio_mmio uio_pci_generic 9p 9pnet_virtio overlay vgem evdev ahci sd_mod squashfs; do
 	: >"/out/modules/$module.list"
 	{ modprobe -d . -S "$release" --show-depends "$module" || true; } | awk '$1 == "insmod" && !seen[$2]++ { print $2 }' |
 		while read -r file; do

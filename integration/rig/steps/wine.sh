@@ -8,6 +8,6 @@ cp -a --remove-destination /steps/root/usr /steps/root/var /
 ldconfig
 rm -f /etc/apt/sources.list.d/sid.sources
 apt-get update --error-on=any
-apt-get install wine wine64 mount xvfb xauth xdotool libxrandr2 libxcursor1 libxi6 libxcomposite1
+apt-get install wine wine64 mount squashfs-tools xvfb xauth xdotool libxrandr2 libxcursor1 libxi6 libxcomposite1
 apt-get clean
 rm -r /var/lib/apt/lists/*

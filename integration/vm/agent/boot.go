@@ -23,10 +23,18 @@ func boot() (*os.File, error) {
 	if err := loadModules(modules); err != nil {
 		return nil, err
 	}
-	if slices.Contains(modules, "9p") {
-		if err := mountDebian(); err != nil {
-			return nil, err
+	switch {
+	case slices.Contains(modules, "9p"):
+		err = mountDebian(control.Debian, "9p", "trans=virtio,cache=loose,msize=512000")
+	case slices.Contains(modules, "squashfs"):
+		const disk = "/dev/sda"
+		for unix.Access(disk, unix.F_OK) != nil {
+			time.Sleep(10 * time.Millisecond)
 		}
+		err = mountDebian(disk, "squashfs", "")
+	}
+	if err != nil {
+		return nil, err
 	}
 	return openPort()
 }
@@ -56,7 +64,7 @@ func loadModules(names []string) error {
 }
 
 // mountDebian makes the rig's root a writable place to chroot into.
-func mountDebian() error {
+func mountDebian(source, kind, options string) error {
 	for _, dir := range []string{"/mnt/upper", "/mnt/work"} {
 		if err := os.MkdirAll(dir, 0o755); err != nil {
 			return err
@@ -68,7 +76,7 @@ func mountDebian() error {
 		flags                uintptr
 		options              string
 	}{
-		{control.Debian, "/mnt/lower", "9p", unix.MS_RDONLY, "trans=virtio,cache=loose,msize=512000"},
+		{source, "/mnt/lower", kind, unix.MS_RDONLY, options},
 		{"overlay", control.Debian, "overlay", 0, "lowerdir=/mnt/lower,upperdir=/mnt/upper,workdir=/mnt/work"},
 		{"/dev", control.Debian + "/dev", "", bind, ""},
 		{"/proc", control.Debian + "/proc", "", bind, ""},

@@ -97,9 +97,6 @@ func Enable(text string, host Host) (enabled string, notes []string, err error) 
 	for _, advice := range d.advice() {
 		notes = append(notes, advice.Problem+"; "+advice.Cure)
 	}
-	if d.root.FindElement("metadata/gnome-boxes") != nil {
-		notes = append(notes, "Boxes saves a VM that is out of sight, which QEMU refuses with Nereid; turn on running in the background in the box's preferences")
-	}
 	enabled, err = d.doc.WriteToString()
 	return enabled, notes, err
 }

@@ -119,6 +119,8 @@ func (p *plugin) announce() (renderer.Hello, error) {
 		served = append(served, "OpenGL on "+name)
 		if lower := strings.ToLower(name); strings.Contains(lower, "llvmpipe") || strings.Contains(lower, "softpipe") {
 			hello.Flags |= renderer.Software
+			// These drivers leave max_video_memory as it was on the stack: half of a host pointer.
+			clear(caps.Data[videoMemoryOffset:][:4])
 		}
 	}
 	if p.options.Venus {
@@ -136,9 +138,12 @@ func (p *plugin) announce() (renderer.Hello, error) {
 	return hello, nil
 }
 
+// videoMemoryOffset is that of max_video_memory in struct virgl_caps_v2.
+const videoMemoryOffset = 692
+
 // openGLRenderer reads the host's GL_RENDERER from struct virgl_caps_v2.
 func openGLRenderer(caps []byte) string {
-	const offset, size = 696, 64
+	const offset, size = videoMemoryOffset + 4, 64
 	if len(caps) < offset+size || caps[offset] == 0 {
 		return "an unnamed driver"
 	}
