@@ -31,18 +31,32 @@ func sharesVulkanMemory() bool {
 	return err == nil && f.Close() == nil || len(nodes) > 0
 }
 
+// venusGuest has a host with dma-bufs, or else with a stand-in for them.
+func venusGuest(tb testing.TB, flags ...string) vm.Config {
+	tb.Helper()
+	config := vm.Config{Debian: true, NereidArgs: append(flags, "--venus"), Files: map[string][]byte{}}
+	if sharesVulkanMemory() {
+		return config
+	}
+	standIn := filepath.Join(testenv.TempDir(tb), "udmabuf.so")
+	if printed, err := exec.Command("gcc", "-O2", "-Wall", "-Werror", "-shared", "-fPIC", "-o", standIn, "testdata/udmabuf.c").CombinedOutput(); err != nil {
+		tb.Fatalf("gcc: %v\n%s", err, printed)
+	}
+	config.Backend = func(socket string) *exec.Cmd {
+		// The sandbox passes no LD_PRELOAD on. Changes to the rig's root vanish with the command.
+		const preload = `cp "$0" /usr/lib/udmabuf.so && echo /usr/lib/udmabuf.so >/etc/ld.so.preload && exec "$@"`
+		return testenv.Command(tb, "sh", append([]string{"-c", preload, standIn, vm.Nereid(tb), "--socket-path=" + socket}, config.NereidArgs...)...)
+	}
+	return config
+}
+
 func TestVenusRendersAFrame(t *testing.T) {
-	nest := os.Getenv(nestVariable) != ""
-	switch {
-	case testing.Short():
+	if testing.Short() {
 		t.Skip("boots a guest")
-	case !nest && !sharesVulkanMemory():
-		t.Skip("lavapipe shares memory only through /dev/udmabuf, which this host lacks; 'make test-venus' emulates a host that has it")
 	}
-	config := vm.Config{
-		Debian: true, NereidArgs: []string{"--venus", "--d3d11=off"},
-		Files: map[string][]byte{"/opt/vkframe": buildForDebian(t, "vkframe", "libvulkan.so.1")},
-	}
+	t.Parallel()
+	config, nest := venusGuest(t, "--d3d11=off"), os.Getenv(nestVariable) != ""
+	config.Files["/opt/vkframe"] = buildForDebian(t, "vkframe", "libvulkan.so.1")
 	var guest *vm.Guest
 	if nest {
 		guest = startNested(t, config)
