@@ -28,6 +28,8 @@ import (
 	"sync"
 	"sync/atomic"
 
+	"github.com/google/btree"
+
 	"github.com/nereid-gpu/nereid/blob"
 	"github.com/nereid-gpu/nereid/internal/proto/virtiogpu"
 	"github.com/nereid-gpu/nereid/internal/sys/awake"
@@ -87,6 +89,9 @@ func (c *Config) fill() error {
 
 // Device is one virtio-gpu device. Its methods may be called from any goroutine.
 type Device struct {
+	// windows is set while the guest runs the Windows driver.
+	windows atomic.Bool
+
 	cfg     Config
 	log     *slog.Logger
 	plugins []*plugin
@@ -120,7 +125,7 @@ type Device struct {
 	contexts    map[uint32]*context
 	ended       []ContextInfo // failed and destroyed, oldest first
 	resources   map[uint32]*resource
-	resourceIDs []uint32               // sorted, so that a page of them is quick to list
+	resourceIDs *btree.BTreeG[uint32]  // in order, so that a page of them is quick to list
 	allocations map[uint64]*allocation // by key
 	fenceCheck  *awake.Timer           // pending while fences are over a limit
 	window      *blob.Window
@@ -153,6 +158,7 @@ func New(cfg Config) (*Device, error) {
 		limits:      cfg.Limits.withDefaults(),
 		contexts:    map[uint32]*context{},
 		resources:   map[uint32]*resource{},
+		resourceIDs: btree.NewOrderedG[uint32](32),
 		allocations: map[uint64]*allocation{},
 		window:      blob.NewWindow(cfg.HostMemory),
 		scanouts:    make([]scanout, cfg.Outputs),
@@ -288,8 +294,8 @@ func (d *Device) forget() {
 	for _, p := range d.plugins {
 		p.stop(errors.New("the device was reset"))
 	}
-	for len(d.resourceIDs) > 0 { // from the end, where removing an id moves no others
-		d.freeResource(d.resources[d.resourceIDs[len(d.resourceIDs)-1]])
+	for id, ok := d.resourceIDs.Max(); ok; id, ok = d.resourceIDs.Max() {
+		d.freeResource(d.resources[id])
 	}
 	d.spare.Release()
 	d.spare = nil

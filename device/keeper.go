@@ -64,7 +64,7 @@ func (d *Device) executeKept(r *request) (bool, error) {
 	body := words(r.body)
 	switch r.header.Type {
 	case virtiogpu.CmdResourceCreate3D:
-		if d.capset(capset.Virgl2).plugin == d.keeper {
+		if d.capset(capset.Virgl2).plugin == d.keeper && !d.isKernelSurface(body) {
 			return true, d.confirm(r, r.fenced(), call(r, d.createKept))
 		}
 	case virtiogpu.CmdResourceCreateBlob:

@@ -43,3 +43,16 @@ func TestKeeperLearnsWhatIsLeftForAllItsContexts(t *testing.T) {
 		}
 	}
 }
+
+func TestAKernelSurfaceReachesDirect3DBesideOpenGL(t *testing.T) {
+	direct3D := newMock(t, renderer.ProcessPerContext|renderer.TakesTurns)
+	g, _ := withKeeper(t, direct3D.plugins()...)
+	g.SetDriverFeatures(gpu.FeatureResourceBlob)
+	p := g.start(direct3D, 2)
+	g.do(create3D(1, gpu.FormatB8G8R8A8, 32, 16), attach(2, 1))
+	attached := receive[*renderer.Attach](p)
+	defer renderer.CloseFiles(attached)
+	if got := attached.Memory.Texture; got.Width != 32 || got.Height != 16 {
+		t.Errorf("the renderer was given %+v", got)
+	}
+}

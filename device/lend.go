@@ -8,6 +8,13 @@ import (
 // A Direct3D program may open one of the surfaces that the Windows kernel driver makes with
 // RESOURCE_CREATE_3D. Its pixels then move to shared memory, which the renderer uses as a twin.
 
+// isKernelSurface knows one by the body of its RESOURCE_CREATE_3D. It stays the device's own even
+// when OpenGL is served, since virglrenderer could not share it with a Direct3D renderer.
+func (d *Device) isKernelSurface(create words) bool {
+	const bindWord, kernelBind = 3, 0x4008a
+	return d.windows.Load() && create.at(bindWord) == kernelBind
+}
+
 // memory returns what a renderer is told of when the resource is attached, or nil.
 func (res *resource) memory() *hostMemory {
 	if res.host != nil {

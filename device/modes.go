@@ -132,10 +132,12 @@ func (m *modeCache) update(modes []Mode) {
 // SetDriverFeatures tells the device which feature bits the guest's driver took.
 // The Windows driver is the only one known to take blobs but not the EDID.
 func (d *Device) SetDriverFeatures(features uint64) {
+	windows := features&(virtiogpu.FeatureResourceBlob|virtiogpu.FeatureEDID) == virtiogpu.FeatureResourceBlob
+	d.windows.Store(windows)
 	s := d.screen
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	s.modes.small = !s.largeModes && features&(virtiogpu.FeatureResourceBlob|virtiogpu.FeatureEDID) == virtiogpu.FeatureResourceBlob
+	s.modes.small = !s.largeModes && windows
 }
 
 // currentModes turns every output on if there never was a viewer.

@@ -3,7 +3,6 @@ package device
 import (
 	"crypto/rand"
 	"fmt"
-	"slices"
 
 	"golang.org/x/sys/unix"
 
@@ -82,8 +81,7 @@ func (d *Device) roomForResource(id uint32, c *context) error {
 func (d *Device) addResource(res *resource) {
 	res.serial, res.contexts = d.nextSerial(), map[*context]struct{}{}
 	d.resources[res.id] = res
-	at, _ := slices.BinarySearch(d.resourceIDs, res.id)
-	d.resourceIDs = slices.Insert(d.resourceIDs, at, res.id)
+	d.resourceIDs.ReplaceOrInsert(res.id)
 }
 
 func outOfMemory(err error) error { return refuse(virtiogpu.ErrOutOfMemory, err.Error()) }
@@ -233,8 +231,7 @@ func (d *Device) freeResource(res *resource) {
 		d.detach(c, res)
 	}
 	delete(d.resources, res.id)
-	at, _ := slices.BinarySearch(d.resourceIDs, res.id)
-	d.resourceIDs = slices.Delete(d.resourceIDs, at, at+1)
+	d.resourceIDs.Delete(res.id)
 	res.forgetKept()
 	d.dropBacking(res)
 	d.freePixels(res)

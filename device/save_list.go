@@ -52,7 +52,7 @@ func (s *saver) list(queues Queues) {
 		}
 	}
 	s.listMemory(running)
-	for _, id := range d.resourceIDs {
+	for id := range d.resourceIDsFrom(0) {
 		s.listResource(d.resources[id])
 	}
 	for _, c := range running {

@@ -2,6 +2,7 @@ package device
 
 import (
 	"cmp"
+	"iter"
 	"math"
 	"slices"
 	"time"
@@ -82,12 +83,13 @@ func (d *Device) ResourcesAfter(after uint32, n int) []ResourceInfo {
 		want, had := min(n-len(list), chunk), len(list)
 		list = slices.Grow(list, want)
 		d.mu.Lock()
-		at, found := slices.BinarySearch(d.resourceIDs, after)
-		if found {
-			at++
-		}
-		for _, after = range d.resourceIDs[at:min(at+want, len(d.resourceIDs))] {
-			list = append(list, d.resources[after].info())
+		for id := range d.resourceIDsFrom(after) {
+			if len(list) == had+want {
+				break
+			}
+			if id > after {
+				list, after = append(list, d.resources[id].info()), id
+			}
 		}
 		d.mu.Unlock()
 		if len(list) < had+want {
@@ -95,6 +97,10 @@ func (d *Device) ResourcesAfter(after uint32, n int) []ResourceInfo {
 		}
 	}
 	return list
+}
+
+func (d *Device) resourceIDsFrom(first uint32) iter.Seq[uint32] {
+	return func(yield func(uint32) bool) { d.resourceIDs.AscendGreaterOrEqual(first, yield) }
 }
 
 func (res *resource) info() ResourceInfo {

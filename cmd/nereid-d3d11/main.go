@@ -22,6 +22,7 @@ type flags struct {
 	GPU         string           `placeholder:"NAME|UUID|NODE" help:"Host GPU to render on."`
 	Library     string           `placeholder:"DIR" help:"Folder that holds DXVK's libraries."`
 	ShaderCache string           `placeholder:"DIR" help:"Folder for compiled shaders. Without it none are kept."`
+	Game        string           `placeholder:"NAME.exe" help:"Program that Triton's contexts are taken for."`
 	LogLevel    slog.Level       `default:"info" help:"Least level to log: debug, info, warn or error."`
 	Replay      bool             `hidden:""`
 	Version     kong.VersionFlag `help:"Print the version."`
@@ -40,6 +41,9 @@ func main() {
 	}
 }
 
+// tritonsName is that of every context in a Windows guest.
+const tritonsName = "neptune-win32"
+
 // refusal is a failure to load the library.
 type refusal struct{ error }
 
@@ -53,6 +57,9 @@ func run(f flags) error {
 		Replay:      f.Replay,
 		Log:         slog.New(slog.NewTextHandler(os.Stderr, &slog.HandlerOptions{Level: f.LogLevel, ReplaceAttr: dropTime})),
 		Backends: []executor.Backend{d3d11.New(func(program string) (*dxvk.Library, error) {
+			if program == tritonsName && f.Game != "" {
+				program = f.Game
+			}
 			library, err := dxvk.Open(dxvk.Options{Dir: f.Library, GPU: f.GPU, ShaderCache: f.ShaderCache, Program: program})
 			if err != nil {
 				return nil, refusal{err}

@@ -1,6 +1,11 @@
 package testenv
 
-import "github.com/prometheus/procfs"
+import (
+	"testing"
+
+	"github.com/prometheus/procfs"
+	"golang.org/x/sys/unix"
+)
 
 // Footprint is what a process holds that can leak.
 type Footprint struct {
@@ -48,4 +53,22 @@ func Descendants(pid int) []int {
 		found = append(found, children[found[i]]...)
 	}
 	return found
+}
+
+// CapMemory lets a running process grow by only so many bytes. The resource is unix.RLIMIT_DATA, or
+// unix.RLIMIT_AS to count shared and reserved memory too.
+func CapMemory(tb testing.TB, pid, resource int, room uint64) {
+	tb.Helper()
+	process, err := procfs.NewProc(pid)
+	var status procfs.ProcStatus
+	if err == nil {
+		status, err = process.NewStatus()
+	}
+	limit := room + map[int]uint64{unix.RLIMIT_DATA: status.VmData, unix.RLIMIT_AS: status.VmSize}[resource]
+	if err == nil {
+		err = unix.Prlimit(pid, resource, &unix.Rlimit{Cur: limit, Max: limit}, nil)
+	}
+	if err != nil {
+		tb.Fatal(err)
+	}
 }

@@ -40,6 +40,8 @@ type Renderers struct {
 	RenderNode  string
 	DXVK        string
 	ShaderCache string
+	// Game stands in for the name that Triton gives to every context.
+	Game string
 
 	Virgl, Venus bool
 
@@ -124,7 +126,7 @@ func (r Renderers) wanted() []plugin {
 		library := cmp.Or(r.DXVK, packagedDXVK())
 		p.Args = arguments(
 			"--wire-version", strconv.Itoa(r.WireVersion), "--gpu", cmp.Or(r.GPU, r.RenderNode),
-			"--library", library)
+			"--library", library, "--game", r.Game)
 		if info, err := os.Stat(library); err == nil && info.IsDir() {
 			p.Policy.Read = []string{library}
 		}

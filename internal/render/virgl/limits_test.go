@@ -8,6 +8,7 @@ import (
 	"testing"
 
 	"github.com/prometheus/procfs"
+	"golang.org/x/sys/unix"
 
 	"github.com/nereid-gpu/nereid/internal/operator/console"
 	gpu "github.com/nereid-gpu/nereid/internal/proto/virtiogpu"
@@ -107,6 +108,7 @@ func TestWhatCommandsMakeCountsAgainstTheLimits(t *testing.T) {
 			steady, greedy := g.newContext(a, b), g.newContext()
 			g.must(g.submit(steady, 0))
 			before := g.peakMemory()
+			testenv.CapMemory(t, g.rendererPID(), unix.RLIMIT_DATA, 400<<20)
 			for n := uint32(0); n < 100 && g.submit(greedy, c.batch(n)...) == nil; n++ {
 				if n == 99 {
 					t.Fatalf("the context lives on: %+v", g.describe(greedy))
