@@ -129,17 +129,13 @@ func (t *transfer) close() {
 	}
 }
 
-// A pipeRequest returns a link, and a message that carries a pipe. It runs under Device.mu. done, unless
+// A pipeRequest returns a link, and a message that carries a socket. It runs under Device.mu. done, unless
 // it is nil, is called once the message has been sent or dropped.
 type pipeRequest func(file *os.File) (l *link, message func(seq uint64) renderer.Message, done func())
 
-// fromPlugin copies what a plugin writes to a pipe.
+// fromPlugin copies what a plugin writes.
 func (t *transfer) fromPlugin(to io.Writer, request pipeRequest) error {
-	r, w, err := os.Pipe()
-	if err != nil {
-		return err
-	}
-	return t.pipe(r, w, request, func(from io.ReadWriter) error {
+	return t.pipe(request, func(from io.ReadWriter) error {
 		n, err := io.CopyBuffer(to, io.LimitReader(from, t.maxState), make([]byte, pipeChunk))
 		if n == t.maxState {
 			return fmt.Errorf("the renderer's state is over %d bytes", n)
@@ -148,13 +144,9 @@ func (t *transfer) fromPlugin(to io.Writer, request pipeRequest) error {
 	})
 }
 
-// toPlugin copies to a pipe that a plugin reads.
+// toPlugin copies to a plugin that reads.
 func (t *transfer) toPlugin(from io.Reader, request pipeRequest) error {
-	r, w, err := os.Pipe()
-	if err != nil {
-		return err
-	}
-	return t.pipe(w, r, request, func(to io.ReadWriter) error {
+	return t.pipe(request, func(to io.ReadWriter) error {
 		_, err := io.CopyBuffer(to, io.LimitReader(from, t.maxState), make([]byte, pipeChunk))
 		return err
 	})
@@ -162,10 +154,9 @@ func (t *transfer) toPlugin(from io.Reader, request pipeRequest) error {
 
 const pipeChunk = 256 << 10
 
-func (t *transfer) pipe(near, far *os.File, request pipeRequest, move func(io.ReadWriter) error) error {
-	near, err := unixfd.BulkPipe(near)
+func (t *transfer) pipe(request pipeRequest, move func(io.ReadWriter) error) error {
+	near, far, err := unixfd.BulkPair()
 	if err != nil {
-		unixfd.Close(far)
 		return err
 	}
 	sent := false

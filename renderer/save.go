@@ -48,7 +48,7 @@ func (m *Keep) code(c *coder) messageType {
 	return typeKeep
 }
 
-// Save asks a frozen context to write its state to File, a pipe, and to close that. The answer is
+// Save asks a frozen context to write its state to File, a stream, and to close that. The answer is
 // Done. Whatever becomes of the save, the context must be able to run on.
 type Save struct {
 	Context uint32
@@ -63,7 +63,7 @@ func (m *Save) code(c *coder) messageType {
 	return typeSave
 }
 
-// Restore asks a new context to read what Save wrote from File, a pipe, and to close that. The
+// Restore asks a new context to read what Save wrote from File, a stream, and to close that. The
 // context sends its Hold messages again, but not its marks, and then Done. It is frozen afterwards.
 type Restore Save
 
@@ -72,7 +72,7 @@ func (m *Restore) code(c *coder) messageType {
 	return typeRestore
 }
 
-// SaveTexture asks a copier to write the contents of opaque memory to File, a pipe, and to close
+// SaveTexture asks a copier to write the contents of opaque memory to File, a stream, and to close
 // that. The answer is Done.
 type SaveTexture struct {
 	Seq    uint64

@@ -131,6 +131,9 @@ func (s *session) serveOne() error {
 		return fmt.Errorf("message %d has version %d instead of 1", m.Request, m.Flags&3)
 	}
 	s.log.Debug("vhost-user request", "request", m.Request, "bytes", len(m.Payload), "files", len(m.Files))
+	if m.Request == vhostmsg.SetDeviceStateFD {
+		return s.answerTransfer(m)
+	}
 	reply, err := s.query(&m)
 	if !errors.Is(err, errNotQuery) {
 		if err != nil {
@@ -178,8 +181,6 @@ func (s *session) query(m *vhostmsg.Message) ([]byte, error) {
 		return s.getVringBase(m.Payload)
 	case vhostmsg.SetLogBase:
 		return nil, s.setLogBase(m)
-	case vhostmsg.SetDeviceStateFD:
-		return s.startTransfer(m)
 	case vhostmsg.CheckDeviceState:
 		return s.checkTransfer()
 	}

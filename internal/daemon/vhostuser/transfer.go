@@ -4,13 +4,14 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"os"
 
 	"github.com/nereid-gpu/nereid/internal/proto/vhostmsg"
 	"github.com/nereid-gpu/nereid/internal/sys/unixfd"
 )
 
 // A transfer is a save or a load of the device's state. QEMU holds its big lock from the request
-// that starts it to the one that checks it, and moves the bytes through a pipe in between.
+// that starts it to the one that checks it, and moves the bytes through a socket in between.
 type transfer struct {
 	load   bool
 	cancel context.CancelCauseFunc
@@ -18,13 +19,21 @@ type transfer struct {
 	err    error
 }
 
-// The replies to SET_DEVICE_STATE_FD, neither of which brings another pipe, and to CHECK_DEVICE_STATE.
-var (
-	transferAccepted, transferRefused = vhostmsg.Encode(vhostmsg.VringNoFD), vhostmsg.Encode(vhostmsg.VringNoFD | 1)
-	succeeded, failed                 = vhostmsg.Encode(uint64(0)), vhostmsg.Encode(uint64(1))
-)
+// These answer SET_DEVICE_STATE_FD and CHECK_DEVICE_STATE.
+var succeeded, failed = vhostmsg.Encode(uint64(0)), vhostmsg.Encode(uint64(1))
 
-func (s *session) startTransfer(m *vhostmsg.Message) ([]byte, error) {
+// answerTransfer gives QEMU a socket in place of the pipe that it offers.
+func (s *session) answerTransfer(m vhostmsg.Message) error {
+	far, err := s.startTransfer(m)
+	if err != nil {
+		s.log.Warn("refused a vhost-user request", "request", m.Request, "error", err)
+		return vhostmsg.Reply(s.conn, m, vhostmsg.Encode(vhostmsg.VringNoFD|1))
+	}
+	defer unixfd.Close(far)
+	return vhostmsg.Reply(s.conn, m, succeeded, far)
+}
+
+func (s *session) startTransfer(m vhostmsg.Message) (far *os.File, err error) {
 	request, _, err := vhostmsg.Decode[vhostmsg.StateTransfer](m.Payload)
 	switch {
 	case err != nil:
@@ -36,14 +45,11 @@ func (s *session) startTransfer(m *vhostmsg.Message) ([]byte, error) {
 		err, s.logFailure = s.logFailure, nil
 	}
 	if err != nil {
-		return transferRefused, err
+		return nil, err
 	}
-	pipe, err := m.TakeFile()
-	if err == nil {
-		pipe, err = unixfd.BulkPipe(pipe)
-	}
+	pipe, far, err := unixfd.BulkPair()
 	if err != nil {
-		return transferRefused, err
+		return nil, err
 	}
 	s.cancelTransfer()
 	t, work := &transfer{load: request.Direction == vhostmsg.DirectionLoad, done: make(chan struct{})}, func(ctx context.Context) error {
@@ -62,7 +68,7 @@ func (s *session) startTransfer(m *vhostmsg.Message) ([]byte, error) {
 		defer cancel(nil)
 		t.err = work(ctx)
 	}()
-	return transferAccepted, nil
+	return far, nil
 }
 
 // checkTransfer leaves the cause of a failure to the device's own log line.

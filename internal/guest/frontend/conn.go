@@ -216,14 +216,20 @@ func (c *Conn) Command(r vhostmsg.Request, payload []byte, files ...*os.File) er
 }
 
 // Ask sends a request that has a reply, and returns its payload.
-func (c *Conn) Ask(r vhostmsg.Request, payload []byte, files ...*os.File) (reply []byte, err error) {
+func (c *Conn) Ask(r vhostmsg.Request, payload []byte, files ...*os.File) ([]byte, error) {
+	reply, err := c.exchange(r, payload, files...)
+	reply.Close()
+	return reply.Payload, err
+}
+
+func (c *Conn) exchange(r vhostmsg.Request, payload []byte, files ...*os.File) (reply vhostmsg.Message, err error) {
 	c.control.Lock()
 	defer c.control.Unlock()
 	if err = c.conn.SetDeadline(time.Now().Add(patience)); err == nil {
-		reply, err = vhostmsg.Call(c.conn, vhostmsg.Message{Request: r, Flags: vhostmsg.FlagVersion, Payload: payload, Files: files})
+		reply, err = vhostmsg.Exchange(c.conn, vhostmsg.Message{Request: r, Flags: vhostmsg.FlagVersion, Payload: payload, Files: files})
 	}
 	if err != nil {
-		return nil, fmt.Errorf("vhost-user request %d: %w", r, err)
+		return reply, fmt.Errorf("vhost-user request %d: %w", r, err)
 	}
 	return reply, nil
 }

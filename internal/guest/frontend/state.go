@@ -7,7 +7,6 @@ import (
 	"os"
 
 	"github.com/nereid-gpu/nereid/internal/proto/vhostmsg"
-	"github.com/nereid-gpu/nereid/internal/sys/unixfd"
 )
 
 // ErrTransfer is the back end's refusal to save or to load. Its log says why.
@@ -18,11 +17,7 @@ func (c *Conn) Save(to io.Writer) error {
 	if err := c.Pause(); err != nil {
 		return err
 	}
-	r, w, err := os.Pipe()
-	if err != nil {
-		return err
-	}
-	return c.transfer(vhostmsg.DirectionSave, r, w, func() error {
+	return c.transfer(vhostmsg.DirectionSave, func(r *os.File) error {
 		_, err := io.CopyBuffer(struct{ io.Writer }{to}, struct{ io.Reader }{r}, make([]byte, qemuChunk))
 		return err
 	})
@@ -45,11 +40,7 @@ func (c *Conn) Load(from io.Reader) error {
 	c.window.mu.Lock()
 	c.window.mapped = nil
 	c.window.mu.Unlock()
-	r, w, err := os.Pipe()
-	if err != nil {
-		return err
-	}
-	err = c.transfer(vhostmsg.DirectionLoad, w, r, func() error {
+	err := c.transfer(vhostmsg.DirectionLoad, func(w *os.File) error {
 		_, err := io.CopyBuffer(struct{ io.Writer }{w}, struct{ io.Reader }{from}, make([]byte, qemuChunk))
 		return err
 	})
@@ -62,16 +53,17 @@ func (c *Conn) Load(from io.Reader) error {
 	return ErrGone
 }
 
-func (c *Conn) transfer(direction uint32, near, far *os.File, move func() error) error {
-	status, err := query[uint64](c, vhostmsg.SetDeviceStateFD, vhostmsg.Encode(vhostmsg.StateTransfer{Direction: direction}), far)
-	unixfd.Close(far)
-	if err != nil || status != vhostmsg.VringNoFD {
-		unixfd.Close(near)
+// transfer offers no pipe of its own, since Nereid always brings a socket.
+func (c *Conn) transfer(direction uint32, move func(*os.File) error) error {
+	reply, err := c.exchange(vhostmsg.SetDeviceStateFD, vhostmsg.Encode(vhostmsg.StateTransfer{Direction: direction}))
+	if err != nil || vhostmsg.Status(reply.Payload) != nil || len(reply.Files) != 1 {
+		reply.Close()
 		return cmp.Or(err, ErrTransfer)
 	}
-	moveErr := move()
-	unixfd.Close(near)
-	if status, err = query[uint64](c, vhostmsg.CheckDeviceState, nil); err == nil && status != 0 {
+	moveErr := move(reply.Files[0])
+	reply.Close()
+	status, err := query[uint64](c, vhostmsg.CheckDeviceState, nil)
+	if err == nil && status != 0 {
 		err = ErrTransfer
 	}
 	return errors.Join(err, moveErr)

@@ -213,18 +213,22 @@ func Read(c *net.UnixConn) (Message, error) {
 
 // Call sends m and returns the payload of the reply.
 func Call(c *net.UnixConn, m Message) ([]byte, error) {
+	reply, err := Exchange(c, m)
+	reply.Close()
+	return reply.Payload, err
+}
+
+// Exchange is Call for a reply that may bring files. The caller closes it.
+func Exchange(c *net.UnixConn, m Message) (Message, error) {
 	if err := Write(c, m); err != nil {
-		return nil, err
+		return Message{}, err
 	}
 	reply, err := Read(c)
-	if err != nil {
-		return nil, err
+	if err == nil && (reply.Request != m.Request || reply.Flags&FlagReply == 0) {
+		reply.Close()
+		return Message{}, fmt.Errorf("request %d was answered by message %d with flags %#x", m.Request, reply.Request, reply.Flags)
 	}
-	reply.Close()
-	if reply.Request != m.Request || reply.Flags&FlagReply == 0 {
-		return nil, fmt.Errorf("request %d was answered by message %d with flags %#x", m.Request, reply.Request, reply.Flags)
-	}
-	return reply.Payload, nil
+	return reply, err
 }
 
 // ErrRefused is a negative acknowledgement.
@@ -250,8 +254,8 @@ func Status(reply []byte) error {
 }
 
 // Reply answers m with a payload.
-func Reply(c *net.UnixConn, m Message, payload []byte) error {
-	return Write(c, Message{Request: m.Request, Flags: m.Flags&FlagVersion | FlagReply, Payload: payload})
+func Reply(c *net.UnixConn, m Message, payload []byte, files ...*os.File) error {
+	return Write(c, Message{Request: m.Request, Flags: m.Flags&FlagVersion | FlagReply, Payload: payload, Files: files})
 }
 
 // Ack tells the sender of m, if it asked, whether its request succeeded.

@@ -15,6 +15,7 @@ import (
 	"github.com/nereid-gpu/nereid/internal/neptune/com"
 	"github.com/nereid-gpu/nereid/internal/neptune/d3d"
 	"github.com/nereid-gpu/nereid/internal/neptune/layout"
+	"github.com/nereid-gpu/nereid/internal/proto/vhostmsg"
 	"github.com/nereid-gpu/nereid/internal/render/d3d11/dxvk"
 )
 
@@ -33,8 +34,10 @@ func timeMove(a *app, room []byte) (save, restore time.Duration) {
 	state, began := bytes.NewBuffer(room[:0]), time.Now()
 	must(a.t, a.conn.Save(state))
 	save = time.Since(began)
+	must(a.t, a.conn.Command(vhostmsg.ResetDevice, nil)) // a new device has no old renderer to end
+	began = time.Now()
 	must(a.t, a.conn.Load(state))
-	restore = time.Since(began) - save
+	restore = time.Since(began)
 	must(a.t, a.conn.Resume())
 	a.sync()
 	return save, restore
