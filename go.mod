@@ -16,6 +16,7 @@ require (
 	github.com/google/go-cmp v0.7.0
 	github.com/google/renameio/v2 v2.0.2
 	github.com/jotaen/kong-completion v0.0.4
+	github.com/klauspost/readahead v1.4.0
 	github.com/landlock-lsm/go-landlock v0.11.2
 	github.com/posener/complete v1.2.3
 	github.com/prometheus/client_golang v1.25.0

@@ -9,6 +9,8 @@ import (
 	"os"
 	"time"
 
+	"github.com/klauspost/readahead"
+
 	"github.com/nereid-gpu/nereid/internal/sys/awake"
 	"github.com/nereid-gpu/nereid/internal/sys/unixfd"
 	"github.com/nereid-gpu/nereid/renderer"
@@ -136,7 +138,7 @@ type pipeRequest func(file *os.File) (l *link, message func(seq uint64) renderer
 // fromPlugin copies what a plugin writes.
 func (t *transfer) fromPlugin(to io.Writer, request pipeRequest) error {
 	return t.pipe(request, func(from io.ReadWriter) error {
-		n, err := io.CopyBuffer(to, io.LimitReader(from, t.maxState), make([]byte, pipeChunk))
+		n, err := relay(to, io.LimitReader(from, t.maxState))
 		if n == t.maxState {
 			return fmt.Errorf("the renderer's state is over %d bytes", n)
 		}
@@ -147,12 +149,20 @@ func (t *transfer) fromPlugin(to io.Writer, request pipeRequest) error {
 // toPlugin copies to a plugin that reads.
 func (t *transfer) toPlugin(from io.Reader, request pipeRequest) error {
 	return t.pipe(request, func(to io.ReadWriter) error {
-		_, err := io.CopyBuffer(to, io.LimitReader(from, t.maxState), make([]byte, pipeChunk))
+		_, err := relay(to, io.LimitReader(from, t.maxState))
 		return err
 	})
 }
 
-const pipeChunk = 256 << 10
+// relay is io.Copy that reads while it writes.
+func relay(to io.Writer, from io.Reader) (int64, error) {
+	ahead, err := readahead.NewReaderSize(from, 8, 256<<10)
+	if err != nil {
+		return 0, err
+	}
+	n, err := io.Copy(to, ahead)
+	return n, errors.Join(err, ahead.Close())
+}
 
 func (t *transfer) pipe(request pipeRequest, move func(io.ReadWriter) error) error {
 	near, far, err := unixfd.BulkPair()

@@ -8,6 +8,8 @@ import (
 	"maps"
 	"slices"
 
+	"github.com/klauspost/readahead"
+
 	"github.com/nereid-gpu/nereid/internal/neptune/d3d"
 	"github.com/nereid-gpu/nereid/internal/neptune/transport"
 	"github.com/nereid-gpu/nereid/internal/proto/saved"
@@ -76,7 +78,13 @@ func (s *Context) restore(from io.Reader) error {
 	if s.saves.thaw != nil || s.Table.Len()+s.Rings.Len() > 0 {
 		return errors.New("the context has been used already")
 	}
-	r, err := saved.NewReader(from)
+	// The stream goes on while the library works.
+	ahead, err := readahead.NewReaderSize(from, 32, 256<<10)
+	if err != nil {
+		return err
+	}
+	defer func() { _ = ahead.Close() }() // which only ends a goroutine
+	r, err := saved.NewReader(ahead)
 	if err != nil {
 		return err
 	}

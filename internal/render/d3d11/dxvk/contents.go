@@ -18,7 +18,7 @@ const (
 	// The GPU copies this many bytes, or subresources, ahead of the one that is being written.
 	aheadBytes, aheadCopies = 32 << 20, 256
 	// restorePiece is about what the processor's cache holds.
-	restorePiece = 2 << 20
+	restorePiece = 512 << 10
 )
 
 // A download reads subresources back through staging resources, which it uses again.
