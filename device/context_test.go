@@ -240,14 +240,16 @@ func TestWireVersionHint(t *testing.T) {
 	read := request(gpu.CmdGetCapset, 0, gpu.GetCapset{CapsetID: neptune})
 	const hint = "--wire-version=1"
 	g, m := withMock(t, device.Limits{})
-	g.do(read, read)
+	g.do(slices.Repeat([][]byte{read}, 20)...)
 	g.start(m, 1)
 	g.do(slices.Repeat([][]byte{read}, 20)...)
 	if strings.Contains(g.logged(), hint) {
 		t.Error("a driver that works got the hint")
 	}
 	g.Reset()
+	g.SetLimits(device.Limits{HangTimeout: time.Millisecond})
 	g.do(slices.Repeat([][]byte{read}, 20)...)
+	testenv.Eventually(t, "the hint", func() bool { return strings.Contains(g.logged(), hint) })
 	if n := strings.Count(g.logged(), hint); n != 1 {
 		t.Errorf("the hint was given %d times", n)
 	}

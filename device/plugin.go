@@ -121,7 +121,8 @@ func (d *Device) getCapset(r *request, m virtiogpu.GetCapset) error {
 	s.reads++
 	if s.ID == capset.Neptune && !d.rendered && !d.off3D {
 		if d.unusedReads++; d.unusedReads == suspectReads {
-			d.suggestWireVersion(s)
+			// Programs that start together all read it before any opens a ring.
+			d.clock.AfterFunc(d.limits.HangTimeout, func() { d.suggestWireVersion(s) })
 		}
 	}
 	r.answer(virtiogpu.OKCapset)
@@ -135,8 +136,10 @@ func (d *Device) getCapset(r *request, m virtiogpu.GetCapset) error {
 // suggestWireVersion explains the only sign of a driver that wants another wire
 // version: it reads the capset for each program, and gives up.
 func (d *Device) suggestWireVersion(s *served) {
+	d.mu.Lock()
+	defer d.mu.Unlock()
 	caps, err := capset.ParseNeptune(s.Data)
-	if err != nil {
+	if err != nil || d.closed || d.rendered || d.unusedReads < suspectReads {
 		return
 	}
 	other := 1

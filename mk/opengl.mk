@@ -1,4 +1,4 @@
-.PHONY: bench-opengl bench-venus test-venus
+.PHONY: bench-opengl bench-venus
 
 bench: bench-opengl
 
@@ -8,6 +8,3 @@ bench-opengl: rig ## Compare glmark2 in a guest with QEMU's own virtio-gpu-gl
 
 bench-venus: rig ## Compare Neptune with DXVK over Venus in one guest
 	$(GO) test -run='^$$' -bench=AgainstVenus -benchtime=3x -timeout=30m ./integration
-
-test-venus: rig ## Render through Venus on an emulated host that has /dev/udmabuf
-	NEREID_NESTED=1 $(GO) test -count=1 -run='^TestVenusRendersAFrame$$' -timeout=90m ./integration

@@ -88,9 +88,7 @@ func TestCompositorOnDMABufs(t *testing.T) {
 		// Programs in Debian see the guest's /bin as /guest.
 		r.check(t, "/guest", "scenes", "nereid", func(t *testing.T, command ...string) string {
 			p := host.SpawnInDebian(t, command...)
-			for deadline := time.Now().Add(emulatedPatience); !p.Ended() && time.Now().Before(deadline); {
-				time.Sleep(time.Second)
-			}
+			p.Allow(emulatedPatience)
 			return p.Succeed(t)
 		})
 	}

@@ -109,6 +109,14 @@ func (s *stream) Wait(tb testing.TB) int {
 	return s.status
 }
 
+// Allow waits until the process has ended, or for a time that may be longer than Patience.
+func (s *stream) Allow(limit time.Duration) {
+	select {
+	case <-s.done:
+	case <-time.After(limit):
+	}
+}
+
 // Ended reports whether the process has ended.
 func (s *stream) Ended() bool {
 	select {
