@@ -42,6 +42,7 @@ func BenchmarkNeptuneAgainstVenus(b *testing.B) {
 			for i, libraries := range []string{"/tmp", ""} {
 				programs[i] = v.SpawnInDebian(b, venusDriver, "NODEVICE_SELECT=1", "NEREID_OFF_SCREEN=1", "DXVK_WSI_DRIVER=SDL3",
 					"DXVK_LOG_LEVEL=error", "DXVK_LOG_PATH=none", "nereid-baseline", work, "/guest", libraries)
+				b.Logf("starting on the libraries in %q", libraries)
 				frameRate(b, programs[i]) // in which shaders are compiled
 			}
 			var rates [2]bench.Samples
@@ -70,7 +71,7 @@ func frameRate(b *testing.B, p *vm.Process) float64 {
 	for _, field := range times {
 		nanoseconds, err := strconv.ParseFloat(field, 64)
 		if err != nil {
-			b.Fatal(p.Output())
+			b.Fatalf("%v in:\n%s", err, p.Output())
 		}
 		sum += nanoseconds
 	}

@@ -9,7 +9,8 @@ apt-get install gcc libc6-dev make patch xz-utils meson ninja-build pkgconf pyth
 	python3-qemu-qmp python3-distlib python3-setuptools python3-wheel \
 	libglib2.0-dev libpixman-1-dev zlib1g-dev libfdt-dev libpng-dev libepoxy-dev libgbm-dev libspice-server-dev
 cd "$(mktemp -d)" || exit
-tar --strip-components=1 -xf /steps/qemu-source/qemu_*.orig.tar.*
+# Without -P, tar makes symbolic links last, and on overlayfs then fails now and then to know their folders again.
+tar -P --strip-components=1 -xf /steps/qemu-source/qemu_*.orig.tar.*
 cat /checkout/packaging/qemu/*.patch | patch -p1
 : >pc-bios/dtb/meson.build # Debian takes the firmware out of the source and packages it separately.
 : >tests/meson.build
