@@ -2,6 +2,7 @@ package saved
 
 import (
 	"bufio"
+	"cmp"
 	"encoding/binary"
 	"errors"
 	"fmt"
@@ -55,15 +56,16 @@ func (r *Reader) Damaged(what string) error {
 	return fmt.Errorf("%w before byte %d: %s", ErrDamaged, r.offset, what)
 }
 
-// advance reads records until one is in hand that has not been used up.
-func (r *Reader) advance() error {
+// advance reads records until one is in hand that has not been used up. Data that fits goes straight
+// into room, and the caller must then use it up.
+func (r *Reader) advance(room []byte) error {
 	if r.err == nil {
-		r.err = r.readRecords()
+		r.err = r.readRecords(room)
 	}
 	return r.err
 }
 
-func (r *Reader) readRecords() error {
+func (r *Reader) readRecords(room []byte) error {
 	for (r.kind == kindData || r.kind == kindZeros) && len(r.data) == 0 && r.zeros == 0 {
 		var header [recordHeader]byte
 		if err := r.read(header[:]); err != nil {
@@ -73,13 +75,17 @@ func (r *Reader) readRecords() error {
 		if most := [...]uint32{kindValue: MaxValue, kindData: maxData, kindZeros: 8}; kind > kindZeros || length > most[kind] || kind == kindZeros && length != 8 {
 			return r.Damaged(fmt.Sprintf("no record is of kind %d and has %d bytes", kind, length))
 		}
-		r.buffer = slices.Grow(r.buffer[:0], int(length)+4)[:length+4]
-		if err := r.read(r.buffer); err != nil {
+		payload, sum := room, make([]byte, 4)
+		if kind != kindData || len(room) < int(length) {
+			r.buffer = slices.Grow(r.buffer[:0], int(length))
+			payload = r.buffer
+		}
+		payload = payload[:length]
+		if err := cmp.Or(r.read(payload), r.read(sum)); err != nil {
 			return err
 		}
-		payload := r.buffer[:length]
 		r.sum = crc32.Update(crc32.Update(r.sum, castagnoli, header[:]), castagnoli, payload)
-		if r.sum != binary.LittleEndian.Uint32(r.buffer[length:]) {
+		if r.sum != binary.LittleEndian.Uint32(sum) {
 			return r.Damaged("a checksum is wrong")
 		}
 		if r.kind = kind; kind == kindZeros {
@@ -94,7 +100,7 @@ func (r *Reader) readRecords() error {
 // Next returns the next value, or io.EOF at the end of a whole container. The bytes after the last
 // value must all have been read.
 func Next[T any](r *Reader) (value T, err error) {
-	switch err := r.advance(); {
+	switch err := r.advance(nil); {
 	case err != nil:
 		return value, err
 	case r.kind == kindEnd:
@@ -137,7 +143,7 @@ func (r *Reader) Fill(p []byte) error {
 
 // SkipZeros passes over n bytes if they are known to be zeros, and reports whether it did.
 func (r *Reader) SkipZeros(n uint64) bool {
-	skip := r.advance() == nil && r.zeros >= n // the next read meets any error again
+	skip := r.advance(nil) == nil && r.zeros >= n // the next read meets any error again
 	if skip {
 		r.zeros -= n
 	}
@@ -146,7 +152,7 @@ func (r *Reader) SkipZeros(n uint64) bool {
 
 // take is Read, except that it reports zeros and does not store them.
 func (r *Reader) take(p []byte) (n int, zeros bool, err error) {
-	switch err := r.advance(); {
+	switch err := r.advance(p); {
 	case err != nil:
 		return 0, false, err
 	case r.kind == kindZeros:

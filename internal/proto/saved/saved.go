@@ -5,7 +5,7 @@
 // CBOR whose fields have numbers. Those numbers are stored data: a later release may add some, and
 // never gives one another meaning.
 //
-// The reader distrusts the container. It passes nothing on before its checksum has been seen to hold.
+// The reader distrusts the container. It returns nothing without an error unless its checksum holds.
 package saved
 
 import (

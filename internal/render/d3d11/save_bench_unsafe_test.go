@@ -24,6 +24,7 @@ var savedMiB = flag.Int("saved-mib", 1024, "the size of the textures that Benchm
 const benchSide, benchBytes = 2048, 4 * 2048 * 2048
 
 func startQuietProcess(b *testing.B) *app {
+	b.Setenv("GLIBC_TUNABLES", "glibc.cpu.x86_non_temporal_threshold=0x40000") // as nereid gives its renderers
 	m := (&machine{t: b}).boot(ownProcess{}, slog.New(slog.DiscardHandler))
 	m.device.SetLimits(device.Limits{Memory: 8 << 30, HangTimeout: patience})
 	return m.launch(client.Options{})
