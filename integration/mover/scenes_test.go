@@ -1,9 +1,11 @@
 package mover_test
 
 import (
+	"bytes"
 	"flag"
 	"fmt"
 	"image"
+	"math/rand/v2"
 	"os/exec"
 	"strings"
 	"sync/atomic"
@@ -15,6 +17,7 @@ import (
 	"github.com/nereid-gpu/nereid/internal/guest/frontend"
 	"github.com/nereid-gpu/nereid/internal/guest/link"
 	"github.com/nereid-gpu/nereid/internal/lab/scene"
+	"github.com/nereid-gpu/nereid/internal/neptune/d3d"
 	"github.com/nereid-gpu/nereid/internal/testenv"
 	"github.com/nereid-gpu/nereid/internal/testenv/frontendtest"
 )
@@ -97,4 +100,43 @@ func TestTheCompositorSurvivesSavesInsideIt(t *testing.T) {
 			return err
 		})
 	})
+}
+
+// A large upload takes several commands and a blob of its own, so many moments lie inside it.
+func TestUploadsSurviveSavesInsideThem(t *testing.T) {
+	const width, height = 1280, 720
+	desc := d3d.D3D11_TEXTURE2D_DESC{
+		Width: width, Height: height, MipLevels: 1, ArraySize: 1, Format: d3d.DXGI_FORMAT_R8G8B8A8_UNORM,
+		SampleDesc: d3d.DXGI_SAMPLE_DESC{Count: 1}, Usage: d3d.D3D11_USAGE_IMMUTABLE, BindFlags: d3d.D3D11_BIND_SHADER_RESOURCE,
+	}
+	pixels, random := make([]byte, 4*width*height), rand.NewChaCha8([32]byte{})
+	m := start(t, fmt.Sprint("--wire-version=", 1+*seed%2))
+	err := scene.WithDevice(m, client.Options{Options: link.Options{MultiRing: true}}, func(device *client.Device) error {
+		whileMoving(t, m, func() error {
+			_, _ = random.Read(pixels[:4*width]) // it cannot fail
+			for filled := 4 * width; filled < len(pixels); filled *= 2 {
+				copy(pixels[filled:], pixels[:filled])
+			}
+			texture, err := device.NewTexture2D(&desc, client.Data{Bytes: pixels})
+			if err != nil {
+				return err
+			}
+			defer device.Client.Release(texture)
+			got, err := scene.ReadBack(device, texture)
+			var wrong []int
+			for y := 0; y < height && err == nil; y++ {
+				if !bytes.Equal(got[0][4*width*y:][:4*width], pixels[:4*width]) {
+					wrong = append(wrong, y)
+				}
+			}
+			if wrong != nil {
+				return fmt.Errorf("%d rows from %d on differ; the first starts with %x", len(wrong), wrong[0], got[0][4*width*wrong[0]:][:16])
+			}
+			return err
+		})
+		return nil
+	})
+	if err != nil {
+		t.Error(err)
+	}
 }
