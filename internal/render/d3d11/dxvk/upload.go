@@ -63,7 +63,8 @@ func (u *Uploader) through(context, texture com.Object, shape layout.Resource, s
 func (u *Uploader) find(sibling com.Object, desc layout.Resource) com.Object {
 	shape := uploadShape{desc: desc}
 	if at := slices.IndexFunc(u.shapes, func(s uploadShape) bool { return s.desc == desc }); at >= 0 {
-		shape, u.shapes = u.shapes[at], slices.Delete(u.shapes, at, at+1)
+		shape = u.shapes[at]
+		u.shapes = slices.Delete(u.shapes, at, at+1)
 		if shape.texture == 0 {
 			device := getObject(sibling, d3d.SlotID3D11DeviceChild_GetDevice)
 			defer device.Release()
