@@ -38,7 +38,7 @@ func annShell(t testing.TB, script string, args ...string) string {
 
 func unpackArchive(t *testing.T) {
 	t.Helper()
-	shell(t, `useradd --create-home ann; install -d /run/user; install -d -m 700 -o ann /run/user/ann
+	shell(t, `apt-get install passwd; useradd --create-home ann; install -d /run/user; install -d -m 700 -o ann /run/user/ann
 		install -o ann "$1"/out/release/nereid-*-linux-*.tar.gz "$2/nereid.tar.gz"`, testenv.Root(), annHome)
 	annShell(t, `mkdir Downloads; tar -C Downloads -xf nereid.tar.gz; mv Downloads/nereid-* "$1"`, annArchive)
 }

@@ -121,7 +121,7 @@ func TestInstalledFromPackages(t *testing.T) {
 	})
 	t.Run("guest library", func(t *testing.T) { shell(t, `ldd /usr/lib/nereid/guest/libdxvk_{d3d11,dxgi}.so.0`) })
 	t.Run("Wine's DLLs", func(t *testing.T) {
-		expectMatch(t, shell(t, `ldd /usr/lib/nereid/wine/nereid.so && nereid-wine game.exe || true`), `cannot find Wine`)
+		expectMatch(t, shell(t, `ldd /usr/lib/nereid/wine/nereid.so && nereid-wine game.exe 2>&1 || true`), `cannot find Wine`)
 	})
 	t.Run("guest's check", func(t *testing.T) { expectMatch(t, shell(t, `nereid-guest-check || true`), `fail +GPU`) })
 	t.Run("removal", func(t *testing.T) {

@@ -20,7 +20,7 @@ build: man guest-check
 
 # Under sudo the go command is often out of reach; then what "make" built is installed.
 install: $(if $(shell command -v $(GO)),build $(WINE_PART)) ## Install, with DXVK and QEMU if they were built (PREFIX, DESTDIR)
-	packaging/install nereid manual system guest $(WINE_PART) $$([ ! -d out/dxvk ] || echo dxvk) $$([ ! -f out/qemu/nereid-qemu ] || echo qemu)
+	packaging/install nereid manual system guest $$([ ! -f bin/nereid-wine ] || echo wine) $$([ ! -d out/dxvk ] || echo dxvk) $$([ ! -f out/qemu/nereid-qemu ] || echo qemu)
 	@[ -n "$(DESTDIR)" ] || [ "$$(id -u)" != 0 ] || install -d -m 1777 /run/nereid /var/cache/nereid
 	@[ -d out/dxvk ] || echo "Unless the system has DXVK's native libraries, run 'make dxvk' and install again."
 	@[ -f out/qemu/nereid-qemu ] || echo "For the patched QEMU, run 'make qemu' and install again."
