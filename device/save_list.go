@@ -249,7 +249,7 @@ func (s *saver) listOutput(i int) {
 		return
 	}
 	r := out.rect
-	e.Resource, e.Layout, e.Flipped = out.resource.id, out.layout.saved(), out.flipped
+	e.Resource, e.Layout, e.Flipped = out.resource.id, out.saved(), out.flipped
 	e.Rect = [4]uint32{uint32(r.Min.X), uint32(r.Min.Y), uint32(r.Dx()), uint32(r.Dy())}
 	s.add(entry{Output: e}, func() error {
 		rows := pixel.Packed(make([]byte, bytesIn(r.Size())), r.Dx(), pixel.BGRA)

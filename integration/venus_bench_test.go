@@ -36,13 +36,12 @@ func BenchmarkNeptuneAgainstVenus(b *testing.B) {
 	}
 	v := vm.Start(b, config)
 	v.SpawnInDebian(b, "sh", "-c", `for name in d3d11 dxgi; do ln -s /guest/libnereid-d3d11.so /tmp/libdxvk_$name.so.0; done`).Succeed(b)
-	for _, work := range []string{"objects", "vertices:4096", "queries", "readback"} {
+	for _, work := range []string{"objects", "vertices:4096", "queries:1", "readback"} {
 		b.Run(work, func(b *testing.B) {
 			var programs [2]*vm.Process
 			for i, libraries := range []string{"/tmp", ""} {
 				programs[i] = v.SpawnInDebian(b, venusDriver, "NODEVICE_SELECT=1", "NEREID_OFF_SCREEN=1", "DXVK_WSI_DRIVER=SDL3",
 					"DXVK_LOG_LEVEL=error", "DXVK_LOG_PATH=none", "nereid-baseline", work, "/guest", libraries)
-				b.Logf("starting on the libraries in %q", libraries)
 				frameRate(b, programs[i]) // in which shaders are compiled
 			}
 			var rates [2]bench.Samples

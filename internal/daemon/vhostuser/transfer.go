@@ -84,7 +84,7 @@ func (s *session) checkTransfer() ([]byte, error) {
 		s.flights.forget()
 		fallthrough
 	case t.err != nil:
-		return failed, nil
+		return failed, nil //nolint:nilerr // the device has logged it
 	case t.load && s.window != nil && s.inPlace():
 		s.window.restore(s.dev.Remap)
 	}

@@ -88,7 +88,7 @@ func openDevice(socket string) (vgpu.Device, error) {
 	return driver, err
 }
 
-// Connected, if a test's build of the library has set it, is given the front end of NEREID_SOCKET.
+// Connected is given the front end of NEREID_SOCKET, if a test's build of the library has set it.
 var Connected func(*frontend.Conn)
 
 var warned sync.Map

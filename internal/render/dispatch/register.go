@@ -101,7 +101,7 @@ func (t *Table) insert(o *Object, unknown uint64) (wire.Ref, int, error) {
 	if b.find(o.ID) != nil {
 		return wire.Ref{}, wanted, errLive(o.ID)
 	}
-	if t.maxObjects > 0 && wanted > t.maxObjects && !(t.temporaryIDs && wanted/temporaryFactor <= t.maxObjects) {
+	if t.maxObjects > 0 && wanted > t.maxObjects && (!t.temporaryIDs || wanted/temporaryFactor > t.maxObjects) {
 		t.failed.add(o.ID)
 		return wire.Ref{}, wanted, fmt.Errorf("%w: %d", ErrTooManyObjects, t.maxObjects)
 	}
