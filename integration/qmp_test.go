@@ -194,6 +194,10 @@ func TestQMP(t *testing.T) {
 		}
 		return nil
 	})
+	monitorCall[qapi.None](t, m, "set-lossy-save", `{"enable":true}`)
+	if !monitorCall[qapi.Device](t, m, "query-device", "{}").LossySave {
+		t.Error("lossy-save is still off")
+	}
 	monitorCall[qapi.None](t, m, "set-3d", `{"enable":false}`)
 	monitorCall[qapi.None](t, m, "set-log-level", `{"level":"debug"}`)
 	v.QMP(t, "system_reset", "")
