@@ -140,6 +140,14 @@ func samples(f *os.File) []sample {
 		{&Lock{Context: 1, Seq: 2, Key: 3, Value: 4, Release: true}, "10010000 01000000 0200000000000000 0300000000000000 0400000000000000 01000000", 0},
 		{&Settled{Context: 1, Seq: 2}, "0f010000 01000000 0200000000000000", 0},
 		{&BlobCreated{Seq: 1, MapInfo: 2, Memory: &memory}, "0a010000 0100000000000000 00000000 02000000 01000000" + memoryWire, 1},
+		{&Freeze{Context: 1, Seq: 2}, "1a000000 01000000 0200000000000000", 0},
+		{&Thaw{Context: 1}, "1b000000 01000000", 0},
+		{&Save{Context: 1, Seq: 2, File: f}, "1c000000 01000000 0200000000000000", 1},
+		{&Restore{Context: 1, Seq: 2, File: f}, "1d000000 01000000 0200000000000000", 1},
+		{&SaveTexture{Seq: 1, Memory: memory, File: f}, "1e000000 0100000000000000" + memoryWire, 2},
+		{&RestoreTexture{Seq: 1, Size: 3, Texture: memory.Texture, File: f}, "1f000000 0100000000000000" + strings.TrimPrefix(memoryWire, " 02000000"), 1},
+		{&Keep{Context: 1, Key: 2, Memory: memory}, "11010000 01000000 0200000000000000" + memoryWire, 1},
+		{&Done{Seq: 1, Error: "a"}, "12010000 0100000000000000 01000000 61", 0},
 	}
 }
 

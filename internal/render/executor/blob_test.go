@@ -23,6 +23,6 @@ func TestRingWaitsForAnAttachThatIsQueued(t *testing.T) {
 		defer s.blobs.mu.Unlock()
 		return s.blobs.changed != nil
 	})
-	s.blobs.set(7, (&Blob{id: 7}).Hold())
+	s.blobs.set(7, (&Blob{id: 7, table: &s.blobs}).Hold())
 	must(t, <-found)
 }
