@@ -64,6 +64,9 @@ type NeptuneCaps struct {
 	Flags uint32
 }
 
+// NeptuneDirect3D12 is the flag of a host that serves Direct3D 12.
+const NeptuneDirect3D12 = 1 << 0
+
 // NeptuneBoundBuffers is the flag of a host that takes blobs as the memory of dynamic buffers.
 const NeptuneBoundBuffers = 1 << 7
 

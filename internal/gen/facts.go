@@ -28,6 +28,11 @@ var onlyV1 = patterns{
 // featureSupport is the method whose output wire version 2 made an input too.
 const featureSupport = "ID3D11Device.CheckFeatureSupport"
 
+// pipelineStream is the struct that wire version 2 sends as a list of records, and streamRecords are their payloads.
+const pipelineStream = "D3D12_PIPELINE_STATE_STREAM_DESC"
+
+var streamRecords = patterns{"D3D12_RASTERIZER_DESC?", "D3D12_DEPTH_STENCIL_DESC?", "D3D12_RT_FORMAT_ARRAY", "D3D12_VIEW_INSTANCING_DESC"}
+
 // nullable are the inputs to which Direct3D gives a meaning when they are NULL,
 // although their count is not 0 or the registry does not call them optional.
 var nullable = patterns{
@@ -36,6 +41,8 @@ var nullable = patterns{
 	"ID3D11*.SetPrivateData.pData", "D3D11CreateDevice*.pFeatureLevels", "*.pInitialData",
 	"D3D11_SO_DECLARATION_ENTRY.SemanticName", "D3D11_VIDEO_PROCESSOR_STREAM.pInputSurfaceRight",
 	"D3D11_VIDEO_PROCESSOR_STREAM.ppPastSurfacesRight",
+	"ID3D12*.p*DescriptorRangeSizes", "ID3D12*.pViews", "ID3D12*.pModes", "ID3D12*.pRenderTargetDescriptors",
+	"D3D12_SO_DECLARATION_ENTRY.SemanticName", "D3D12_RESOURCE_*_BARRIER.pResource*", "D3D12_*_PIPELINE_STATE_DESC.pRootSignature",
 }
 
 // followed are the optional output objects that DXVK 3.1 writes through even if

@@ -116,10 +116,11 @@ func bitPosition(t *registry.Type, i int) (word string, shift int) {
 	return fmt.Sprintf("Bits%d", shift/32), shift % 32
 }
 
-// overlaid reports whether a union's arms share one array in Go, as in C.
-// D3D12's lie side by side: they hold pointers, and never reach a library.
+// overlaid reports whether a union's arms share one array in Go, as in C. The arms of a union of
+// pointers lie side by side instead. Those describe features that neither side serves.
 func overlaid(t *registry.Type) bool {
-	return t.Kind == registry.Union && !t.D3D12 && len(sentArms(t)) > 1
+	arms := sentArms(t)
+	return t.Kind == registry.Union && len(arms) > 1 && !slices.ContainsFunc(arms, func(f *registry.Field) bool { return f.Depth > 0 })
 }
 
 // sentArms drops from a union the arms that are never sent.

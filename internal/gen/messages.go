@@ -38,7 +38,7 @@ func familyFiles(out *output, pkg string) func(*registry.Method) *file {
 
 // emitMessages writes package msg, or for D3D12 package msg12.
 func emitMessages(out *output, reg *registry.Registry, pkg string, d3d12 bool) {
-	w := &walkers{structs: out.goFile(pkg, "structs")}
+	w := &walkers{structs: out.goFile(pkg, "structs"), all: reg.Types}
 	fileOf := familyFiles(out, pkg)
 	list := out.goFile(pkg, "methods")
 	list.line("// Methods lists the messages of this package.\nvar Methods = []wire.Method{")

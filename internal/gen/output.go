@@ -74,7 +74,7 @@ func (f *file) goSource() []byte {
 	var source bytes.Buffer
 	fmt.Fprintf(&source, "// %s\n\npackage %s\n\n", notice, path.Base(path.Dir(f.path)))
 	var imports string
-	for _, name := range []string{"unsafe", "batch", "check", "d3d", "msg", "proxy", "transport", "wire"} {
+	for _, name := range []string{"unsafe", "batch", "check", "d3d", "msg", "msg12", "proxy", "transport", "wire"} {
 		switch used := regexp.MustCompile(`\b` + name + `\.[A-Za-z]`).Match(f.Bytes()); {
 		case used && name == "unsafe":
 			imports += "\"unsafe\"\n\n"

@@ -9,16 +9,16 @@ import (
 
 const methodsIntroduction = `# Direct3D methods
 
-This page lists what ` + "`nereid-d3d11`" + ` does with each DXGI and Direct3D 11 method of the Neptune protocol. A method
+This page lists what ` + "`nereid-d3d11`" + ` does with each DXGI and Direct3D method of the Neptune protocol. A method
 stands under the interface that declares it. QueryInterface and Release are transport commands, and AddRef never
-leaves the guest. Direct3D 12's methods can be decoded, but no Direct3D 12 object can be made.
+leaves the guest. No Direct3D 12 call goes straight to its library: [that API's page](direct3d12.md) describes its checks.
 
 | Treatment | Meaning |
 |---|---|
 | batched | Queued with its neighbours and passed to DXVK in one crossing, with no allocation |
 | forwarded | Passed to DXVK at once |
 | served | The host does some or all of the work |
-| a status | The fixed answer; DXVK never sees the call |
+| a status | The fixed answer; the library never sees the call |
 | not sent | The wire has no encoding for it, so its command is a fatal error |
 
 Before any call the host checks the type and the device of each object, each array against its count, each pointer
@@ -34,7 +34,7 @@ func emitMethodsPage(out *output, reg *registry.Registry, all checks) {
 	functions := slices.DeleteFunc(slices.Clone(reg.Methods), func(m *registry.Method) bool { return m.Interface != nil })
 	emitMethodTable(f, "Functions", functions, all)
 	for _, i := range reg.Interfaces {
-		if !i.D3D12 && len(i.Methods) > 0 {
+		if len(i.Methods) > 0 {
 			emitMethodTable(f, i.Name, i.Methods, all)
 		}
 	}

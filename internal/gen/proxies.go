@@ -11,7 +11,7 @@ import (
 func emitProxies(out *output, reg *registry.Registry) {
 	types := out.goFile("proxy", "interfaces")
 	for _, i := range reg.Interfaces {
-		if i.D3D12 || i.Parent == nil {
+		if i.Parent == nil {
 			continue
 		}
 		types.line("type %s struct{ %s }\n", i.Name, i.Parent.Name)
@@ -19,7 +19,7 @@ func emitProxies(out *output, reg *registry.Registry) {
 	}
 	fileOf := familyFiles(out, "proxy")
 	for _, m := range reg.Methods {
-		if m.D3D12 || !m.Sent() {
+		if !m.Sent() {
 			continue
 		}
 		f := fileOf(m)
@@ -60,7 +60,7 @@ func emitMessageCall(f *file, m *registry.Method) {
 			f.line("if %s == nil && %s != nil {\n*%[2]s = 0\n}", localName(p), localName(count))
 		}
 	}
-	f.line("m := &msg.%s{%s}", m.GoName(), strings.Join(fields, ", "))
+	f.line("m := &%s.%s{%s}", map[bool]string{false: "msg", true: "msg12"}[m.D3D12], m.GoName(), strings.Join(fields, ", "))
 	target := "o"
 	if m.Interface == nil {
 		target = "AsIUnknown(conn, 0)"

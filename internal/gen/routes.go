@@ -17,13 +17,17 @@ func emitRoutes(out *output, reg *registry.Registry, all checks) {
 	var families []string
 	for _, m := range reg.Methods {
 		status := treatmentOf(m).status
-		if !m.Sent() || m.D3D12 && status == "E_FAIL" {
+		if !m.Sent() {
 			continue
 		}
 		f := fileOf(m)
 		if !slices.Contains(files, f) {
 			files, families = append(files, f), append(families, family(m)+"Routes")
 			f.line("func %sRoutes() map[transport.Type]route {\nreturn map[transport.Type]route{", family(m))
+		}
+		if m.D3D12 {
+			f.line("%#08x: {status: d3d.%s}, // %s", m.Op, status, m.FullName())
+			continue
 		}
 		f.line("%#08x: { // %s", m.Op, m.FullName())
 		own := all.of(m)

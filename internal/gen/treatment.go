@@ -22,8 +22,7 @@ var treatments = []treatment{
 	{patterns{"D3D11CreateDevice"}, "E_FAIL", true, "makes a device on the chosen GPU, with no software module"},
 	{patterns{"DXGIDeclareAdapterRemovalSupport"}, "S_OK", false, "there is nothing to do"},
 	{patterns{"D3D11CreateDeviceAndSwapChain", "*.Create*SwapChain*"}, "DXGI_ERROR_UNSUPPORTED", false, "swap chains live in the guest"},
-	{patterns{"D3D12Create*Deserializer"}, "E_NOTIMPL", false, "Direct3D 12 is off"},
-	{patterns{"D3D11On12*", "ID3D11On12*"}, "E_FAIL", false, "Direct3D 12 is off"},
+	{patterns{"D3D11On12*", "ID3D11On12*"}, "E_FAIL", false, "the two APIs run on different libraries"},
 	{patterns{"*.GetSharedHandle"}, "E_INVALIDARG", true, "NULL for a resource that is not shared, and `E_INVALIDARG` for one that is"},
 	{
 		patterns{"*.CreateSharedHandle", "*.OpenShared*", "*.GetSharedResourceAdapterLuid", "*.CreateSoftwareAdapter"},
@@ -52,15 +51,16 @@ func hasEvent(m *registry.Method) bool {
 
 // treatmentOf returns the zero treatment for a method that is just forwarded.
 func treatmentOf(m *registry.Method) treatment {
-	for _, t := range treatments {
-		if t.methods.has(m.FullName()) && (!m.D3D12 || m.Interface == nil) {
+	table := treatments
+	if m.D3D12 {
+		table = treatments12
+	}
+	for _, t := range table {
+		if t.methods.has(m.FullName()) {
 			return t
 		}
 	}
-	switch {
-	case m.D3D12:
-		return treatment{status: "E_FAIL", reason: "Direct3D 12 is off"}
-	case hasEvent(m):
+	if hasEvent(m) {
 		return treatment{hooked: true, reason: "the event is a token, which the library never sees"}
 	}
 	return treatment{}

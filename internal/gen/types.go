@@ -81,7 +81,7 @@ func emitInterfaces(out *output, reg *registry.Registry) {
 	f.line("}\n\n// Vtable slots, named after the interface that declares the method.\nconst (")
 	f.line("SlotIUnknown_QueryInterface = 0\nSlotIUnknown_AddRef = 1\nSlotIUnknown_Release = 2")
 	for _, m := range reg.Methods {
-		if m.Interface != nil && !m.D3D12 {
+		if m.Interface != nil {
 			f.line("Slot%s = %d", m.GoName(), m.Slot)
 		}
 	}

@@ -10,6 +10,7 @@ import (
 // walkers writes the code that lists fields to a wire.Coder, for one package.
 type walkers struct {
 	structs *file
+	all     []*registry.Type
 	wanted  []*registry.Type // the structs that the package's messages reach
 }
 
@@ -40,11 +41,24 @@ func (w *walkers) of(t *registry.Type) string {
 func (w *walkers) emitStructs() {
 	for i := 0; i < len(w.wanted); i++ {
 		t := w.wanted[i]
+		if t.Name == pipelineStream {
+			w.wantStreamRecords()
+			continue
+		}
 		w.structs.line("func walk%s(c *wire.Coder, name string, v *d3d.%[1]s) {\nif !c.Open(name) {\nreturn\n}", t.Name)
 		b := body{walkers: w, owner: t.Name, scope: scope{w.structs, registry.Members(t.Fields), selector("v")}}
 		b.members(t)
 		b.finish()
 		w.structs.line("c.Close()\n}\n")
+	}
+}
+
+// wantStreamRecords wants the structs that a pipeline stream's records hold. Its own walker is written by hand.
+func (w *walkers) wantStreamRecords() {
+	for _, t := range w.all {
+		if streamRecords.has(t.Name) {
+			w.of(t)
+		}
 	}
 }
 
@@ -77,6 +91,8 @@ func (b *body) members(t *registry.Type) bool {
 		switch word, shift := bitPosition(t, i); {
 		case word != "":
 			b.file.line("wire.Bits(c, %q, &v.%s, %d, %d)", f.Name, word, shift, f.Bits)
+		case overlaid(t) && f.Shape == registry.Fixed:
+			b.file.line("wire.Fixed(c, %q, v.%s()[:], %s)", f.Name, f.GoName, b.of(f.Type))
 		case overlaid(t):
 			b.file.line("%s(c, %q, v.%s())", b.of(f.Type), f.Name, f.GoName)
 		case f.Shape == registry.Inline:

@@ -1,7 +1,7 @@
 # shellcheck shell=bash
 # installing QEMU, Mesa, virglrenderer and the programs that guests run
 # makes: root
-# uses: base dxvk
+# uses: base dxvk vkd3d
 # reads: integration/rig/add-sid
 
 cat >/etc/apt/preferences.d/newer <<END
@@ -26,8 +26,8 @@ cd "$(mktemp -d)" || exit
 apt-get download qemu-system-gui
 dpkg-deb --fsys-tarfile qemu-system-gui_*.deb | tar -C / -x ./usr/lib/qemu/vhost-user-gpu
 
-cp -a /steps/dxvk/lib/. /usr/lib/*-linux-gnu/
-cp -a /steps/dxvk/include/. /usr/include/
+cp -a /steps/{dxvk,vkd3d}/lib/. /usr/lib/*-linux-gnu/
+cp -a /steps/{dxvk,vkd3d}/include/. /usr/include/
 ldconfig
 ln -s /opt/nereid-qemu/bin/qemu-system-x86_64 /usr/local/bin/nereid-qemu
 apt-get clean

@@ -39,6 +39,8 @@ type Renderers struct {
 	GPU         string
 	RenderNode  string
 	DXVK        string
+	// VKD3D is the folder of the Direct3D 12 library, Off, or empty to look for one.
+	VKD3D       string
 	ShaderCache string
 	// Game stands in for the name that Triton gives to every context.
 	Game string
@@ -123,12 +125,14 @@ func (r Renderers) wanted() []plugin {
 		// Large copies are uploads, which this core will not read again. From 256 KiB
 		// on, glibc is to write them past the cache, and to prefetch their source.
 		p.Env = []string{"GLIBC_TUNABLES=glibc.cpu.x86_non_temporal_threshold=0x40000"}
-		library := cmp.Or(r.DXVK, packagedDXVK())
+		library, vkd3d := cmp.Or(r.DXVK, packaged("libdxvk_d3d11.so.0")), packaged("libvkd3d.so.1")
 		p.Args = arguments(
 			"--wire-version", strconv.Itoa(r.WireVersion), "--gpu", cmp.Or(r.GPU, r.RenderNode),
-			"--library", library, "--game", r.Game)
-		if info, err := os.Stat(library); err == nil && info.IsDir() {
-			p.Policy.Read = []string{library}
+			"--library", library, "--game", r.Game, "--vkd3d", r.VKD3D, "--packaged", vkd3d)
+		for _, dir := range []string{library, r.VKD3D, vkd3d} {
+			if info, err := os.Stat(dir); err == nil && info.IsDir() {
+				p.Policy.Read = append(p.Policy.Read, dir)
+			}
 		}
 		list = append(list, p)
 	}
@@ -145,14 +149,14 @@ func (r Renderers) wanted() []plugin {
 	return list
 }
 
-// packagedDXVK returns the folder of the libraries that were installed with this program, or "".
-func packagedDXVK() string {
+// packaged returns the folder of a library that was installed with this program, or "".
+func packaged(library string) string {
 	self, err := os.Executable()
 	if err != nil {
 		return ""
 	}
 	dir := filepath.Join(filepath.Dir(self), "../lib/nereid")
-	if _, err := os.Stat(filepath.Join(dir, "libdxvk_d3d11.so.0")); err != nil {
+	if _, err := os.Stat(filepath.Join(dir, library)); err != nil {
 		return ""
 	}
 	return dir

@@ -669,3 +669,435 @@ type ID3D11On12Device2 struct{ ID3D11On12Device1 }
 func AsID3D11On12Device2(conn Conn, id d3d.ID) ID3D11On12Device2 {
 	return ID3D11On12Device2{AsID3D11On12Device1(conn, id)}
 }
+
+type ID3D12RootSignature struct{ ID3D12DeviceChild }
+
+func AsID3D12RootSignature(conn Conn, id d3d.ID) ID3D12RootSignature {
+	return ID3D12RootSignature{AsID3D12DeviceChild(conn, id)}
+}
+
+type ID3D12RootSignatureDeserializer struct{ IUnknown }
+
+func AsID3D12RootSignatureDeserializer(conn Conn, id d3d.ID) ID3D12RootSignatureDeserializer {
+	return ID3D12RootSignatureDeserializer{AsIUnknown(conn, id)}
+}
+
+type ID3D12VersionedRootSignatureDeserializer struct{ IUnknown }
+
+func AsID3D12VersionedRootSignatureDeserializer(conn Conn, id d3d.ID) ID3D12VersionedRootSignatureDeserializer {
+	return ID3D12VersionedRootSignatureDeserializer{AsIUnknown(conn, id)}
+}
+
+type ID3D12Object struct{ IUnknown }
+
+func AsID3D12Object(conn Conn, id d3d.ID) ID3D12Object { return ID3D12Object{AsIUnknown(conn, id)} }
+
+type ID3D12DeviceChild struct{ ID3D12Object }
+
+func AsID3D12DeviceChild(conn Conn, id d3d.ID) ID3D12DeviceChild {
+	return ID3D12DeviceChild{AsID3D12Object(conn, id)}
+}
+
+type ID3D12Pageable struct{ ID3D12DeviceChild }
+
+func AsID3D12Pageable(conn Conn, id d3d.ID) ID3D12Pageable {
+	return ID3D12Pageable{AsID3D12DeviceChild(conn, id)}
+}
+
+type ID3D12Heap struct{ ID3D12Pageable }
+
+func AsID3D12Heap(conn Conn, id d3d.ID) ID3D12Heap { return ID3D12Heap{AsID3D12Pageable(conn, id)} }
+
+type ID3D12Resource struct{ ID3D12Pageable }
+
+func AsID3D12Resource(conn Conn, id d3d.ID) ID3D12Resource {
+	return ID3D12Resource{AsID3D12Pageable(conn, id)}
+}
+
+type ID3D12CommandAllocator struct{ ID3D12Pageable }
+
+func AsID3D12CommandAllocator(conn Conn, id d3d.ID) ID3D12CommandAllocator {
+	return ID3D12CommandAllocator{AsID3D12Pageable(conn, id)}
+}
+
+type ID3D12Fence struct{ ID3D12Pageable }
+
+func AsID3D12Fence(conn Conn, id d3d.ID) ID3D12Fence { return ID3D12Fence{AsID3D12Pageable(conn, id)} }
+
+type ID3D12Fence1 struct{ ID3D12Fence }
+
+func AsID3D12Fence1(conn Conn, id d3d.ID) ID3D12Fence1 { return ID3D12Fence1{AsID3D12Fence(conn, id)} }
+
+type ID3D12PipelineState struct{ ID3D12Pageable }
+
+func AsID3D12PipelineState(conn Conn, id d3d.ID) ID3D12PipelineState {
+	return ID3D12PipelineState{AsID3D12Pageable(conn, id)}
+}
+
+type ID3D12DescriptorHeap struct{ ID3D12Pageable }
+
+func AsID3D12DescriptorHeap(conn Conn, id d3d.ID) ID3D12DescriptorHeap {
+	return ID3D12DescriptorHeap{AsID3D12Pageable(conn, id)}
+}
+
+type ID3D12QueryHeap struct{ ID3D12Pageable }
+
+func AsID3D12QueryHeap(conn Conn, id d3d.ID) ID3D12QueryHeap {
+	return ID3D12QueryHeap{AsID3D12Pageable(conn, id)}
+}
+
+type ID3D12CommandSignature struct{ ID3D12Pageable }
+
+func AsID3D12CommandSignature(conn Conn, id d3d.ID) ID3D12CommandSignature {
+	return ID3D12CommandSignature{AsID3D12Pageable(conn, id)}
+}
+
+type ID3D12CommandList struct{ ID3D12DeviceChild }
+
+func AsID3D12CommandList(conn Conn, id d3d.ID) ID3D12CommandList {
+	return ID3D12CommandList{AsID3D12DeviceChild(conn, id)}
+}
+
+type ID3D12GraphicsCommandList struct{ ID3D12CommandList }
+
+func AsID3D12GraphicsCommandList(conn Conn, id d3d.ID) ID3D12GraphicsCommandList {
+	return ID3D12GraphicsCommandList{AsID3D12CommandList(conn, id)}
+}
+
+type ID3D12GraphicsCommandList1 struct{ ID3D12GraphicsCommandList }
+
+func AsID3D12GraphicsCommandList1(conn Conn, id d3d.ID) ID3D12GraphicsCommandList1 {
+	return ID3D12GraphicsCommandList1{AsID3D12GraphicsCommandList(conn, id)}
+}
+
+type ID3D12GraphicsCommandList2 struct{ ID3D12GraphicsCommandList1 }
+
+func AsID3D12GraphicsCommandList2(conn Conn, id d3d.ID) ID3D12GraphicsCommandList2 {
+	return ID3D12GraphicsCommandList2{AsID3D12GraphicsCommandList1(conn, id)}
+}
+
+type ID3D12CommandQueue struct{ ID3D12Pageable }
+
+func AsID3D12CommandQueue(conn Conn, id d3d.ID) ID3D12CommandQueue {
+	return ID3D12CommandQueue{AsID3D12Pageable(conn, id)}
+}
+
+type ID3D12Device struct{ ID3D12Object }
+
+func AsID3D12Device(conn Conn, id d3d.ID) ID3D12Device { return ID3D12Device{AsID3D12Object(conn, id)} }
+
+type ID3D12PipelineLibrary struct{ ID3D12DeviceChild }
+
+func AsID3D12PipelineLibrary(conn Conn, id d3d.ID) ID3D12PipelineLibrary {
+	return ID3D12PipelineLibrary{AsID3D12DeviceChild(conn, id)}
+}
+
+type ID3D12PipelineLibrary1 struct{ ID3D12PipelineLibrary }
+
+func AsID3D12PipelineLibrary1(conn Conn, id d3d.ID) ID3D12PipelineLibrary1 {
+	return ID3D12PipelineLibrary1{AsID3D12PipelineLibrary(conn, id)}
+}
+
+type ID3D12Device1 struct{ ID3D12Device }
+
+func AsID3D12Device1(conn Conn, id d3d.ID) ID3D12Device1 {
+	return ID3D12Device1{AsID3D12Device(conn, id)}
+}
+
+type ID3D12Device2 struct{ ID3D12Device1 }
+
+func AsID3D12Device2(conn Conn, id d3d.ID) ID3D12Device2 {
+	return ID3D12Device2{AsID3D12Device1(conn, id)}
+}
+
+type ID3D12Device3 struct{ ID3D12Device2 }
+
+func AsID3D12Device3(conn Conn, id d3d.ID) ID3D12Device3 {
+	return ID3D12Device3{AsID3D12Device2(conn, id)}
+}
+
+type ID3D12ProtectedSession struct{ ID3D12DeviceChild }
+
+func AsID3D12ProtectedSession(conn Conn, id d3d.ID) ID3D12ProtectedSession {
+	return ID3D12ProtectedSession{AsID3D12DeviceChild(conn, id)}
+}
+
+type ID3D12ProtectedResourceSession struct{ ID3D12ProtectedSession }
+
+func AsID3D12ProtectedResourceSession(conn Conn, id d3d.ID) ID3D12ProtectedResourceSession {
+	return ID3D12ProtectedResourceSession{AsID3D12ProtectedSession(conn, id)}
+}
+
+type ID3D12Device4 struct{ ID3D12Device3 }
+
+func AsID3D12Device4(conn Conn, id d3d.ID) ID3D12Device4 {
+	return ID3D12Device4{AsID3D12Device3(conn, id)}
+}
+
+type ID3D12LifetimeOwner struct{ IUnknown }
+
+func AsID3D12LifetimeOwner(conn Conn, id d3d.ID) ID3D12LifetimeOwner {
+	return ID3D12LifetimeOwner{AsIUnknown(conn, id)}
+}
+
+type ID3D12SwapChainAssistant struct{ IUnknown }
+
+func AsID3D12SwapChainAssistant(conn Conn, id d3d.ID) ID3D12SwapChainAssistant {
+	return ID3D12SwapChainAssistant{AsIUnknown(conn, id)}
+}
+
+type ID3D12LifetimeTracker struct{ ID3D12DeviceChild }
+
+func AsID3D12LifetimeTracker(conn Conn, id d3d.ID) ID3D12LifetimeTracker {
+	return ID3D12LifetimeTracker{AsID3D12DeviceChild(conn, id)}
+}
+
+type ID3D12StateObject struct{ ID3D12Pageable }
+
+func AsID3D12StateObject(conn Conn, id d3d.ID) ID3D12StateObject {
+	return ID3D12StateObject{AsID3D12Pageable(conn, id)}
+}
+
+type ID3D12StateObjectProperties struct{ IUnknown }
+
+func AsID3D12StateObjectProperties(conn Conn, id d3d.ID) ID3D12StateObjectProperties {
+	return ID3D12StateObjectProperties{AsIUnknown(conn, id)}
+}
+
+type ID3D12StateObjectProperties1 struct{ ID3D12StateObjectProperties }
+
+func AsID3D12StateObjectProperties1(conn Conn, id d3d.ID) ID3D12StateObjectProperties1 {
+	return ID3D12StateObjectProperties1{AsID3D12StateObjectProperties(conn, id)}
+}
+
+type ID3D12WorkGraphProperties struct{ IUnknown }
+
+func AsID3D12WorkGraphProperties(conn Conn, id d3d.ID) ID3D12WorkGraphProperties {
+	return ID3D12WorkGraphProperties{AsIUnknown(conn, id)}
+}
+
+type ID3D12Device5 struct{ ID3D12Device4 }
+
+func AsID3D12Device5(conn Conn, id d3d.ID) ID3D12Device5 {
+	return ID3D12Device5{AsID3D12Device4(conn, id)}
+}
+
+type ID3D12DeviceRemovedExtendedDataSettings struct{ IUnknown }
+
+func AsID3D12DeviceRemovedExtendedDataSettings(conn Conn, id d3d.ID) ID3D12DeviceRemovedExtendedDataSettings {
+	return ID3D12DeviceRemovedExtendedDataSettings{AsIUnknown(conn, id)}
+}
+
+type ID3D12DeviceRemovedExtendedDataSettings1 struct {
+	ID3D12DeviceRemovedExtendedDataSettings
+}
+
+func AsID3D12DeviceRemovedExtendedDataSettings1(conn Conn, id d3d.ID) ID3D12DeviceRemovedExtendedDataSettings1 {
+	return ID3D12DeviceRemovedExtendedDataSettings1{AsID3D12DeviceRemovedExtendedDataSettings(conn, id)}
+}
+
+type ID3D12DeviceRemovedExtendedDataSettings2 struct {
+	ID3D12DeviceRemovedExtendedDataSettings1
+}
+
+func AsID3D12DeviceRemovedExtendedDataSettings2(conn Conn, id d3d.ID) ID3D12DeviceRemovedExtendedDataSettings2 {
+	return ID3D12DeviceRemovedExtendedDataSettings2{AsID3D12DeviceRemovedExtendedDataSettings1(conn, id)}
+}
+
+type ID3D12DeviceRemovedExtendedData struct{ IUnknown }
+
+func AsID3D12DeviceRemovedExtendedData(conn Conn, id d3d.ID) ID3D12DeviceRemovedExtendedData {
+	return ID3D12DeviceRemovedExtendedData{AsIUnknown(conn, id)}
+}
+
+type ID3D12DeviceRemovedExtendedData1 struct {
+	ID3D12DeviceRemovedExtendedData
+}
+
+func AsID3D12DeviceRemovedExtendedData1(conn Conn, id d3d.ID) ID3D12DeviceRemovedExtendedData1 {
+	return ID3D12DeviceRemovedExtendedData1{AsID3D12DeviceRemovedExtendedData(conn, id)}
+}
+
+type ID3D12DeviceRemovedExtendedData2 struct {
+	ID3D12DeviceRemovedExtendedData1
+}
+
+func AsID3D12DeviceRemovedExtendedData2(conn Conn, id d3d.ID) ID3D12DeviceRemovedExtendedData2 {
+	return ID3D12DeviceRemovedExtendedData2{AsID3D12DeviceRemovedExtendedData1(conn, id)}
+}
+
+type ID3D12Device6 struct{ ID3D12Device5 }
+
+func AsID3D12Device6(conn Conn, id d3d.ID) ID3D12Device6 {
+	return ID3D12Device6{AsID3D12Device5(conn, id)}
+}
+
+type ID3D12ProtectedResourceSession1 struct{ ID3D12ProtectedResourceSession }
+
+func AsID3D12ProtectedResourceSession1(conn Conn, id d3d.ID) ID3D12ProtectedResourceSession1 {
+	return ID3D12ProtectedResourceSession1{AsID3D12ProtectedResourceSession(conn, id)}
+}
+
+type ID3D12Device7 struct{ ID3D12Device6 }
+
+func AsID3D12Device7(conn Conn, id d3d.ID) ID3D12Device7 {
+	return ID3D12Device7{AsID3D12Device6(conn, id)}
+}
+
+type ID3D12Device8 struct{ ID3D12Device7 }
+
+func AsID3D12Device8(conn Conn, id d3d.ID) ID3D12Device8 {
+	return ID3D12Device8{AsID3D12Device7(conn, id)}
+}
+
+type ID3D12Resource1 struct{ ID3D12Resource }
+
+func AsID3D12Resource1(conn Conn, id d3d.ID) ID3D12Resource1 {
+	return ID3D12Resource1{AsID3D12Resource(conn, id)}
+}
+
+type ID3D12Resource2 struct{ ID3D12Resource1 }
+
+func AsID3D12Resource2(conn Conn, id d3d.ID) ID3D12Resource2 {
+	return ID3D12Resource2{AsID3D12Resource1(conn, id)}
+}
+
+type ID3D12Heap1 struct{ ID3D12Heap }
+
+func AsID3D12Heap1(conn Conn, id d3d.ID) ID3D12Heap1 { return ID3D12Heap1{AsID3D12Heap(conn, id)} }
+
+type ID3D12GraphicsCommandList3 struct{ ID3D12GraphicsCommandList2 }
+
+func AsID3D12GraphicsCommandList3(conn Conn, id d3d.ID) ID3D12GraphicsCommandList3 {
+	return ID3D12GraphicsCommandList3{AsID3D12GraphicsCommandList2(conn, id)}
+}
+
+type ID3D12MetaCommand struct{ ID3D12Pageable }
+
+func AsID3D12MetaCommand(conn Conn, id d3d.ID) ID3D12MetaCommand {
+	return ID3D12MetaCommand{AsID3D12Pageable(conn, id)}
+}
+
+type ID3D12GraphicsCommandList4 struct{ ID3D12GraphicsCommandList3 }
+
+func AsID3D12GraphicsCommandList4(conn Conn, id d3d.ID) ID3D12GraphicsCommandList4 {
+	return ID3D12GraphicsCommandList4{AsID3D12GraphicsCommandList3(conn, id)}
+}
+
+type ID3D12ShaderCacheSession struct{ ID3D12DeviceChild }
+
+func AsID3D12ShaderCacheSession(conn Conn, id d3d.ID) ID3D12ShaderCacheSession {
+	return ID3D12ShaderCacheSession{AsID3D12DeviceChild(conn, id)}
+}
+
+type ID3D12Device9 struct{ ID3D12Device8 }
+
+func AsID3D12Device9(conn Conn, id d3d.ID) ID3D12Device9 {
+	return ID3D12Device9{AsID3D12Device8(conn, id)}
+}
+
+type ID3D12Device10 struct{ ID3D12Device9 }
+
+func AsID3D12Device10(conn Conn, id d3d.ID) ID3D12Device10 {
+	return ID3D12Device10{AsID3D12Device9(conn, id)}
+}
+
+type ID3D12Device11 struct{ ID3D12Device10 }
+
+func AsID3D12Device11(conn Conn, id d3d.ID) ID3D12Device11 {
+	return ID3D12Device11{AsID3D12Device10(conn, id)}
+}
+
+type ID3D12Device12 struct{ ID3D12Device11 }
+
+func AsID3D12Device12(conn Conn, id d3d.ID) ID3D12Device12 {
+	return ID3D12Device12{AsID3D12Device11(conn, id)}
+}
+
+type ID3D12Device13 struct{ ID3D12Device12 }
+
+func AsID3D12Device13(conn Conn, id d3d.ID) ID3D12Device13 {
+	return ID3D12Device13{AsID3D12Device12(conn, id)}
+}
+
+type ID3D12Device14 struct{ ID3D12Device13 }
+
+func AsID3D12Device14(conn Conn, id d3d.ID) ID3D12Device14 {
+	return ID3D12Device14{AsID3D12Device13(conn, id)}
+}
+
+type ID3D12VirtualizationGuestDevice struct{ IUnknown }
+
+func AsID3D12VirtualizationGuestDevice(conn Conn, id d3d.ID) ID3D12VirtualizationGuestDevice {
+	return ID3D12VirtualizationGuestDevice{AsIUnknown(conn, id)}
+}
+
+type ID3D12Tools struct{ IUnknown }
+
+func AsID3D12Tools(conn Conn, id d3d.ID) ID3D12Tools { return ID3D12Tools{AsIUnknown(conn, id)} }
+
+type ID3D12SDKConfiguration struct{ IUnknown }
+
+func AsID3D12SDKConfiguration(conn Conn, id d3d.ID) ID3D12SDKConfiguration {
+	return ID3D12SDKConfiguration{AsIUnknown(conn, id)}
+}
+
+type ID3D12SDKConfiguration1 struct{ ID3D12SDKConfiguration }
+
+func AsID3D12SDKConfiguration1(conn Conn, id d3d.ID) ID3D12SDKConfiguration1 {
+	return ID3D12SDKConfiguration1{AsID3D12SDKConfiguration(conn, id)}
+}
+
+type ID3D12DeviceFactory struct{ IUnknown }
+
+func AsID3D12DeviceFactory(conn Conn, id d3d.ID) ID3D12DeviceFactory {
+	return ID3D12DeviceFactory{AsIUnknown(conn, id)}
+}
+
+type ID3D12DeviceConfiguration struct{ IUnknown }
+
+func AsID3D12DeviceConfiguration(conn Conn, id d3d.ID) ID3D12DeviceConfiguration {
+	return ID3D12DeviceConfiguration{AsIUnknown(conn, id)}
+}
+
+type ID3D12DeviceConfiguration1 struct{ ID3D12DeviceConfiguration }
+
+func AsID3D12DeviceConfiguration1(conn Conn, id d3d.ID) ID3D12DeviceConfiguration1 {
+	return ID3D12DeviceConfiguration1{AsID3D12DeviceConfiguration(conn, id)}
+}
+
+type ID3D12GraphicsCommandList5 struct{ ID3D12GraphicsCommandList4 }
+
+func AsID3D12GraphicsCommandList5(conn Conn, id d3d.ID) ID3D12GraphicsCommandList5 {
+	return ID3D12GraphicsCommandList5{AsID3D12GraphicsCommandList4(conn, id)}
+}
+
+type ID3D12GraphicsCommandList6 struct{ ID3D12GraphicsCommandList5 }
+
+func AsID3D12GraphicsCommandList6(conn Conn, id d3d.ID) ID3D12GraphicsCommandList6 {
+	return ID3D12GraphicsCommandList6{AsID3D12GraphicsCommandList5(conn, id)}
+}
+
+type ID3D12GraphicsCommandList7 struct{ ID3D12GraphicsCommandList6 }
+
+func AsID3D12GraphicsCommandList7(conn Conn, id d3d.ID) ID3D12GraphicsCommandList7 {
+	return ID3D12GraphicsCommandList7{AsID3D12GraphicsCommandList6(conn, id)}
+}
+
+type ID3D12GraphicsCommandList8 struct{ ID3D12GraphicsCommandList7 }
+
+func AsID3D12GraphicsCommandList8(conn Conn, id d3d.ID) ID3D12GraphicsCommandList8 {
+	return ID3D12GraphicsCommandList8{AsID3D12GraphicsCommandList7(conn, id)}
+}
+
+type ID3D12GraphicsCommandList9 struct{ ID3D12GraphicsCommandList8 }
+
+func AsID3D12GraphicsCommandList9(conn Conn, id d3d.ID) ID3D12GraphicsCommandList9 {
+	return ID3D12GraphicsCommandList9{AsID3D12GraphicsCommandList8(conn, id)}
+}
+
+type ID3D12GraphicsCommandList10 struct{ ID3D12GraphicsCommandList9 }
+
+func AsID3D12GraphicsCommandList10(conn Conn, id d3d.ID) ID3D12GraphicsCommandList10 {
+	return ID3D12GraphicsCommandList10{AsID3D12GraphicsCommandList9(conn, id)}
+}

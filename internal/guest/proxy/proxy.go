@@ -1,5 +1,5 @@
 // Package proxy is a guest's typed view of the host's objects. Each DXGI and
-// Direct3D 11 interface is a type whose methods take the C parameters, encode
+// Direct3D interface is a type whose methods take the C parameters, encode
 // the call and, where the real drivers would, wait for its reply.
 //
 // A nil pointer or slice is NULL. An output object is minted by the call and
@@ -14,6 +14,7 @@ import (
 
 	"github.com/nereid-gpu/nereid/internal/neptune/d3d"
 	"github.com/nereid-gpu/nereid/internal/neptune/msg"
+	"github.com/nereid-gpu/nereid/internal/neptune/msg12"
 	"github.com/nereid-gpu/nereid/internal/neptune/transport"
 	"github.com/nereid-gpu/nereid/internal/neptune/wire"
 )
@@ -49,6 +50,11 @@ type Learner interface {
 	Learn(reply []byte, status d3d.HRESULT)
 }
 
+// Resolver is a Conn whose callers' structs hold something other than ids for their objects.
+type Resolver interface {
+	Resolve(held d3d.ID) d3d.ID
+}
+
 // IUnknown is an object of any interface.
 type IUnknown struct {
 	Conn Conn
@@ -59,8 +65,10 @@ type IUnknown struct {
 func AsIUnknown(conn Conn, id d3d.ID) IUnknown { return IUnknown{conn, id} }
 
 var (
-	catalog = sync.OnceValue(func() wire.Catalog { return wire.NewCatalog(msg.Methods) })
+	catalog = sync.OnceValue(func() wire.Catalog { return wire.NewCatalog(msg.Methods, msg12.Methods) })
 	coders  = sync.Pool{New: func() any { return new(wire.Coder) }}
+	// Only the structs of Direct3D 12's methods, which are numbered last, are given to a Resolver.
+	firstOp12 = new(msg12.ID3D12Object_GetPrivateData).Op()
 )
 
 // call makes the call that m describes. status is where m holds its HRESULT,
@@ -69,6 +77,11 @@ func (o IUnknown) call(m wire.Message, status *d3d.HRESULT) d3d.HRESULT {
 	c := coders.Get().(*wire.Coder)
 	defer coders.Put(c)
 	c.Version, c.Mint, c.Outputs = o.Conn.Version(), o.Conn.NewID, c.Outputs[:0]
+	if c.Resolve = nil; m.Op() >= firstOp12 {
+		if r, ok := o.Conn.(Resolver); ok {
+			c.Resolve = r.Resolve
+		}
+	}
 
 	hr := d3d.E_NOTIMPL
 	method, err := catalog().Find(c.Version, m.Op())
@@ -143,6 +156,10 @@ func (o IUnknown) send(op transport.Type, body []byte, replySize int) ([]byte, e
 }
 
 func (o IUnknown) waits(c *wire.Coder, method *wire.Method, hasStatus bool) bool {
+	// The registry asks for Close's reply, but the drivers do not.
+	if method.Op == new(msg12.ID3D12GraphicsCommandList_Close).Op() {
+		return o.Conn.SyncCreation()
+	}
 	if method.Traits&wire.Waits != 0 || method.HasRefs(c.Version) {
 		return true
 	}

@@ -2,6 +2,10 @@
 
 package d3d
 
+import (
+	"unsafe"
+)
+
 type LUID struct {
 	LowPart  uint32
 	HighPart int32
@@ -547,9 +551,14 @@ type D3D12_DEPTH_STENCIL_VALUE struct {
 }
 
 type D3D12_CLEAR_VALUE struct {
-	Format       DXGI_FORMAT
-	Color        [4]float32
-	DepthStencil D3D12_DEPTH_STENCIL_VALUE
+	Format DXGI_FORMAT
+	Union  [4]uint32
+}
+
+func (v *D3D12_CLEAR_VALUE) Color() *[4]float32 { return (*[4]float32)(unsafe.Pointer(&v.Union)) }
+
+func (v *D3D12_CLEAR_VALUE) DepthStencil() *D3D12_DEPTH_STENCIL_VALUE {
+	return (*D3D12_DEPTH_STENCIL_VALUE)(unsafe.Pointer(&v.Union))
 }
 
 type D3D12_RANGE struct {
@@ -625,11 +634,21 @@ type D3D12_RESOURCE_UAV_BARRIER struct {
 }
 
 type D3D12_RESOURCE_BARRIER struct {
-	Type       D3D12_RESOURCE_BARRIER_TYPE
-	Flags      D3D12_RESOURCE_BARRIER_FLAGS
-	Transition D3D12_RESOURCE_TRANSITION_BARRIER
-	Aliasing   D3D12_RESOURCE_ALIASING_BARRIER
-	UAV        D3D12_RESOURCE_UAV_BARRIER
+	Type  D3D12_RESOURCE_BARRIER_TYPE
+	Flags D3D12_RESOURCE_BARRIER_FLAGS
+	Union [3]uint64
+}
+
+func (v *D3D12_RESOURCE_BARRIER) Transition() *D3D12_RESOURCE_TRANSITION_BARRIER {
+	return (*D3D12_RESOURCE_TRANSITION_BARRIER)(unsafe.Pointer(&v.Union))
+}
+
+func (v *D3D12_RESOURCE_BARRIER) Aliasing() *D3D12_RESOURCE_ALIASING_BARRIER {
+	return (*D3D12_RESOURCE_ALIASING_BARRIER)(unsafe.Pointer(&v.Union))
+}
+
+func (v *D3D12_RESOURCE_BARRIER) UAV() *D3D12_RESOURCE_UAV_BARRIER {
+	return (*D3D12_RESOURCE_UAV_BARRIER)(unsafe.Pointer(&v.Union))
 }
 
 type D3D12_SUBRESOURCE_FOOTPRINT struct {
@@ -646,10 +665,17 @@ type D3D12_PLACED_SUBRESOURCE_FOOTPRINT struct {
 }
 
 type D3D12_TEXTURE_COPY_LOCATION struct {
-	Resource         ID
-	Type             D3D12_TEXTURE_COPY_TYPE
-	PlacedFootprint  D3D12_PLACED_SUBRESOURCE_FOOTPRINT
-	SubresourceIndex uint32
+	Resource ID
+	Type     D3D12_TEXTURE_COPY_TYPE
+	Union    [4]uint64
+}
+
+func (v *D3D12_TEXTURE_COPY_LOCATION) PlacedFootprint() *D3D12_PLACED_SUBRESOURCE_FOOTPRINT {
+	return (*D3D12_PLACED_SUBRESOURCE_FOOTPRINT)(unsafe.Pointer(&v.Union))
+}
+
+func (v *D3D12_TEXTURE_COPY_LOCATION) SubresourceIndex() *uint32 {
+	return (*uint32)(unsafe.Pointer(&v.Union))
 }
 
 type D3D12_SAMPLE_POSITION struct {
@@ -739,20 +765,54 @@ type D3D12_RAYTRACING_ACCELERATION_STRUCTURE_SRV struct {
 }
 
 type D3D12_SHADER_RESOURCE_VIEW_DESC struct {
-	Format                          DXGI_FORMAT
-	ViewDimension                   D3D12_SRV_DIMENSION
-	Shader4ComponentMapping         uint32
-	Buffer                          D3D12_BUFFER_SRV
-	Texture1D                       D3D12_TEX1D_SRV
-	Texture1DArray                  D3D12_TEX1D_ARRAY_SRV
-	Texture2D                       D3D12_TEX2D_SRV
-	Texture2DArray                  D3D12_TEX2D_ARRAY_SRV
-	Texture2DMS                     D3D12_TEX2DMS_SRV
-	Texture2DMSArray                D3D12_TEX2DMS_ARRAY_SRV
-	Texture3D                       D3D12_TEX3D_SRV
-	TextureCube                     D3D12_TEXCUBE_SRV
-	TextureCubeArray                D3D12_TEXCUBE_ARRAY_SRV
-	RaytracingAccelerationStructure D3D12_RAYTRACING_ACCELERATION_STRUCTURE_SRV
+	Format                  DXGI_FORMAT
+	ViewDimension           D3D12_SRV_DIMENSION
+	Shader4ComponentMapping uint32
+	Union                   [3]uint64
+}
+
+func (v *D3D12_SHADER_RESOURCE_VIEW_DESC) Buffer() *D3D12_BUFFER_SRV {
+	return (*D3D12_BUFFER_SRV)(unsafe.Pointer(&v.Union))
+}
+
+func (v *D3D12_SHADER_RESOURCE_VIEW_DESC) Texture1D() *D3D12_TEX1D_SRV {
+	return (*D3D12_TEX1D_SRV)(unsafe.Pointer(&v.Union))
+}
+
+func (v *D3D12_SHADER_RESOURCE_VIEW_DESC) Texture1DArray() *D3D12_TEX1D_ARRAY_SRV {
+	return (*D3D12_TEX1D_ARRAY_SRV)(unsafe.Pointer(&v.Union))
+}
+
+func (v *D3D12_SHADER_RESOURCE_VIEW_DESC) Texture2D() *D3D12_TEX2D_SRV {
+	return (*D3D12_TEX2D_SRV)(unsafe.Pointer(&v.Union))
+}
+
+func (v *D3D12_SHADER_RESOURCE_VIEW_DESC) Texture2DArray() *D3D12_TEX2D_ARRAY_SRV {
+	return (*D3D12_TEX2D_ARRAY_SRV)(unsafe.Pointer(&v.Union))
+}
+
+func (v *D3D12_SHADER_RESOURCE_VIEW_DESC) Texture2DMS() *D3D12_TEX2DMS_SRV {
+	return (*D3D12_TEX2DMS_SRV)(unsafe.Pointer(&v.Union))
+}
+
+func (v *D3D12_SHADER_RESOURCE_VIEW_DESC) Texture2DMSArray() *D3D12_TEX2DMS_ARRAY_SRV {
+	return (*D3D12_TEX2DMS_ARRAY_SRV)(unsafe.Pointer(&v.Union))
+}
+
+func (v *D3D12_SHADER_RESOURCE_VIEW_DESC) Texture3D() *D3D12_TEX3D_SRV {
+	return (*D3D12_TEX3D_SRV)(unsafe.Pointer(&v.Union))
+}
+
+func (v *D3D12_SHADER_RESOURCE_VIEW_DESC) TextureCube() *D3D12_TEXCUBE_SRV {
+	return (*D3D12_TEXCUBE_SRV)(unsafe.Pointer(&v.Union))
+}
+
+func (v *D3D12_SHADER_RESOURCE_VIEW_DESC) TextureCubeArray() *D3D12_TEXCUBE_ARRAY_SRV {
+	return (*D3D12_TEXCUBE_ARRAY_SRV)(unsafe.Pointer(&v.Union))
+}
+
+func (v *D3D12_SHADER_RESOURCE_VIEW_DESC) RaytracingAccelerationStructure() *D3D12_RAYTRACING_ACCELERATION_STRUCTURE_SRV {
+	return (*D3D12_RAYTRACING_ACCELERATION_STRUCTURE_SRV)(unsafe.Pointer(&v.Union))
 }
 
 type D3D12_CONSTANT_BUFFER_VIEW_DESC struct {
@@ -774,18 +834,25 @@ type D3D12_SAMPLER_DESC struct {
 }
 
 type D3D12_SAMPLER_DESC2 struct {
-	Filter           D3D12_FILTER
-	AddressU         D3D12_TEXTURE_ADDRESS_MODE
-	AddressV         D3D12_TEXTURE_ADDRESS_MODE
-	AddressW         D3D12_TEXTURE_ADDRESS_MODE
-	MipLODBias       float32
-	MaxAnisotropy    uint32
-	ComparisonFunc   D3D12_COMPARISON_FUNC
-	FloatBorderColor [4]float32
-	UintBorderColor  [4]uint32
-	MinLOD           float32
-	MaxLOD           float32
-	Flags            D3D12_SAMPLER_FLAGS
+	Filter         D3D12_FILTER
+	AddressU       D3D12_TEXTURE_ADDRESS_MODE
+	AddressV       D3D12_TEXTURE_ADDRESS_MODE
+	AddressW       D3D12_TEXTURE_ADDRESS_MODE
+	MipLODBias     float32
+	MaxAnisotropy  uint32
+	ComparisonFunc D3D12_COMPARISON_FUNC
+	Union          [4]uint32
+	MinLOD         float32
+	MaxLOD         float32
+	Flags          D3D12_SAMPLER_FLAGS
+}
+
+func (v *D3D12_SAMPLER_DESC2) FloatBorderColor() *[4]float32 {
+	return (*[4]float32)(unsafe.Pointer(&v.Union))
+}
+
+func (v *D3D12_SAMPLER_DESC2) UintBorderColor() *[4]uint32 {
+	return (*[4]uint32)(unsafe.Pointer(&v.Union))
 }
 
 type D3D12_BUFFER_UAV struct {
@@ -834,16 +901,41 @@ type D3D12_TEX3D_UAV struct {
 }
 
 type D3D12_UNORDERED_ACCESS_VIEW_DESC struct {
-	Format           DXGI_FORMAT
-	ViewDimension    D3D12_UAV_DIMENSION
-	Buffer           D3D12_BUFFER_UAV
-	Texture1D        D3D12_TEX1D_UAV
-	Texture1DArray   D3D12_TEX1D_ARRAY_UAV
-	Texture2D        D3D12_TEX2D_UAV
-	Texture2DArray   D3D12_TEX2D_ARRAY_UAV
-	Texture2DMS      D3D12_TEX2DMS_UAV
-	Texture2DMSArray D3D12_TEX2DMS_ARRAY_UAV
-	Texture3D        D3D12_TEX3D_UAV
+	Format        DXGI_FORMAT
+	ViewDimension D3D12_UAV_DIMENSION
+	Union         [4]uint64
+}
+
+func (v *D3D12_UNORDERED_ACCESS_VIEW_DESC) Buffer() *D3D12_BUFFER_UAV {
+	return (*D3D12_BUFFER_UAV)(unsafe.Pointer(&v.Union))
+}
+
+func (v *D3D12_UNORDERED_ACCESS_VIEW_DESC) Texture1D() *D3D12_TEX1D_UAV {
+	return (*D3D12_TEX1D_UAV)(unsafe.Pointer(&v.Union))
+}
+
+func (v *D3D12_UNORDERED_ACCESS_VIEW_DESC) Texture1DArray() *D3D12_TEX1D_ARRAY_UAV {
+	return (*D3D12_TEX1D_ARRAY_UAV)(unsafe.Pointer(&v.Union))
+}
+
+func (v *D3D12_UNORDERED_ACCESS_VIEW_DESC) Texture2D() *D3D12_TEX2D_UAV {
+	return (*D3D12_TEX2D_UAV)(unsafe.Pointer(&v.Union))
+}
+
+func (v *D3D12_UNORDERED_ACCESS_VIEW_DESC) Texture2DArray() *D3D12_TEX2D_ARRAY_UAV {
+	return (*D3D12_TEX2D_ARRAY_UAV)(unsafe.Pointer(&v.Union))
+}
+
+func (v *D3D12_UNORDERED_ACCESS_VIEW_DESC) Texture2DMS() *D3D12_TEX2DMS_UAV {
+	return (*D3D12_TEX2DMS_UAV)(unsafe.Pointer(&v.Union))
+}
+
+func (v *D3D12_UNORDERED_ACCESS_VIEW_DESC) Texture2DMSArray() *D3D12_TEX2DMS_ARRAY_UAV {
+	return (*D3D12_TEX2DMS_ARRAY_UAV)(unsafe.Pointer(&v.Union))
+}
+
+func (v *D3D12_UNORDERED_ACCESS_VIEW_DESC) Texture3D() *D3D12_TEX3D_UAV {
+	return (*D3D12_TEX3D_UAV)(unsafe.Pointer(&v.Union))
 }
 
 type D3D12_BUFFER_RTV struct {
@@ -889,16 +981,41 @@ type D3D12_TEX3D_RTV struct {
 }
 
 type D3D12_RENDER_TARGET_VIEW_DESC struct {
-	Format           DXGI_FORMAT
-	ViewDimension    D3D12_RTV_DIMENSION
-	Buffer           D3D12_BUFFER_RTV
-	Texture1D        D3D12_TEX1D_RTV
-	Texture1DArray   D3D12_TEX1D_ARRAY_RTV
-	Texture2D        D3D12_TEX2D_RTV
-	Texture2DArray   D3D12_TEX2D_ARRAY_RTV
-	Texture2DMS      D3D12_TEX2DMS_RTV
-	Texture2DMSArray D3D12_TEX2DMS_ARRAY_RTV
-	Texture3D        D3D12_TEX3D_RTV
+	Format        DXGI_FORMAT
+	ViewDimension D3D12_RTV_DIMENSION
+	Union         [2]uint64
+}
+
+func (v *D3D12_RENDER_TARGET_VIEW_DESC) Buffer() *D3D12_BUFFER_RTV {
+	return (*D3D12_BUFFER_RTV)(unsafe.Pointer(&v.Union))
+}
+
+func (v *D3D12_RENDER_TARGET_VIEW_DESC) Texture1D() *D3D12_TEX1D_RTV {
+	return (*D3D12_TEX1D_RTV)(unsafe.Pointer(&v.Union))
+}
+
+func (v *D3D12_RENDER_TARGET_VIEW_DESC) Texture1DArray() *D3D12_TEX1D_ARRAY_RTV {
+	return (*D3D12_TEX1D_ARRAY_RTV)(unsafe.Pointer(&v.Union))
+}
+
+func (v *D3D12_RENDER_TARGET_VIEW_DESC) Texture2D() *D3D12_TEX2D_RTV {
+	return (*D3D12_TEX2D_RTV)(unsafe.Pointer(&v.Union))
+}
+
+func (v *D3D12_RENDER_TARGET_VIEW_DESC) Texture2DArray() *D3D12_TEX2D_ARRAY_RTV {
+	return (*D3D12_TEX2D_ARRAY_RTV)(unsafe.Pointer(&v.Union))
+}
+
+func (v *D3D12_RENDER_TARGET_VIEW_DESC) Texture2DMS() *D3D12_TEX2DMS_RTV {
+	return (*D3D12_TEX2DMS_RTV)(unsafe.Pointer(&v.Union))
+}
+
+func (v *D3D12_RENDER_TARGET_VIEW_DESC) Texture2DMSArray() *D3D12_TEX2DMS_ARRAY_RTV {
+	return (*D3D12_TEX2DMS_ARRAY_RTV)(unsafe.Pointer(&v.Union))
+}
+
+func (v *D3D12_RENDER_TARGET_VIEW_DESC) Texture3D() *D3D12_TEX3D_RTV {
+	return (*D3D12_TEX3D_RTV)(unsafe.Pointer(&v.Union))
 }
 
 type D3D12_TEX1D_DSV struct {
@@ -931,15 +1048,34 @@ type D3D12_TEX2DMS_ARRAY_DSV struct {
 }
 
 type D3D12_DEPTH_STENCIL_VIEW_DESC struct {
-	Format           DXGI_FORMAT
-	ViewDimension    D3D12_DSV_DIMENSION
-	Flags            D3D12_DSV_FLAGS
-	Texture1D        D3D12_TEX1D_DSV
-	Texture1DArray   D3D12_TEX1D_ARRAY_DSV
-	Texture2D        D3D12_TEX2D_DSV
-	Texture2DArray   D3D12_TEX2D_ARRAY_DSV
-	Texture2DMS      D3D12_TEX2DMS_DSV
-	Texture2DMSArray D3D12_TEX2DMS_ARRAY_DSV
+	Format        DXGI_FORMAT
+	ViewDimension D3D12_DSV_DIMENSION
+	Flags         D3D12_DSV_FLAGS
+	Union         [3]uint32
+}
+
+func (v *D3D12_DEPTH_STENCIL_VIEW_DESC) Texture1D() *D3D12_TEX1D_DSV {
+	return (*D3D12_TEX1D_DSV)(unsafe.Pointer(&v.Union))
+}
+
+func (v *D3D12_DEPTH_STENCIL_VIEW_DESC) Texture1DArray() *D3D12_TEX1D_ARRAY_DSV {
+	return (*D3D12_TEX1D_ARRAY_DSV)(unsafe.Pointer(&v.Union))
+}
+
+func (v *D3D12_DEPTH_STENCIL_VIEW_DESC) Texture2D() *D3D12_TEX2D_DSV {
+	return (*D3D12_TEX2D_DSV)(unsafe.Pointer(&v.Union))
+}
+
+func (v *D3D12_DEPTH_STENCIL_VIEW_DESC) Texture2DArray() *D3D12_TEX2D_ARRAY_DSV {
+	return (*D3D12_TEX2D_ARRAY_DSV)(unsafe.Pointer(&v.Union))
+}
+
+func (v *D3D12_DEPTH_STENCIL_VIEW_DESC) Texture2DMS() *D3D12_TEX2DMS_DSV {
+	return (*D3D12_TEX2DMS_DSV)(unsafe.Pointer(&v.Union))
+}
+
+func (v *D3D12_DEPTH_STENCIL_VIEW_DESC) Texture2DMSArray() *D3D12_TEX2DMS_ARRAY_DSV {
+	return (*D3D12_TEX2DMS_ARRAY_DSV)(unsafe.Pointer(&v.Union))
 }
 
 type D3D12_DESCRIPTOR_HEAP_DESC struct {
@@ -975,10 +1111,20 @@ type D3D12_ROOT_DESCRIPTOR struct {
 
 type D3D12_ROOT_PARAMETER struct {
 	ParameterType    D3D12_ROOT_PARAMETER_TYPE
-	DescriptorTable  D3D12_ROOT_DESCRIPTOR_TABLE
-	Constants        D3D12_ROOT_CONSTANTS
-	Descriptor       D3D12_ROOT_DESCRIPTOR
+	Union            [2]uint64
 	ShaderVisibility D3D12_SHADER_VISIBILITY
+}
+
+func (v *D3D12_ROOT_PARAMETER) DescriptorTable() *D3D12_ROOT_DESCRIPTOR_TABLE {
+	return (*D3D12_ROOT_DESCRIPTOR_TABLE)(unsafe.Pointer(&v.Union))
+}
+
+func (v *D3D12_ROOT_PARAMETER) Constants() *D3D12_ROOT_CONSTANTS {
+	return (*D3D12_ROOT_CONSTANTS)(unsafe.Pointer(&v.Union))
+}
+
+func (v *D3D12_ROOT_PARAMETER) Descriptor() *D3D12_ROOT_DESCRIPTOR {
+	return (*D3D12_ROOT_DESCRIPTOR)(unsafe.Pointer(&v.Union))
 }
 
 type D3D12_STATIC_SAMPLER_DESC struct {
@@ -1044,10 +1190,20 @@ type D3D12_ROOT_DESCRIPTOR1 struct {
 
 type D3D12_ROOT_PARAMETER1 struct {
 	ParameterType    D3D12_ROOT_PARAMETER_TYPE
-	DescriptorTable  D3D12_ROOT_DESCRIPTOR_TABLE1
-	Constants        D3D12_ROOT_CONSTANTS
-	Descriptor       D3D12_ROOT_DESCRIPTOR1
+	Union            [2]uint64
 	ShaderVisibility D3D12_SHADER_VISIBILITY
+}
+
+func (v *D3D12_ROOT_PARAMETER1) DescriptorTable() *D3D12_ROOT_DESCRIPTOR_TABLE1 {
+	return (*D3D12_ROOT_DESCRIPTOR_TABLE1)(unsafe.Pointer(&v.Union))
+}
+
+func (v *D3D12_ROOT_PARAMETER1) Constants() *D3D12_ROOT_CONSTANTS {
+	return (*D3D12_ROOT_CONSTANTS)(unsafe.Pointer(&v.Union))
+}
+
+func (v *D3D12_ROOT_PARAMETER1) Descriptor() *D3D12_ROOT_DESCRIPTOR1 {
+	return (*D3D12_ROOT_DESCRIPTOR1)(unsafe.Pointer(&v.Union))
 }
 
 type D3D12_ROOT_SIGNATURE_DESC1 struct {
@@ -1067,10 +1223,20 @@ type D3D12_ROOT_SIGNATURE_DESC2 struct {
 }
 
 type D3D12_VERSIONED_ROOT_SIGNATURE_DESC struct {
-	Version  D3D_ROOT_SIGNATURE_VERSION
-	Desc_1_0 D3D12_ROOT_SIGNATURE_DESC
-	Desc_1_1 D3D12_ROOT_SIGNATURE_DESC1
-	Desc_1_2 D3D12_ROOT_SIGNATURE_DESC2
+	Version D3D_ROOT_SIGNATURE_VERSION
+	Union   [5]uint64
+}
+
+func (v *D3D12_VERSIONED_ROOT_SIGNATURE_DESC) Desc_1_0() *D3D12_ROOT_SIGNATURE_DESC {
+	return (*D3D12_ROOT_SIGNATURE_DESC)(unsafe.Pointer(&v.Union))
+}
+
+func (v *D3D12_VERSIONED_ROOT_SIGNATURE_DESC) Desc_1_1() *D3D12_ROOT_SIGNATURE_DESC1 {
+	return (*D3D12_ROOT_SIGNATURE_DESC1)(unsafe.Pointer(&v.Union))
+}
+
+func (v *D3D12_VERSIONED_ROOT_SIGNATURE_DESC) Desc_1_2() *D3D12_ROOT_SIGNATURE_DESC2 {
+	return (*D3D12_ROOT_SIGNATURE_DESC2)(unsafe.Pointer(&v.Union))
 }
 
 type D3D12_CPU_DESCRIPTOR_HANDLE struct {
@@ -1197,13 +1363,32 @@ type D3D12_INDIRECT_ARGUMENT_DESC_IncrementingConstant struct {
 }
 
 type D3D12_INDIRECT_ARGUMENT_DESC struct {
-	Type                 D3D12_INDIRECT_ARGUMENT_TYPE
-	VertexBuffer         D3D12_INDIRECT_ARGUMENT_DESC_VertexBuffer
-	Constant             D3D12_INDIRECT_ARGUMENT_DESC_Constant
-	ConstantBufferView   D3D12_INDIRECT_ARGUMENT_DESC_ConstantBufferView
-	ShaderResourceView   D3D12_INDIRECT_ARGUMENT_DESC_ShaderResourceView
-	UnorderedAccessView  D3D12_INDIRECT_ARGUMENT_DESC_UnorderedAccessView
-	IncrementingConstant D3D12_INDIRECT_ARGUMENT_DESC_IncrementingConstant
+	Type  D3D12_INDIRECT_ARGUMENT_TYPE
+	Union [3]uint32
+}
+
+func (v *D3D12_INDIRECT_ARGUMENT_DESC) VertexBuffer() *D3D12_INDIRECT_ARGUMENT_DESC_VertexBuffer {
+	return (*D3D12_INDIRECT_ARGUMENT_DESC_VertexBuffer)(unsafe.Pointer(&v.Union))
+}
+
+func (v *D3D12_INDIRECT_ARGUMENT_DESC) Constant() *D3D12_INDIRECT_ARGUMENT_DESC_Constant {
+	return (*D3D12_INDIRECT_ARGUMENT_DESC_Constant)(unsafe.Pointer(&v.Union))
+}
+
+func (v *D3D12_INDIRECT_ARGUMENT_DESC) ConstantBufferView() *D3D12_INDIRECT_ARGUMENT_DESC_ConstantBufferView {
+	return (*D3D12_INDIRECT_ARGUMENT_DESC_ConstantBufferView)(unsafe.Pointer(&v.Union))
+}
+
+func (v *D3D12_INDIRECT_ARGUMENT_DESC) ShaderResourceView() *D3D12_INDIRECT_ARGUMENT_DESC_ShaderResourceView {
+	return (*D3D12_INDIRECT_ARGUMENT_DESC_ShaderResourceView)(unsafe.Pointer(&v.Union))
+}
+
+func (v *D3D12_INDIRECT_ARGUMENT_DESC) UnorderedAccessView() *D3D12_INDIRECT_ARGUMENT_DESC_UnorderedAccessView {
+	return (*D3D12_INDIRECT_ARGUMENT_DESC_UnorderedAccessView)(unsafe.Pointer(&v.Union))
+}
+
+func (v *D3D12_INDIRECT_ARGUMENT_DESC) IncrementingConstant() *D3D12_INDIRECT_ARGUMENT_DESC_IncrementingConstant {
+	return (*D3D12_INDIRECT_ARGUMENT_DESC_IncrementingConstant)(unsafe.Pointer(&v.Union))
 }
 
 type D3D12_COMMAND_SIGNATURE_DESC struct {
@@ -1545,10 +1730,17 @@ type D3D12_RAYTRACING_INSTANCE_DESC struct {
 }
 
 type D3D12_RAYTRACING_GEOMETRY_DESC struct {
-	Type      D3D12_RAYTRACING_GEOMETRY_TYPE
-	Flags     D3D12_RAYTRACING_GEOMETRY_FLAGS
-	Triangles D3D12_RAYTRACING_GEOMETRY_TRIANGLES_DESC
-	AABBs     D3D12_RAYTRACING_GEOMETRY_AABBS_DESC
+	Type  D3D12_RAYTRACING_GEOMETRY_TYPE
+	Flags D3D12_RAYTRACING_GEOMETRY_FLAGS
+	Union [6]uint64
+}
+
+func (v *D3D12_RAYTRACING_GEOMETRY_DESC) Triangles() *D3D12_RAYTRACING_GEOMETRY_TRIANGLES_DESC {
+	return (*D3D12_RAYTRACING_GEOMETRY_TRIANGLES_DESC)(unsafe.Pointer(&v.Union))
+}
+
+func (v *D3D12_RAYTRACING_GEOMETRY_DESC) AABBs() *D3D12_RAYTRACING_GEOMETRY_AABBS_DESC {
+	return (*D3D12_RAYTRACING_GEOMETRY_AABBS_DESC)(unsafe.Pointer(&v.Union))
 }
 
 type D3D12_BUILD_RAYTRACING_ACCELERATION_STRUCTURE_INPUTS struct {
@@ -1674,11 +1866,24 @@ type D3D12_DEVICE_REMOVED_EXTENDED_DATA3 struct {
 }
 
 type D3D12_VERSIONED_DEVICE_REMOVED_EXTENDED_DATA struct {
-	Version  D3D12_DRED_VERSION
-	Dred_1_0 D3D12_DEVICE_REMOVED_EXTENDED_DATA
-	Dred_1_1 D3D12_DEVICE_REMOVED_EXTENDED_DATA1
-	Dred_1_2 D3D12_DEVICE_REMOVED_EXTENDED_DATA2
-	Dred_1_3 D3D12_DEVICE_REMOVED_EXTENDED_DATA3
+	Version D3D12_DRED_VERSION
+	Union   [7]uint64
+}
+
+func (v *D3D12_VERSIONED_DEVICE_REMOVED_EXTENDED_DATA) Dred_1_0() *D3D12_DEVICE_REMOVED_EXTENDED_DATA {
+	return (*D3D12_DEVICE_REMOVED_EXTENDED_DATA)(unsafe.Pointer(&v.Union))
+}
+
+func (v *D3D12_VERSIONED_DEVICE_REMOVED_EXTENDED_DATA) Dred_1_1() *D3D12_DEVICE_REMOVED_EXTENDED_DATA1 {
+	return (*D3D12_DEVICE_REMOVED_EXTENDED_DATA1)(unsafe.Pointer(&v.Union))
+}
+
+func (v *D3D12_VERSIONED_DEVICE_REMOVED_EXTENDED_DATA) Dred_1_2() *D3D12_DEVICE_REMOVED_EXTENDED_DATA2 {
+	return (*D3D12_DEVICE_REMOVED_EXTENDED_DATA2)(unsafe.Pointer(&v.Union))
+}
+
+func (v *D3D12_VERSIONED_DEVICE_REMOVED_EXTENDED_DATA) Dred_1_3() *D3D12_DEVICE_REMOVED_EXTENDED_DATA3 {
+	return (*D3D12_DEVICE_REMOVED_EXTENDED_DATA3)(unsafe.Pointer(&v.Union))
 }
 
 type D3D12_FEATURE_DATA_PROTECTED_RESOURCE_SESSION_TYPE_COUNT struct {
@@ -1708,9 +1913,16 @@ type D3D12_RENDER_PASS_BEGINNING_ACCESS_PRESERVE_LOCAL_PARAMETERS struct {
 }
 
 type D3D12_RENDER_PASS_BEGINNING_ACCESS struct {
-	Type          D3D12_RENDER_PASS_BEGINNING_ACCESS_TYPE
-	Clear         D3D12_RENDER_PASS_BEGINNING_ACCESS_CLEAR_PARAMETERS
-	PreserveLocal D3D12_RENDER_PASS_BEGINNING_ACCESS_PRESERVE_LOCAL_PARAMETERS
+	Type  D3D12_RENDER_PASS_BEGINNING_ACCESS_TYPE
+	Union [5]uint32
+}
+
+func (v *D3D12_RENDER_PASS_BEGINNING_ACCESS) Clear() *D3D12_RENDER_PASS_BEGINNING_ACCESS_CLEAR_PARAMETERS {
+	return (*D3D12_RENDER_PASS_BEGINNING_ACCESS_CLEAR_PARAMETERS)(unsafe.Pointer(&v.Union))
+}
+
+func (v *D3D12_RENDER_PASS_BEGINNING_ACCESS) PreserveLocal() *D3D12_RENDER_PASS_BEGINNING_ACCESS_PRESERVE_LOCAL_PARAMETERS {
+	return (*D3D12_RENDER_PASS_BEGINNING_ACCESS_PRESERVE_LOCAL_PARAMETERS)(unsafe.Pointer(&v.Union))
 }
 
 type D3D12_RENDER_PASS_ENDING_ACCESS_RESOLVE_SUBRESOURCE_PARAMETERS struct {
@@ -1737,9 +1949,16 @@ type D3D12_RENDER_PASS_ENDING_ACCESS_PRESERVE_LOCAL_PARAMETERS struct {
 }
 
 type D3D12_RENDER_PASS_ENDING_ACCESS struct {
-	Type          D3D12_RENDER_PASS_ENDING_ACCESS_TYPE
-	Resolve       D3D12_RENDER_PASS_ENDING_ACCESS_RESOLVE_PARAMETERS
-	PreserveLocal D3D12_RENDER_PASS_ENDING_ACCESS_PRESERVE_LOCAL_PARAMETERS
+	Type  D3D12_RENDER_PASS_ENDING_ACCESS_TYPE
+	Union [6]uint64
+}
+
+func (v *D3D12_RENDER_PASS_ENDING_ACCESS) Resolve() *D3D12_RENDER_PASS_ENDING_ACCESS_RESOLVE_PARAMETERS {
+	return (*D3D12_RENDER_PASS_ENDING_ACCESS_RESOLVE_PARAMETERS)(unsafe.Pointer(&v.Union))
+}
+
+func (v *D3D12_RENDER_PASS_ENDING_ACCESS) PreserveLocal() *D3D12_RENDER_PASS_ENDING_ACCESS_PRESERVE_LOCAL_PARAMETERS {
+	return (*D3D12_RENDER_PASS_ENDING_ACCESS_PRESERVE_LOCAL_PARAMETERS)(unsafe.Pointer(&v.Union))
 }
 
 type D3D12_RENDER_PASS_RENDER_TARGET_DESC struct {
@@ -1782,10 +2001,20 @@ type D3D12_SET_GENERIC_PIPELINE_DESC struct {
 }
 
 type D3D12_SET_PROGRAM_DESC struct {
-	Type               D3D12_PROGRAM_TYPE
-	GenericPipeline    D3D12_SET_GENERIC_PIPELINE_DESC
-	RaytracingPipeline D3D12_SET_RAYTRACING_PIPELINE_DESC
-	WorkGraph          D3D12_SET_WORK_GRAPH_DESC
+	Type  D3D12_PROGRAM_TYPE
+	Union [10]uint64
+}
+
+func (v *D3D12_SET_PROGRAM_DESC) GenericPipeline() *D3D12_SET_GENERIC_PIPELINE_DESC {
+	return (*D3D12_SET_GENERIC_PIPELINE_DESC)(unsafe.Pointer(&v.Union))
+}
+
+func (v *D3D12_SET_PROGRAM_DESC) RaytracingPipeline() *D3D12_SET_RAYTRACING_PIPELINE_DESC {
+	return (*D3D12_SET_RAYTRACING_PIPELINE_DESC)(unsafe.Pointer(&v.Union))
+}
+
+func (v *D3D12_SET_PROGRAM_DESC) WorkGraph() *D3D12_SET_WORK_GRAPH_DESC {
+	return (*D3D12_SET_WORK_GRAPH_DESC)(unsafe.Pointer(&v.Union))
 }
 
 type D3D12_NODE_CPU_INPUT struct {
@@ -1813,11 +2042,24 @@ type D3D12_MULTI_NODE_GPU_INPUT struct {
 }
 
 type D3D12_DISPATCH_GRAPH_DESC struct {
-	Mode              D3D12_DISPATCH_MODE
-	NodeCPUInput      D3D12_NODE_CPU_INPUT
-	NodeGPUInput      uint64
-	MultiNodeCPUInput D3D12_MULTI_NODE_CPU_INPUT
-	MultiNodeGPUInput uint64
+	Mode  D3D12_DISPATCH_MODE
+	Union [3]uint64
+}
+
+func (v *D3D12_DISPATCH_GRAPH_DESC) NodeCPUInput() *D3D12_NODE_CPU_INPUT {
+	return (*D3D12_NODE_CPU_INPUT)(unsafe.Pointer(&v.Union))
+}
+
+func (v *D3D12_DISPATCH_GRAPH_DESC) NodeGPUInput() *uint64 {
+	return (*uint64)(unsafe.Pointer(&v.Union))
+}
+
+func (v *D3D12_DISPATCH_GRAPH_DESC) MultiNodeCPUInput() *D3D12_MULTI_NODE_CPU_INPUT {
+	return (*D3D12_MULTI_NODE_CPU_INPUT)(unsafe.Pointer(&v.Union))
+}
+
+func (v *D3D12_DISPATCH_GRAPH_DESC) MultiNodeGPUInput() *uint64 {
+	return (*uint64)(unsafe.Pointer(&v.Union))
 }
 
 type D3D12_SHADER_CACHE_SESSION_DESC struct {

@@ -1035,7 +1035,7 @@ func (m *ID3D12GraphicsCommandList_IASetVertexBuffers) Command(c *wire.Coder) {
 	wire.Int(c, "StartSlot", &m.StartSlot)
 	wire.Int(c, "NumViews", &m.NumViews)
 	wire.Array(c, "pViews", &m.Views, uint64(m.NumViews), walkD3D12_VERTEX_BUFFER_VIEW)
-	wire.Covers(c, "pViews", m.Views, uint64(m.NumViews), wire.Optional)
+	wire.Covers(c, "pViews", m.Views, uint64(m.NumViews), wire.Nullable)
 }
 
 func (m *ID3D12GraphicsCommandList_IASetVertexBuffers) Reply(c *wire.Coder) {
@@ -1054,7 +1054,7 @@ func (m *ID3D12GraphicsCommandList_SOSetTargets) Command(c *wire.Coder) {
 	wire.Int(c, "StartSlot", &m.StartSlot)
 	wire.Int(c, "NumViews", &m.NumViews)
 	wire.Array(c, "pViews", &m.Views, uint64(m.NumViews), walkD3D12_STREAM_OUTPUT_BUFFER_VIEW)
-	wire.Covers(c, "pViews", m.Views, uint64(m.NumViews), wire.Optional)
+	wire.Covers(c, "pViews", m.Views, uint64(m.NumViews), wire.Nullable)
 }
 
 func (m *ID3D12GraphicsCommandList_SOSetTargets) Reply(c *wire.Coder) {
@@ -1075,7 +1075,7 @@ func (m *ID3D12GraphicsCommandList_OMSetRenderTargets) Command(c *wire.Coder) {
 	wire.Array(c, "pRenderTargetDescriptors", &m.RenderTargetDescriptors, wire.Choose(uint64(m.RTsSingleHandleToDescriptorRange), 1, uint64(m.NumRenderTargetDescriptors)), walkD3D12_CPU_DESCRIPTOR_HANDLE)
 	wire.Int(c, "RTsSingleHandleToDescriptorRange", &m.RTsSingleHandleToDescriptorRange)
 	wire.Pointer(c, "pDepthStencilDescriptor", &m.DepthStencilDescriptor, wire.Optional, walkD3D12_CPU_DESCRIPTOR_HANDLE)
-	wire.Covers(c, "pRenderTargetDescriptors", m.RenderTargetDescriptors, wire.Choose(uint64(m.RTsSingleHandleToDescriptorRange), 1, uint64(m.NumRenderTargetDescriptors)), wire.Optional)
+	wire.Covers(c, "pRenderTargetDescriptors", m.RenderTargetDescriptors, wire.Choose(uint64(m.RTsSingleHandleToDescriptorRange), 1, uint64(m.NumRenderTargetDescriptors)), wire.Nullable)
 }
 
 func (m *ID3D12GraphicsCommandList_OMSetRenderTargets) Reply(c *wire.Coder) {
@@ -1496,7 +1496,7 @@ func (m *ID3D12GraphicsCommandList2_WriteBufferImmediate) Command(c *wire.Coder)
 	wire.Array(c, "pParams", &m.Params, uint64(m.Count), walkD3D12_WRITEBUFFERIMMEDIATE_PARAMETER)
 	wire.Covers(c, "pParams", m.Params, uint64(m.Count), wire.Required)
 	wire.Array(c, "pModes", &m.Modes, uint64(m.Count), wire.Enum)
-	wire.Covers(c, "pModes", m.Modes, uint64(m.Count), wire.Optional)
+	wire.Covers(c, "pModes", m.Modes, uint64(m.Count), wire.Nullable)
 }
 
 func (m *ID3D12GraphicsCommandList2_WriteBufferImmediate) Reply(c *wire.Coder) {
@@ -2027,12 +2027,12 @@ func (m *ID3D12Device_CopyDescriptors) Command(c *wire.Coder) {
 	wire.Array(c, "pDestDescriptorRangeStarts", &m.DestDescriptorRangeStarts, uint64(m.NumDestDescriptorRanges), walkD3D12_CPU_DESCRIPTOR_HANDLE)
 	wire.Covers(c, "pDestDescriptorRangeStarts", m.DestDescriptorRangeStarts, uint64(m.NumDestDescriptorRanges), wire.Required)
 	wire.Array(c, "pDestDescriptorRangeSizes", &m.DestDescriptorRangeSizes, uint64(m.NumDestDescriptorRanges), wire.Int)
-	wire.Covers(c, "pDestDescriptorRangeSizes", m.DestDescriptorRangeSizes, uint64(m.NumDestDescriptorRanges), wire.Optional)
+	wire.Covers(c, "pDestDescriptorRangeSizes", m.DestDescriptorRangeSizes, uint64(m.NumDestDescriptorRanges), wire.Nullable)
 	wire.Int(c, "NumSrcDescriptorRanges", &m.NumSrcDescriptorRanges)
 	wire.Array(c, "pSrcDescriptorRangeStarts", &m.SrcDescriptorRangeStarts, uint64(m.NumSrcDescriptorRanges), walkD3D12_CPU_DESCRIPTOR_HANDLE)
 	wire.Covers(c, "pSrcDescriptorRangeStarts", m.SrcDescriptorRangeStarts, uint64(m.NumSrcDescriptorRanges), wire.Required)
 	wire.Array(c, "pSrcDescriptorRangeSizes", &m.SrcDescriptorRangeSizes, uint64(m.NumSrcDescriptorRanges), wire.Int)
-	wire.Covers(c, "pSrcDescriptorRangeSizes", m.SrcDescriptorRangeSizes, uint64(m.NumSrcDescriptorRanges), wire.Optional)
+	wire.Covers(c, "pSrcDescriptorRangeSizes", m.SrcDescriptorRangeSizes, uint64(m.NumSrcDescriptorRanges), wire.Nullable)
 	wire.Enum(c, "DescriptorHeapsType", &m.DescriptorHeapsType)
 }
 

@@ -31,13 +31,13 @@ func walkD3D12_VERSIONED_ROOT_SIGNATURE_DESC(c *wire.Coder, name string, v *d3d.
 	}
 	wire.Enum(c, "Version", &v.Version)
 	if c.Arm(v.Version == d3d.D3D_ROOT_SIGNATURE_VERSION_1_0) {
-		walkD3D12_ROOT_SIGNATURE_DESC(c, "Desc_1_0", &v.Desc_1_0)
+		walkD3D12_ROOT_SIGNATURE_DESC(c, "Desc_1_0", v.Desc_1_0())
 	}
 	if c.Arm(v.Version == d3d.D3D_ROOT_SIGNATURE_VERSION_1_1) {
-		walkD3D12_ROOT_SIGNATURE_DESC1(c, "Desc_1_1", &v.Desc_1_1)
+		walkD3D12_ROOT_SIGNATURE_DESC1(c, "Desc_1_1", v.Desc_1_1())
 	}
 	if c.Arm(v.Version == d3d.D3D_ROOT_SIGNATURE_VERSION_1_2) {
-		walkD3D12_ROOT_SIGNATURE_DESC2(c, "Desc_1_2", &v.Desc_1_2)
+		walkD3D12_ROOT_SIGNATURE_DESC2(c, "Desc_1_2", v.Desc_1_2())
 	}
 	c.Close()
 }
@@ -138,10 +138,10 @@ func walkD3D12_TEXTURE_COPY_LOCATION(c *wire.Coder, name string, v *d3d.D3D12_TE
 	wire.Object(c, "pResource", &v.Resource, d3d.ID3D12Resource, wire.Required)
 	wire.Enum(c, "Type", &v.Type)
 	if c.Arm(v.Type == d3d.D3D12_TEXTURE_COPY_TYPE_PLACED_FOOTPRINT) {
-		walkD3D12_PLACED_SUBRESOURCE_FOOTPRINT(c, "PlacedFootprint", &v.PlacedFootprint)
+		walkD3D12_PLACED_SUBRESOURCE_FOOTPRINT(c, "PlacedFootprint", v.PlacedFootprint())
 	}
 	if c.Arm(v.Type == d3d.D3D12_TEXTURE_COPY_TYPE_SUBRESOURCE_INDEX) {
-		wire.Int(c, "SubresourceIndex", &v.SubresourceIndex)
+		wire.Int(c, "SubresourceIndex", v.SubresourceIndex())
 	}
 	c.Close()
 }
@@ -200,13 +200,13 @@ func walkD3D12_RESOURCE_BARRIER(c *wire.Coder, name string, v *d3d.D3D12_RESOURC
 	wire.Enum(c, "Type", &v.Type)
 	wire.Enum(c, "Flags", &v.Flags)
 	if c.Arm(v.Type == d3d.D3D12_RESOURCE_BARRIER_TYPE_TRANSITION) {
-		walkD3D12_RESOURCE_TRANSITION_BARRIER(c, "Transition", &v.Transition)
+		walkD3D12_RESOURCE_TRANSITION_BARRIER(c, "Transition", v.Transition())
 	}
 	if c.Arm(v.Type == d3d.D3D12_RESOURCE_BARRIER_TYPE_ALIASING) {
-		walkD3D12_RESOURCE_ALIASING_BARRIER(c, "Aliasing", &v.Aliasing)
+		walkD3D12_RESOURCE_ALIASING_BARRIER(c, "Aliasing", v.Aliasing())
 	}
 	if c.Arm(v.Type == d3d.D3D12_RESOURCE_BARRIER_TYPE_UAV) {
-		walkD3D12_RESOURCE_UAV_BARRIER(c, "UAV", &v.UAV)
+		walkD3D12_RESOURCE_UAV_BARRIER(c, "UAV", v.UAV())
 	}
 	c.Close()
 }
@@ -297,7 +297,7 @@ func walkD3D12_GRAPHICS_PIPELINE_STATE_DESC(c *wire.Coder, name string, v *d3d.D
 	if !c.Open(name) {
 		return
 	}
-	wire.Object(c, "pRootSignature", &v.RootSignature, d3d.ID3D12RootSignature, wire.Required)
+	wire.Object(c, "pRootSignature", &v.RootSignature, d3d.ID3D12RootSignature, wire.Nullable)
 	walkD3D12_SHADER_BYTECODE(c, "VS", &v.VS)
 	walkD3D12_SHADER_BYTECODE(c, "PS", &v.PS)
 	walkD3D12_SHADER_BYTECODE(c, "DS", &v.DS)
@@ -325,7 +325,7 @@ func walkD3D12_COMPUTE_PIPELINE_STATE_DESC(c *wire.Coder, name string, v *d3d.D3
 	if !c.Open(name) {
 		return
 	}
-	wire.Object(c, "pRootSignature", &v.RootSignature, d3d.ID3D12RootSignature, wire.Required)
+	wire.Object(c, "pRootSignature", &v.RootSignature, d3d.ID3D12RootSignature, wire.Nullable)
 	walkD3D12_SHADER_BYTECODE(c, "CS", &v.CS)
 	wire.Int(c, "NodeMask", &v.NodeMask)
 	walkD3D12_CACHED_PIPELINE_STATE(c, "CachedPSO", &v.CachedPSO)
@@ -350,37 +350,37 @@ func walkD3D12_SHADER_RESOURCE_VIEW_DESC(c *wire.Coder, name string, v *d3d.D3D1
 	wire.Enum(c, "ViewDimension", &v.ViewDimension)
 	wire.Int(c, "Shader4ComponentMapping", &v.Shader4ComponentMapping)
 	if c.Arm(v.ViewDimension == d3d.D3D12_SRV_DIMENSION_BUFFER) {
-		walkD3D12_BUFFER_SRV(c, "Buffer", &v.Buffer)
+		walkD3D12_BUFFER_SRV(c, "Buffer", v.Buffer())
 	}
 	if c.Arm(v.ViewDimension == d3d.D3D12_SRV_DIMENSION_TEXTURE1D) {
-		walkD3D12_TEX1D_SRV(c, "Texture1D", &v.Texture1D)
+		walkD3D12_TEX1D_SRV(c, "Texture1D", v.Texture1D())
 	}
 	if c.Arm(v.ViewDimension == d3d.D3D12_SRV_DIMENSION_TEXTURE1DARRAY) {
-		walkD3D12_TEX1D_ARRAY_SRV(c, "Texture1DArray", &v.Texture1DArray)
+		walkD3D12_TEX1D_ARRAY_SRV(c, "Texture1DArray", v.Texture1DArray())
 	}
 	if c.Arm(v.ViewDimension == d3d.D3D12_SRV_DIMENSION_TEXTURE2D) {
-		walkD3D12_TEX2D_SRV(c, "Texture2D", &v.Texture2D)
+		walkD3D12_TEX2D_SRV(c, "Texture2D", v.Texture2D())
 	}
 	if c.Arm(v.ViewDimension == d3d.D3D12_SRV_DIMENSION_TEXTURE2DARRAY) {
-		walkD3D12_TEX2D_ARRAY_SRV(c, "Texture2DArray", &v.Texture2DArray)
+		walkD3D12_TEX2D_ARRAY_SRV(c, "Texture2DArray", v.Texture2DArray())
 	}
 	if c.Arm(v.ViewDimension == d3d.D3D12_SRV_DIMENSION_TEXTURE2DMS) {
-		walkD3D12_TEX2DMS_SRV(c, "Texture2DMS", &v.Texture2DMS)
+		walkD3D12_TEX2DMS_SRV(c, "Texture2DMS", v.Texture2DMS())
 	}
 	if c.Arm(v.ViewDimension == d3d.D3D12_SRV_DIMENSION_TEXTURE2DMSARRAY) {
-		walkD3D12_TEX2DMS_ARRAY_SRV(c, "Texture2DMSArray", &v.Texture2DMSArray)
+		walkD3D12_TEX2DMS_ARRAY_SRV(c, "Texture2DMSArray", v.Texture2DMSArray())
 	}
 	if c.Arm(v.ViewDimension == d3d.D3D12_SRV_DIMENSION_TEXTURE3D) {
-		walkD3D12_TEX3D_SRV(c, "Texture3D", &v.Texture3D)
+		walkD3D12_TEX3D_SRV(c, "Texture3D", v.Texture3D())
 	}
 	if c.Arm(v.ViewDimension == d3d.D3D12_SRV_DIMENSION_TEXTURECUBE) {
-		walkD3D12_TEXCUBE_SRV(c, "TextureCube", &v.TextureCube)
+		walkD3D12_TEXCUBE_SRV(c, "TextureCube", v.TextureCube())
 	}
 	if c.Arm(v.ViewDimension == d3d.D3D12_SRV_DIMENSION_TEXTURECUBEARRAY) {
-		walkD3D12_TEXCUBE_ARRAY_SRV(c, "TextureCubeArray", &v.TextureCubeArray)
+		walkD3D12_TEXCUBE_ARRAY_SRV(c, "TextureCubeArray", v.TextureCubeArray())
 	}
 	if c.Arm(v.ViewDimension == d3d.D3D12_SRV_DIMENSION_RAYTRACING_ACCELERATION_STRUCTURE) {
-		walkD3D12_RAYTRACING_ACCELERATION_STRUCTURE_SRV(c, "RaytracingAccelerationStructure", &v.RaytracingAccelerationStructure)
+		walkD3D12_RAYTRACING_ACCELERATION_STRUCTURE_SRV(c, "RaytracingAccelerationStructure", v.RaytracingAccelerationStructure())
 	}
 	c.Close()
 }
@@ -392,28 +392,28 @@ func walkD3D12_UNORDERED_ACCESS_VIEW_DESC(c *wire.Coder, name string, v *d3d.D3D
 	wire.Enum(c, "Format", &v.Format)
 	wire.Enum(c, "ViewDimension", &v.ViewDimension)
 	if c.Arm(v.ViewDimension == d3d.D3D12_UAV_DIMENSION_BUFFER) {
-		walkD3D12_BUFFER_UAV(c, "Buffer", &v.Buffer)
+		walkD3D12_BUFFER_UAV(c, "Buffer", v.Buffer())
 	}
 	if c.Arm(v.ViewDimension == d3d.D3D12_UAV_DIMENSION_TEXTURE1D) {
-		walkD3D12_TEX1D_UAV(c, "Texture1D", &v.Texture1D)
+		walkD3D12_TEX1D_UAV(c, "Texture1D", v.Texture1D())
 	}
 	if c.Arm(v.ViewDimension == d3d.D3D12_UAV_DIMENSION_TEXTURE1DARRAY) {
-		walkD3D12_TEX1D_ARRAY_UAV(c, "Texture1DArray", &v.Texture1DArray)
+		walkD3D12_TEX1D_ARRAY_UAV(c, "Texture1DArray", v.Texture1DArray())
 	}
 	if c.Arm(v.ViewDimension == d3d.D3D12_UAV_DIMENSION_TEXTURE2D) {
-		walkD3D12_TEX2D_UAV(c, "Texture2D", &v.Texture2D)
+		walkD3D12_TEX2D_UAV(c, "Texture2D", v.Texture2D())
 	}
 	if c.Arm(v.ViewDimension == d3d.D3D12_UAV_DIMENSION_TEXTURE2DARRAY) {
-		walkD3D12_TEX2D_ARRAY_UAV(c, "Texture2DArray", &v.Texture2DArray)
+		walkD3D12_TEX2D_ARRAY_UAV(c, "Texture2DArray", v.Texture2DArray())
 	}
 	if c.Arm(v.ViewDimension == d3d.D3D12_UAV_DIMENSION_TEXTURE2DMS) {
-		walkD3D12_TEX2DMS_UAV(c, "Texture2DMS", &v.Texture2DMS)
+		walkD3D12_TEX2DMS_UAV(c, "Texture2DMS", v.Texture2DMS())
 	}
 	if c.Arm(v.ViewDimension == d3d.D3D12_UAV_DIMENSION_TEXTURE2DMSARRAY) {
-		walkD3D12_TEX2DMS_ARRAY_UAV(c, "Texture2DMSArray", &v.Texture2DMSArray)
+		walkD3D12_TEX2DMS_ARRAY_UAV(c, "Texture2DMSArray", v.Texture2DMSArray())
 	}
 	if c.Arm(v.ViewDimension == d3d.D3D12_UAV_DIMENSION_TEXTURE3D) {
-		walkD3D12_TEX3D_UAV(c, "Texture3D", &v.Texture3D)
+		walkD3D12_TEX3D_UAV(c, "Texture3D", v.Texture3D())
 	}
 	c.Close()
 }
@@ -425,28 +425,28 @@ func walkD3D12_RENDER_TARGET_VIEW_DESC(c *wire.Coder, name string, v *d3d.D3D12_
 	wire.Enum(c, "Format", &v.Format)
 	wire.Enum(c, "ViewDimension", &v.ViewDimension)
 	if c.Arm(v.ViewDimension == d3d.D3D12_RTV_DIMENSION_BUFFER) {
-		walkD3D12_BUFFER_RTV(c, "Buffer", &v.Buffer)
+		walkD3D12_BUFFER_RTV(c, "Buffer", v.Buffer())
 	}
 	if c.Arm(v.ViewDimension == d3d.D3D12_RTV_DIMENSION_TEXTURE1D) {
-		walkD3D12_TEX1D_RTV(c, "Texture1D", &v.Texture1D)
+		walkD3D12_TEX1D_RTV(c, "Texture1D", v.Texture1D())
 	}
 	if c.Arm(v.ViewDimension == d3d.D3D12_RTV_DIMENSION_TEXTURE1DARRAY) {
-		walkD3D12_TEX1D_ARRAY_RTV(c, "Texture1DArray", &v.Texture1DArray)
+		walkD3D12_TEX1D_ARRAY_RTV(c, "Texture1DArray", v.Texture1DArray())
 	}
 	if c.Arm(v.ViewDimension == d3d.D3D12_RTV_DIMENSION_TEXTURE2D) {
-		walkD3D12_TEX2D_RTV(c, "Texture2D", &v.Texture2D)
+		walkD3D12_TEX2D_RTV(c, "Texture2D", v.Texture2D())
 	}
 	if c.Arm(v.ViewDimension == d3d.D3D12_RTV_DIMENSION_TEXTURE2DARRAY) {
-		walkD3D12_TEX2D_ARRAY_RTV(c, "Texture2DArray", &v.Texture2DArray)
+		walkD3D12_TEX2D_ARRAY_RTV(c, "Texture2DArray", v.Texture2DArray())
 	}
 	if c.Arm(v.ViewDimension == d3d.D3D12_RTV_DIMENSION_TEXTURE2DMS) {
-		walkD3D12_TEX2DMS_RTV(c, "Texture2DMS", &v.Texture2DMS)
+		walkD3D12_TEX2DMS_RTV(c, "Texture2DMS", v.Texture2DMS())
 	}
 	if c.Arm(v.ViewDimension == d3d.D3D12_RTV_DIMENSION_TEXTURE2DMSARRAY) {
-		walkD3D12_TEX2DMS_ARRAY_RTV(c, "Texture2DMSArray", &v.Texture2DMSArray)
+		walkD3D12_TEX2DMS_ARRAY_RTV(c, "Texture2DMSArray", v.Texture2DMSArray())
 	}
 	if c.Arm(v.ViewDimension == d3d.D3D12_RTV_DIMENSION_TEXTURE3D) {
-		walkD3D12_TEX3D_RTV(c, "Texture3D", &v.Texture3D)
+		walkD3D12_TEX3D_RTV(c, "Texture3D", v.Texture3D())
 	}
 	c.Close()
 }
@@ -459,22 +459,22 @@ func walkD3D12_DEPTH_STENCIL_VIEW_DESC(c *wire.Coder, name string, v *d3d.D3D12_
 	wire.Enum(c, "ViewDimension", &v.ViewDimension)
 	wire.Enum(c, "Flags", &v.Flags)
 	if c.Arm(v.ViewDimension == d3d.D3D12_DSV_DIMENSION_TEXTURE1D) {
-		walkD3D12_TEX1D_DSV(c, "Texture1D", &v.Texture1D)
+		walkD3D12_TEX1D_DSV(c, "Texture1D", v.Texture1D())
 	}
 	if c.Arm(v.ViewDimension == d3d.D3D12_DSV_DIMENSION_TEXTURE1DARRAY) {
-		walkD3D12_TEX1D_ARRAY_DSV(c, "Texture1DArray", &v.Texture1DArray)
+		walkD3D12_TEX1D_ARRAY_DSV(c, "Texture1DArray", v.Texture1DArray())
 	}
 	if c.Arm(v.ViewDimension == d3d.D3D12_DSV_DIMENSION_TEXTURE2D) {
-		walkD3D12_TEX2D_DSV(c, "Texture2D", &v.Texture2D)
+		walkD3D12_TEX2D_DSV(c, "Texture2D", v.Texture2D())
 	}
 	if c.Arm(v.ViewDimension == d3d.D3D12_DSV_DIMENSION_TEXTURE2DARRAY) {
-		walkD3D12_TEX2D_ARRAY_DSV(c, "Texture2DArray", &v.Texture2DArray)
+		walkD3D12_TEX2D_ARRAY_DSV(c, "Texture2DArray", v.Texture2DArray())
 	}
 	if c.Arm(v.ViewDimension == d3d.D3D12_DSV_DIMENSION_TEXTURE2DMS) {
-		walkD3D12_TEX2DMS_DSV(c, "Texture2DMS", &v.Texture2DMS)
+		walkD3D12_TEX2DMS_DSV(c, "Texture2DMS", v.Texture2DMS())
 	}
 	if c.Arm(v.ViewDimension == d3d.D3D12_DSV_DIMENSION_TEXTURE2DMSARRAY) {
-		walkD3D12_TEX2DMS_ARRAY_DSV(c, "Texture2DMSArray", &v.Texture2DMSArray)
+		walkD3D12_TEX2DMS_ARRAY_DSV(c, "Texture2DMSArray", v.Texture2DMSArray())
 	}
 	c.Close()
 }
@@ -511,10 +511,10 @@ func walkD3D12_CLEAR_VALUE(c *wire.Coder, name string, v *d3d.D3D12_CLEAR_VALUE)
 	}
 	wire.Enum(c, "Format", &v.Format)
 	if c.Arm(!(v.Format == d3d.DXGI_FORMAT_D16_UNORM || v.Format == d3d.DXGI_FORMAT_D24_UNORM_S8_UINT || v.Format == d3d.DXGI_FORMAT_D32_FLOAT || v.Format == d3d.DXGI_FORMAT_D32_FLOAT_S8X24_UINT)) {
-		wire.Fixed(c, "Color", v.Color[:], wire.Float)
+		wire.Fixed(c, "Color", v.Color()[:], wire.Float)
 	}
 	if c.Arm(v.Format == d3d.DXGI_FORMAT_D16_UNORM || v.Format == d3d.DXGI_FORMAT_D24_UNORM_S8_UINT || v.Format == d3d.DXGI_FORMAT_D32_FLOAT || v.Format == d3d.DXGI_FORMAT_D32_FLOAT_S8X24_UINT) {
-		walkD3D12_DEPTH_STENCIL_VALUE(c, "DepthStencil", &v.DepthStencil)
+		walkD3D12_DEPTH_STENCIL_VALUE(c, "DepthStencil", v.DepthStencil())
 	}
 	c.Close()
 }
@@ -590,15 +590,6 @@ func walkLUID(c *wire.Coder, name string, v *d3d.LUID) {
 	}
 	wire.Int(c, "LowPart", &v.LowPart)
 	wire.Int(c, "HighPart", &v.HighPart)
-	c.Close()
-}
-
-func walkD3D12_PIPELINE_STATE_STREAM_DESC(c *wire.Coder, name string, v *d3d.D3D12_PIPELINE_STATE_STREAM_DESC) {
-	if !c.Open(name) {
-		return
-	}
-	wire.Int(c, "SizeInBytes", &v.SizeInBytes)
-	wire.Unsized(c, "pPipelineStateSubobjectStream")
 	c.Close()
 }
 
@@ -887,8 +878,8 @@ func walkD3D12_SAMPLER_DESC2(c *wire.Coder, name string, v *d3d.D3D12_SAMPLER_DE
 	wire.Float(c, "MipLODBias", &v.MipLODBias)
 	wire.Int(c, "MaxAnisotropy", &v.MaxAnisotropy)
 	wire.Enum(c, "ComparisonFunc", &v.ComparisonFunc)
-	wire.Fixed(c, "FloatBorderColor", v.FloatBorderColor[:], wire.Float)
-	wire.Fixed(c, "UintBorderColor", v.UintBorderColor[:], wire.Int)
+	wire.Fixed(c, "FloatBorderColor", v.FloatBorderColor()[:], wire.Float)
+	wire.Fixed(c, "UintBorderColor", v.UintBorderColor()[:], wire.Int)
 	wire.Float(c, "MinLOD", &v.MinLOD)
 	wire.Float(c, "MaxLOD", &v.MaxLOD)
 	wire.Enum(c, "Flags", &v.Flags)
@@ -939,13 +930,13 @@ func walkD3D12_SET_PROGRAM_DESC(c *wire.Coder, name string, v *d3d.D3D12_SET_PRO
 	}
 	wire.Enum(c, "Type", &v.Type)
 	if c.Arm(v.Type == d3d.D3D12_PROGRAM_TYPE_GENERIC_PIPELINE) {
-		walkD3D12_SET_GENERIC_PIPELINE_DESC(c, "GenericPipeline", &v.GenericPipeline)
+		walkD3D12_SET_GENERIC_PIPELINE_DESC(c, "GenericPipeline", v.GenericPipeline())
 	}
 	if c.Arm(v.Type == d3d.D3D12_PROGRAM_TYPE_RAYTRACING_PIPELINE) {
-		walkD3D12_SET_RAYTRACING_PIPELINE_DESC(c, "RaytracingPipeline", &v.RaytracingPipeline)
+		walkD3D12_SET_RAYTRACING_PIPELINE_DESC(c, "RaytracingPipeline", v.RaytracingPipeline())
 	}
 	if c.Arm(v.Type == d3d.D3D12_PROGRAM_TYPE_WORK_GRAPH) {
-		walkD3D12_SET_WORK_GRAPH_DESC(c, "WorkGraph", &v.WorkGraph)
+		walkD3D12_SET_WORK_GRAPH_DESC(c, "WorkGraph", v.WorkGraph())
 	}
 	c.Close()
 }
@@ -956,16 +947,16 @@ func walkD3D12_DISPATCH_GRAPH_DESC(c *wire.Coder, name string, v *d3d.D3D12_DISP
 	}
 	wire.Enum(c, "Mode", &v.Mode)
 	if c.Arm(v.Mode == d3d.D3D12_DISPATCH_MODE_NODE_CPU_INPUT) {
-		walkD3D12_NODE_CPU_INPUT(c, "NodeCPUInput", &v.NodeCPUInput)
+		walkD3D12_NODE_CPU_INPUT(c, "NodeCPUInput", v.NodeCPUInput())
 	}
 	if c.Arm(v.Mode == d3d.D3D12_DISPATCH_MODE_NODE_GPU_INPUT) {
-		wire.Int(c, "NodeGPUInput", &v.NodeGPUInput)
+		wire.Int(c, "NodeGPUInput", v.NodeGPUInput())
 	}
 	if c.Arm(v.Mode == d3d.D3D12_DISPATCH_MODE_MULTI_NODE_CPU_INPUT) {
-		walkD3D12_MULTI_NODE_CPU_INPUT(c, "MultiNodeCPUInput", &v.MultiNodeCPUInput)
+		walkD3D12_MULTI_NODE_CPU_INPUT(c, "MultiNodeCPUInput", v.MultiNodeCPUInput())
 	}
 	if c.Arm(v.Mode == d3d.D3D12_DISPATCH_MODE_MULTI_NODE_GPU_INPUT) {
-		wire.Int(c, "MultiNodeGPUInput", &v.MultiNodeGPUInput)
+		wire.Int(c, "MultiNodeGPUInput", v.MultiNodeGPUInput())
 	}
 	c.Close()
 }
@@ -976,13 +967,13 @@ func walkD3D12_ROOT_PARAMETER(c *wire.Coder, name string, v *d3d.D3D12_ROOT_PARA
 	}
 	wire.Enum(c, "ParameterType", &v.ParameterType)
 	if c.Arm(v.ParameterType == d3d.D3D12_ROOT_PARAMETER_TYPE_DESCRIPTOR_TABLE) {
-		walkD3D12_ROOT_DESCRIPTOR_TABLE(c, "DescriptorTable", &v.DescriptorTable)
+		walkD3D12_ROOT_DESCRIPTOR_TABLE(c, "DescriptorTable", v.DescriptorTable())
 	}
 	if c.Arm(v.ParameterType == d3d.D3D12_ROOT_PARAMETER_TYPE_32BIT_CONSTANTS) {
-		walkD3D12_ROOT_CONSTANTS(c, "Constants", &v.Constants)
+		walkD3D12_ROOT_CONSTANTS(c, "Constants", v.Constants())
 	}
 	if c.Arm(v.ParameterType == d3d.D3D12_ROOT_PARAMETER_TYPE_CBV || v.ParameterType == d3d.D3D12_ROOT_PARAMETER_TYPE_SRV || v.ParameterType == d3d.D3D12_ROOT_PARAMETER_TYPE_UAV) {
-		walkD3D12_ROOT_DESCRIPTOR(c, "Descriptor", &v.Descriptor)
+		walkD3D12_ROOT_DESCRIPTOR(c, "Descriptor", v.Descriptor())
 	}
 	wire.Enum(c, "ShaderVisibility", &v.ShaderVisibility)
 	c.Close()
@@ -1057,7 +1048,7 @@ func walkD3D12_RESOURCE_TRANSITION_BARRIER(c *wire.Coder, name string, v *d3d.D3
 	if !c.Open(name) {
 		return
 	}
-	wire.Object(c, "pResource", &v.Resource, d3d.ID3D12Resource, wire.Required)
+	wire.Object(c, "pResource", &v.Resource, d3d.ID3D12Resource, wire.Nullable)
 	wire.Int(c, "Subresource", &v.Subresource)
 	wire.Enum(c, "StateBefore", &v.StateBefore)
 	wire.Enum(c, "StateAfter", &v.StateAfter)
@@ -1068,8 +1059,8 @@ func walkD3D12_RESOURCE_ALIASING_BARRIER(c *wire.Coder, name string, v *d3d.D3D1
 	if !c.Open(name) {
 		return
 	}
-	wire.Object(c, "pResourceBefore", &v.ResourceBefore, d3d.ID3D12Resource, wire.Required)
-	wire.Object(c, "pResourceAfter", &v.ResourceAfter, d3d.ID3D12Resource, wire.Required)
+	wire.Object(c, "pResourceBefore", &v.ResourceBefore, d3d.ID3D12Resource, wire.Nullable)
+	wire.Object(c, "pResourceAfter", &v.ResourceAfter, d3d.ID3D12Resource, wire.Nullable)
 	c.Close()
 }
 
@@ -1077,7 +1068,7 @@ func walkD3D12_RESOURCE_UAV_BARRIER(c *wire.Coder, name string, v *d3d.D3D12_RES
 	if !c.Open(name) {
 		return
 	}
-	wire.Object(c, "pResource", &v.Resource, d3d.ID3D12Resource, wire.Required)
+	wire.Object(c, "pResource", &v.Resource, d3d.ID3D12Resource, wire.Nullable)
 	c.Close()
 }
 
@@ -1532,23 +1523,110 @@ func walkD3D12_INDIRECT_ARGUMENT_DESC(c *wire.Coder, name string, v *d3d.D3D12_I
 	}
 	wire.Enum(c, "Type", &v.Type)
 	if c.Arm(v.Type == d3d.D3D12_INDIRECT_ARGUMENT_TYPE_VERTEX_BUFFER_VIEW) {
-		walkD3D12_INDIRECT_ARGUMENT_DESC_VertexBuffer(c, "VertexBuffer", &v.VertexBuffer)
+		walkD3D12_INDIRECT_ARGUMENT_DESC_VertexBuffer(c, "VertexBuffer", v.VertexBuffer())
 	}
 	if c.Arm(v.Type == d3d.D3D12_INDIRECT_ARGUMENT_TYPE_CONSTANT) {
-		walkD3D12_INDIRECT_ARGUMENT_DESC_Constant(c, "Constant", &v.Constant)
+		walkD3D12_INDIRECT_ARGUMENT_DESC_Constant(c, "Constant", v.Constant())
 	}
 	if c.Arm(v.Type == d3d.D3D12_INDIRECT_ARGUMENT_TYPE_CONSTANT_BUFFER_VIEW) {
-		walkD3D12_INDIRECT_ARGUMENT_DESC_ConstantBufferView(c, "ConstantBufferView", &v.ConstantBufferView)
+		walkD3D12_INDIRECT_ARGUMENT_DESC_ConstantBufferView(c, "ConstantBufferView", v.ConstantBufferView())
 	}
 	if c.Arm(v.Type == d3d.D3D12_INDIRECT_ARGUMENT_TYPE_SHADER_RESOURCE_VIEW) {
-		walkD3D12_INDIRECT_ARGUMENT_DESC_ShaderResourceView(c, "ShaderResourceView", &v.ShaderResourceView)
+		walkD3D12_INDIRECT_ARGUMENT_DESC_ShaderResourceView(c, "ShaderResourceView", v.ShaderResourceView())
 	}
 	if c.Arm(v.Type == d3d.D3D12_INDIRECT_ARGUMENT_TYPE_UNORDERED_ACCESS_VIEW) {
-		walkD3D12_INDIRECT_ARGUMENT_DESC_UnorderedAccessView(c, "UnorderedAccessView", &v.UnorderedAccessView)
+		walkD3D12_INDIRECT_ARGUMENT_DESC_UnorderedAccessView(c, "UnorderedAccessView", v.UnorderedAccessView())
 	}
 	if c.Arm(v.Type == d3d.D3D12_INDIRECT_ARGUMENT_TYPE_INCREMENTING_CONSTANT) {
-		walkD3D12_INDIRECT_ARGUMENT_DESC_IncrementingConstant(c, "IncrementingConstant", &v.IncrementingConstant)
+		walkD3D12_INDIRECT_ARGUMENT_DESC_IncrementingConstant(c, "IncrementingConstant", v.IncrementingConstant())
 	}
+	c.Close()
+}
+
+func walkD3D12_DEPTH_STENCIL_DESC1(c *wire.Coder, name string, v *d3d.D3D12_DEPTH_STENCIL_DESC1) {
+	if !c.Open(name) {
+		return
+	}
+	wire.Int(c, "DepthEnable", &v.DepthEnable)
+	wire.Enum(c, "DepthWriteMask", &v.DepthWriteMask)
+	wire.Enum(c, "DepthFunc", &v.DepthFunc)
+	wire.Int(c, "StencilEnable", &v.StencilEnable)
+	wire.Int(c, "StencilReadMask", &v.StencilReadMask)
+	wire.Int(c, "StencilWriteMask", &v.StencilWriteMask)
+	walkD3D12_DEPTH_STENCILOP_DESC(c, "FrontFace", &v.FrontFace)
+	walkD3D12_DEPTH_STENCILOP_DESC(c, "BackFace", &v.BackFace)
+	wire.Int(c, "DepthBoundsTestEnable", &v.DepthBoundsTestEnable)
+	c.Close()
+}
+
+func walkD3D12_DEPTH_STENCIL_DESC2(c *wire.Coder, name string, v *d3d.D3D12_DEPTH_STENCIL_DESC2) {
+	if !c.Open(name) {
+		return
+	}
+	wire.Int(c, "DepthEnable", &v.DepthEnable)
+	wire.Enum(c, "DepthWriteMask", &v.DepthWriteMask)
+	wire.Enum(c, "DepthFunc", &v.DepthFunc)
+	wire.Int(c, "StencilEnable", &v.StencilEnable)
+	walkD3D12_DEPTH_STENCILOP_DESC1(c, "FrontFace", &v.FrontFace)
+	walkD3D12_DEPTH_STENCILOP_DESC1(c, "BackFace", &v.BackFace)
+	wire.Int(c, "DepthBoundsTestEnable", &v.DepthBoundsTestEnable)
+	c.Close()
+}
+
+func walkD3D12_RASTERIZER_DESC1(c *wire.Coder, name string, v *d3d.D3D12_RASTERIZER_DESC1) {
+	if !c.Open(name) {
+		return
+	}
+	wire.Enum(c, "FillMode", &v.FillMode)
+	wire.Enum(c, "CullMode", &v.CullMode)
+	wire.Int(c, "FrontCounterClockwise", &v.FrontCounterClockwise)
+	wire.Float(c, "DepthBias", &v.DepthBias)
+	wire.Float(c, "DepthBiasClamp", &v.DepthBiasClamp)
+	wire.Float(c, "SlopeScaledDepthBias", &v.SlopeScaledDepthBias)
+	wire.Int(c, "DepthClipEnable", &v.DepthClipEnable)
+	wire.Int(c, "MultisampleEnable", &v.MultisampleEnable)
+	wire.Int(c, "AntialiasedLineEnable", &v.AntialiasedLineEnable)
+	wire.Int(c, "ForcedSampleCount", &v.ForcedSampleCount)
+	wire.Enum(c, "ConservativeRaster", &v.ConservativeRaster)
+	c.Close()
+}
+
+func walkD3D12_RASTERIZER_DESC2(c *wire.Coder, name string, v *d3d.D3D12_RASTERIZER_DESC2) {
+	if !c.Open(name) {
+		return
+	}
+	wire.Enum(c, "FillMode", &v.FillMode)
+	wire.Enum(c, "CullMode", &v.CullMode)
+	wire.Int(c, "FrontCounterClockwise", &v.FrontCounterClockwise)
+	wire.Float(c, "DepthBias", &v.DepthBias)
+	wire.Float(c, "DepthBiasClamp", &v.DepthBiasClamp)
+	wire.Float(c, "SlopeScaledDepthBias", &v.SlopeScaledDepthBias)
+	wire.Int(c, "DepthClipEnable", &v.DepthClipEnable)
+	wire.Enum(c, "LineRasterizationMode", &v.LineRasterizationMode)
+	wire.Int(c, "ForcedSampleCount", &v.ForcedSampleCount)
+	wire.Enum(c, "ConservativeRaster", &v.ConservativeRaster)
+	c.Close()
+}
+
+func walkD3D12_RT_FORMAT_ARRAY(c *wire.Coder, name string, v *d3d.D3D12_RT_FORMAT_ARRAY) {
+	if !c.Open(name) {
+		return
+	}
+	wire.Fixed(c, "RTFormats", v.RTFormats[:], wire.Enum)
+	wire.Int(c, "NumRenderTargets", &v.NumRenderTargets)
+	c.Close()
+}
+
+func walkD3D12_VIEW_INSTANCING_DESC(c *wire.Coder, name string, v *d3d.D3D12_VIEW_INSTANCING_DESC) {
+	if !c.Open(name) {
+		return
+	}
+	wire.Int(c, "ViewInstanceCount", &v.ViewInstanceCount)
+	viewInstanceLocations := wire.View(c, v.ViewInstanceLocations, uint64(v.ViewInstanceCount))
+	wire.Array(c, "pViewInstanceLocations", &viewInstanceLocations, uint64(v.ViewInstanceCount), walkD3D12_VIEW_INSTANCE_LOCATION)
+	wire.Covers(c, "pViewInstanceLocations", viewInstanceLocations, uint64(v.ViewInstanceCount), wire.Required)
+	wire.Adopt(c, &v.ViewInstanceLocations, viewInstanceLocations)
+	wire.Enum(c, "Flags", &v.Flags)
 	c.Close()
 }
 
@@ -1654,10 +1732,10 @@ func walkD3D12_RAYTRACING_GEOMETRY_DESC(c *wire.Coder, name string, v *d3d.D3D12
 	wire.Enum(c, "Type", &v.Type)
 	wire.Enum(c, "Flags", &v.Flags)
 	if c.Arm(v.Type == d3d.D3D12_RAYTRACING_GEOMETRY_TYPE_TRIANGLES) {
-		walkD3D12_RAYTRACING_GEOMETRY_TRIANGLES_DESC(c, "Triangles", &v.Triangles)
+		walkD3D12_RAYTRACING_GEOMETRY_TRIANGLES_DESC(c, "Triangles", v.Triangles())
 	}
 	if c.Arm(v.Type == d3d.D3D12_RAYTRACING_GEOMETRY_TYPE_PROCEDURAL_PRIMITIVE_AABBS) {
-		walkD3D12_RAYTRACING_GEOMETRY_AABBS_DESC(c, "AABBs", &v.AABBs)
+		walkD3D12_RAYTRACING_GEOMETRY_AABBS_DESC(c, "AABBs", v.AABBs())
 	}
 	c.Close()
 }
@@ -1737,10 +1815,10 @@ func walkD3D12_RENDER_PASS_BEGINNING_ACCESS(c *wire.Coder, name string, v *d3d.D
 	}
 	wire.Enum(c, "Type", &v.Type)
 	if c.Arm(v.Type == d3d.D3D12_RENDER_PASS_BEGINNING_ACCESS_TYPE_CLEAR) {
-		walkD3D12_RENDER_PASS_BEGINNING_ACCESS_CLEAR_PARAMETERS(c, "Clear", &v.Clear)
+		walkD3D12_RENDER_PASS_BEGINNING_ACCESS_CLEAR_PARAMETERS(c, "Clear", v.Clear())
 	}
 	if c.Arm(v.Type == d3d.D3D12_RENDER_PASS_BEGINNING_ACCESS_TYPE_PRESERVE_LOCAL_RENDER || v.Type == d3d.D3D12_RENDER_PASS_BEGINNING_ACCESS_TYPE_PRESERVE_LOCAL_SRV || v.Type == d3d.D3D12_RENDER_PASS_BEGINNING_ACCESS_TYPE_PRESERVE_LOCAL_UAV) {
-		walkD3D12_RENDER_PASS_BEGINNING_ACCESS_PRESERVE_LOCAL_PARAMETERS(c, "PreserveLocal", &v.PreserveLocal)
+		walkD3D12_RENDER_PASS_BEGINNING_ACCESS_PRESERVE_LOCAL_PARAMETERS(c, "PreserveLocal", v.PreserveLocal())
 	}
 	c.Close()
 }
@@ -1751,10 +1829,10 @@ func walkD3D12_RENDER_PASS_ENDING_ACCESS(c *wire.Coder, name string, v *d3d.D3D1
 	}
 	wire.Enum(c, "Type", &v.Type)
 	if c.Arm(v.Type == d3d.D3D12_RENDER_PASS_ENDING_ACCESS_TYPE_RESOLVE) {
-		walkD3D12_RENDER_PASS_ENDING_ACCESS_RESOLVE_PARAMETERS(c, "Resolve", &v.Resolve)
+		walkD3D12_RENDER_PASS_ENDING_ACCESS_RESOLVE_PARAMETERS(c, "Resolve", v.Resolve())
 	}
 	if c.Arm(v.Type == d3d.D3D12_RENDER_PASS_ENDING_ACCESS_TYPE_PRESERVE_LOCAL_RENDER || v.Type == d3d.D3D12_RENDER_PASS_ENDING_ACCESS_TYPE_PRESERVE_LOCAL_SRV || v.Type == d3d.D3D12_RENDER_PASS_ENDING_ACCESS_TYPE_PRESERVE_LOCAL_UAV) {
-		walkD3D12_RENDER_PASS_ENDING_ACCESS_PRESERVE_LOCAL_PARAMETERS(c, "PreserveLocal", &v.PreserveLocal)
+		walkD3D12_RENDER_PASS_ENDING_ACCESS_PRESERVE_LOCAL_PARAMETERS(c, "PreserveLocal", v.PreserveLocal())
 	}
 	c.Close()
 }
@@ -1907,13 +1985,13 @@ func walkD3D12_ROOT_PARAMETER1(c *wire.Coder, name string, v *d3d.D3D12_ROOT_PAR
 	}
 	wire.Enum(c, "ParameterType", &v.ParameterType)
 	if c.Arm(v.ParameterType == d3d.D3D12_ROOT_PARAMETER_TYPE_DESCRIPTOR_TABLE) {
-		walkD3D12_ROOT_DESCRIPTOR_TABLE1(c, "DescriptorTable", &v.DescriptorTable)
+		walkD3D12_ROOT_DESCRIPTOR_TABLE1(c, "DescriptorTable", v.DescriptorTable())
 	}
 	if c.Arm(v.ParameterType == d3d.D3D12_ROOT_PARAMETER_TYPE_32BIT_CONSTANTS) {
-		walkD3D12_ROOT_CONSTANTS(c, "Constants", &v.Constants)
+		walkD3D12_ROOT_CONSTANTS(c, "Constants", v.Constants())
 	}
 	if c.Arm(v.ParameterType == d3d.D3D12_ROOT_PARAMETER_TYPE_CBV || v.ParameterType == d3d.D3D12_ROOT_PARAMETER_TYPE_SRV || v.ParameterType == d3d.D3D12_ROOT_PARAMETER_TYPE_UAV) {
-		walkD3D12_ROOT_DESCRIPTOR1(c, "Descriptor", &v.Descriptor)
+		walkD3D12_ROOT_DESCRIPTOR1(c, "Descriptor", v.Descriptor())
 	}
 	wire.Enum(c, "ShaderVisibility", &v.ShaderVisibility)
 	c.Close()
@@ -1945,7 +2023,7 @@ func walkD3D12_SO_DECLARATION_ENTRY(c *wire.Coder, name string, v *d3d.D3D12_SO_
 		return
 	}
 	wire.Int(c, "Stream", &v.Stream)
-	wire.String(c, "SemanticName", &v.SemanticName, wire.Required)
+	wire.String(c, "SemanticName", &v.SemanticName, wire.Nullable)
 	wire.Int(c, "SemanticIndex", &v.SemanticIndex)
 	wire.Int(c, "StartComponent", &v.StartComponent)
 	wire.Int(c, "ComponentCount", &v.ComponentCount)
@@ -2043,6 +2121,28 @@ func walkD3D12_INDIRECT_ARGUMENT_DESC_IncrementingConstant(c *wire.Coder, name s
 	}
 	wire.Int(c, "RootParameterIndex", &v.RootParameterIndex)
 	wire.Int(c, "DestOffsetIn32BitValues", &v.DestOffsetIn32BitValues)
+	c.Close()
+}
+
+func walkD3D12_DEPTH_STENCILOP_DESC1(c *wire.Coder, name string, v *d3d.D3D12_DEPTH_STENCILOP_DESC1) {
+	if !c.Open(name) {
+		return
+	}
+	wire.Enum(c, "StencilFailOp", &v.StencilFailOp)
+	wire.Enum(c, "StencilDepthFailOp", &v.StencilDepthFailOp)
+	wire.Enum(c, "StencilPassOp", &v.StencilPassOp)
+	wire.Enum(c, "StencilFunc", &v.StencilFunc)
+	wire.Int(c, "StencilReadMask", &v.StencilReadMask)
+	wire.Int(c, "StencilWriteMask", &v.StencilWriteMask)
+	c.Close()
+}
+
+func walkD3D12_VIEW_INSTANCE_LOCATION(c *wire.Coder, name string, v *d3d.D3D12_VIEW_INSTANCE_LOCATION) {
+	if !c.Open(name) {
+		return
+	}
+	wire.Int(c, "ViewportArrayIndex", &v.ViewportArrayIndex)
+	wire.Int(c, "RenderTargetArrayIndex", &v.RenderTargetArrayIndex)
 	c.Close()
 }
 
@@ -2187,44 +2287,6 @@ func walkD3D12_WORK_GRAPH_DESC(c *wire.Coder, name string, v *d3d.D3D12_WORK_GRA
 	c.Close()
 }
 
-func walkD3D12_RT_FORMAT_ARRAY(c *wire.Coder, name string, v *d3d.D3D12_RT_FORMAT_ARRAY) {
-	if !c.Open(name) {
-		return
-	}
-	wire.Fixed(c, "RTFormats", v.RTFormats[:], wire.Enum)
-	wire.Int(c, "NumRenderTargets", &v.NumRenderTargets)
-	c.Close()
-}
-
-func walkD3D12_DEPTH_STENCIL_DESC1(c *wire.Coder, name string, v *d3d.D3D12_DEPTH_STENCIL_DESC1) {
-	if !c.Open(name) {
-		return
-	}
-	wire.Int(c, "DepthEnable", &v.DepthEnable)
-	wire.Enum(c, "DepthWriteMask", &v.DepthWriteMask)
-	wire.Enum(c, "DepthFunc", &v.DepthFunc)
-	wire.Int(c, "StencilEnable", &v.StencilEnable)
-	wire.Int(c, "StencilReadMask", &v.StencilReadMask)
-	wire.Int(c, "StencilWriteMask", &v.StencilWriteMask)
-	walkD3D12_DEPTH_STENCILOP_DESC(c, "FrontFace", &v.FrontFace)
-	walkD3D12_DEPTH_STENCILOP_DESC(c, "BackFace", &v.BackFace)
-	wire.Int(c, "DepthBoundsTestEnable", &v.DepthBoundsTestEnable)
-	c.Close()
-}
-
-func walkD3D12_VIEW_INSTANCING_DESC(c *wire.Coder, name string, v *d3d.D3D12_VIEW_INSTANCING_DESC) {
-	if !c.Open(name) {
-		return
-	}
-	wire.Int(c, "ViewInstanceCount", &v.ViewInstanceCount)
-	viewInstanceLocations := wire.View(c, v.ViewInstanceLocations, uint64(v.ViewInstanceCount))
-	wire.Array(c, "pViewInstanceLocations", &viewInstanceLocations, uint64(v.ViewInstanceCount), walkD3D12_VIEW_INSTANCE_LOCATION)
-	wire.Covers(c, "pViewInstanceLocations", viewInstanceLocations, uint64(v.ViewInstanceCount), wire.Required)
-	wire.Adopt(c, &v.ViewInstanceLocations, viewInstanceLocations)
-	wire.Enum(c, "Flags", &v.Flags)
-	c.Close()
-}
-
 func walkD3D12_GENERIC_PROGRAM_DESC(c *wire.Coder, name string, v *d3d.D3D12_GENERIC_PROGRAM_DESC) {
 	if !c.Open(name) {
 		return
@@ -2242,20 +2304,6 @@ func walkD3D12_GENERIC_PROGRAM_DESC(c *wire.Coder, name string, v *d3d.D3D12_GEN
 	})
 	wire.Covers(c, "ppSubobjects", subobjects, uint64(v.NumSubobjects), wire.Optional)
 	wire.Adopt(c, &v.Subobjects, subobjects)
-	c.Close()
-}
-
-func walkD3D12_DEPTH_STENCIL_DESC2(c *wire.Coder, name string, v *d3d.D3D12_DEPTH_STENCIL_DESC2) {
-	if !c.Open(name) {
-		return
-	}
-	wire.Int(c, "DepthEnable", &v.DepthEnable)
-	wire.Enum(c, "DepthWriteMask", &v.DepthWriteMask)
-	wire.Enum(c, "DepthFunc", &v.DepthFunc)
-	wire.Int(c, "StencilEnable", &v.StencilEnable)
-	walkD3D12_DEPTH_STENCILOP_DESC1(c, "FrontFace", &v.FrontFace)
-	walkD3D12_DEPTH_STENCILOP_DESC1(c, "BackFace", &v.BackFace)
-	wire.Int(c, "DepthBoundsTestEnable", &v.DepthBoundsTestEnable)
 	c.Close()
 }
 
@@ -2399,28 +2447,6 @@ func walkD3D12_NODE(c *wire.Coder, name string, v *d3d.D3D12_NODE) {
 	if c.Arm(v.NodeType == d3d.D3D12_NODE_TYPE_SHADER) {
 		walkD3D12_SHADER_NODE(c, "Shader", &v.Shader)
 	}
-	c.Close()
-}
-
-func walkD3D12_VIEW_INSTANCE_LOCATION(c *wire.Coder, name string, v *d3d.D3D12_VIEW_INSTANCE_LOCATION) {
-	if !c.Open(name) {
-		return
-	}
-	wire.Int(c, "ViewportArrayIndex", &v.ViewportArrayIndex)
-	wire.Int(c, "RenderTargetArrayIndex", &v.RenderTargetArrayIndex)
-	c.Close()
-}
-
-func walkD3D12_DEPTH_STENCILOP_DESC1(c *wire.Coder, name string, v *d3d.D3D12_DEPTH_STENCILOP_DESC1) {
-	if !c.Open(name) {
-		return
-	}
-	wire.Enum(c, "StencilFailOp", &v.StencilFailOp)
-	wire.Enum(c, "StencilDepthFailOp", &v.StencilDepthFailOp)
-	wire.Enum(c, "StencilPassOp", &v.StencilPassOp)
-	wire.Enum(c, "StencilFunc", &v.StencilFunc)
-	wire.Int(c, "StencilReadMask", &v.StencilReadMask)
-	wire.Int(c, "StencilWriteMask", &v.StencilWriteMask)
 	c.Close()
 }
 

@@ -38,6 +38,9 @@ type Coder struct {
 	Host bool
 	// Mint, if set, supplies the ids of output objects during encoding.
 	Mint func() d3d.ID
+	// Resolve, if set, gives the id to encode for an object that a struct holds. A program's own
+	// structs hold its pointers.
+	Resolve func(d3d.ID) d3d.ID
 
 	// Inputs are the objects that the decoded command names.
 	Inputs []Input
@@ -58,6 +61,8 @@ type Coder struct {
 	unsent   uint64 // bytes that count towards the size but are not written
 	nextRef  int
 	status   *d3d.HRESULT
+	// kept has what the decoded message points to from a union, where the collector does not look.
+	kept []reference
 }
 
 func (c *Coder) start(m mode, replying bool, in []byte) {
@@ -69,11 +74,14 @@ func (c *Coder) start(m mode, replying bool, in []byte) {
 func (c *Coder) startCall(m mode, in []byte) {
 	clear(c.Inputs)
 	clear(c.Outputs)
+	clear(c.kept)
+	c.kept = c.kept[:0]
 	c.Inputs, c.Outputs, c.Missing = c.Inputs[:0], c.Outputs[:0], ""
 	c.start(m, false, in)
 }
 
-// DecodeCommand fills a new message from the bytes after a command's header.
+// DecodeCommand fills a new message from the bytes after a command's header. What its
+// unions point to is valid until the coder's next command.
 // Bytes left over are ignored: version 1 guests send some.
 func (c *Coder) DecodeCommand(m Message, body []byte) error {
 	c.startCall(decoding, body)
@@ -267,3 +275,6 @@ func (c *Coder) end(bracket byte) {
 		c.out = append(c.out, bracket)
 	}
 }
+
+// Refuse fails the walk, for a walker that is written by hand.
+func (c *Coder) Refuse(name, why string) { c.failf(name, "%s", why) }

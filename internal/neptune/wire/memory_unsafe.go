@@ -14,7 +14,14 @@ func View[T any](c *Coder, p *T, count uint64) []T {
 }
 
 // Adopt points a struct's pointer at the array that was decoded for it.
-func Adopt[T any](c *Coder, p **T, s []T) { store(c, p, unsafe.SliceData(s)) }
+func Adopt[T any](c *Coder, p **T, s []T) {
+	if c.mode == decoding {
+		*p = unsafe.SliceData(s)
+		c.kept = append(c.kept, reference(*p))
+	}
+}
+
+type reference unsafe.Pointer
 
 // terminated returns a C string with its terminator, or nil for NULL.
 func terminated[T integer](p *T) []T {

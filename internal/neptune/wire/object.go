@@ -37,6 +37,9 @@ type Output struct {
 
 // Object walks the id of an input object.
 func Object(c *Coder, name string, p *d3d.ID, of d3d.Interface, null Null) {
+	if c.mode == encoding && c.depth > 0 && c.Resolve != nil {
+		p = new(c.Resolve(*p))
+	}
 	Int(c, name, p)
 	switch {
 	case c.mode != decoding || c.replying:

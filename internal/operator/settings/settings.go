@@ -42,6 +42,7 @@ type Settings struct {
 	GPU          string   `group:"Renderers" name:"gpu" placeholder:"NAME|UUID|NODE" help:"Host GPU to render on. It wins over --render-node."`
 	RenderNode   string   `group:"Renderers" file:"" placeholder:"PATH" help:"DRM render node of the host GPU."`
 	DXVK         string   `group:"Renderers" file:"" name:"dxvk" placeholder:"DIR" help:"Folder of the DXVK libraries."`
+	VKD3D        string   `group:"Renderers" file:"" name:"vkd3d" placeholder:"DIR|off" help:"Folder of vkd3d or vkd3d-proton, which serve Direct3D 12."`
 	Game         string   `group:"Renderers" placeholder:"NAME.exe" help:"Apply DXVK's fixes for this game in a Windows guest, whose driver names no program."`
 	ShaderCache  string   `group:"Renderers" file:"" placeholder:"DIR|off" help:"Folder for compiled shaders. A VM with a name has one by default."`
 	Virgl        bool     `group:"Renderers" help:"Serve OpenGL through virglrenderer."`
@@ -116,7 +117,7 @@ func (s *Settings) Server(vm string) (server.Config, error) {
 			Resolution: image.Point(s.Resolution), LargeModes: s.LargeModes, DMABuf: s.DMABuf, LossySave: s.LossySave, Limits: limits,
 		},
 		Renderers: server.Renderers{
-			D3D11: s.D3D11, WireVersion: s.WireVersion, GPU: s.GPU, RenderNode: s.RenderNode, DXVK: s.DXVK, Game: s.Game,
+			D3D11: s.D3D11, WireVersion: s.WireVersion, GPU: s.GPU, RenderNode: s.RenderNode, DXVK: s.DXVK, VKD3D: s.VKD3D, Game: s.Game,
 			ShaderCache: s.ShaderCache, Virgl: s.Virgl, Venus: s.Venus, Sockets: s.PluginSocket,
 		},
 	}

@@ -13,6 +13,7 @@ import (
 
 	"github.com/nereid-gpu/nereid/internal/render/d3d11/dxvk"
 	"github.com/nereid-gpu/nereid/internal/render/executor"
+	"github.com/nereid-gpu/nereid/internal/render/vulkan"
 	"github.com/nereid-gpu/nereid/renderer"
 )
 
@@ -34,6 +35,15 @@ func New(open func(program string) (*dxvk.Library, error)) Backend {
 func (b Backend) Load() error {
 	_, err := b.library()
 	return err
+}
+
+// Vulkan opens DXVK, and returns the loader and the GPU that another back end is to share with it.
+func (b Backend) Vulkan() (*vulkan.Loader, vulkan.GPU, error) {
+	library, err := b.library()
+	if err != nil {
+		return nil, vulkan.GPU{}, err
+	}
+	return library.Loader(), library.GPU, nil
 }
 
 // Probe makes a device, to learn what this GPU offers.

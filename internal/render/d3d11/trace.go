@@ -6,6 +6,7 @@ import (
 	"github.com/nereid-gpu/nereid/internal/neptune/layout"
 	"github.com/nereid-gpu/nereid/internal/neptune/trace"
 	"github.com/nereid-gpu/nereid/internal/render/d3d11/dxvk"
+	"github.com/nereid-gpu/nereid/internal/render/exported"
 	"github.com/nereid-gpu/nereid/renderer"
 )
 
@@ -44,7 +45,7 @@ func (s *session) showReadBack(desc *layout.Resource, subresource uint32, m layo
 }
 
 func (s *session) show(kind uint64, p picture) {
-	if format := dxvk.DisplayFormat(p.desc.Format); format != 0 {
+	if format := exported.DisplayFormat(p.desc.Format); format != 0 {
 		s.ShowPicture(kind, renderer.Texture{Width: p.desc.Width, Height: p.desc.Height, Format: format, Stride: p.stride}, p.pixels)
 	}
 }

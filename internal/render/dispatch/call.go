@@ -33,6 +33,7 @@ type Call struct {
 	results []uint64 // one reference, or 0, for each of its Outputs
 	err     error
 	made    bool
+	room    int
 }
 
 type input struct {
@@ -70,21 +71,27 @@ func (c *Call) serve(h transport.Header, body []byte, reply Reply) error {
 			return fmt.Errorf("a reply is wanted but its window has %d bytes left", len(window))
 		}
 	}
+	c.room = len(window)
 	if err := c.coder.DecodeCommand(c.message, body); err != nil {
 		return err
 	}
 	c.results = append(c.results[:0], make([]uint64, len(c.coder.Outputs))...)
-	if err := c.resolve(d3d.ID(h.ObjectID)); err != nil {
-		if h.WantsReply() || !errors.Is(err, ErrBadObject) {
+	switch err := c.resolve(d3d.ID(h.ObjectID)); {
+	case err == nil:
+		if err := c.run(); err != nil {
 			return err
 		}
+	case !errors.Is(err, ErrBadObject) || h.WantsReply() && c.family.Dropped == nil:
+		return err
+	default:
 		// Most likely the object's creation failed, unknown to the guest.
 		c.Stream.table.logDrop(c.method.Name, err)
+		if h.WantsReply() {
+			_ = c.coder.Prepare(c.message) // outputs that are too large are left out
+			c.coder.SetStatus(d3d.E_INVALIDARG)
+		}
+		c.reportDropped()
 		c.reportFailure()
-		return c.fileResults(false)
-	}
-	if err := c.run(); err != nil {
-		return err
 	}
 	if err := c.fileResults(h.WantsReply() && c.method.HasRefs(c.coder.Version)); err != nil {
 		return err
@@ -148,6 +155,7 @@ func (c *Call) run() error {
 	c.Stream.Sync()
 	if verdict != d3d.S_OK {
 		c.coder.SetStatus(verdict)
+		c.reportDropped()
 		c.reportFailure()
 		return nil
 	}
@@ -170,6 +178,12 @@ func (c *Call) run() error {
 		c.made = true
 	}
 	return c.err
+}
+
+func (c *Call) reportDropped() {
+	if c.family.Dropped != nil && c.Target != nil {
+		c.family.Dropped(c)
+	}
 }
 
 func (c *Call) reportFailure() {
@@ -227,6 +241,7 @@ func (c *Call) Forward() {
 	}
 	if c.route.forward == nil {
 		c.coder.SetStatus(c.route.status)
+		c.reportDropped()
 		return
 	}
 	if c.family.NeedsLock(c.method.Interface()) {
@@ -293,6 +308,12 @@ func (c *Call) info(id d3d.ID) *check.Info {
 	}
 	return nil
 }
+
+// ReplyRoom returns the size of the call's reply window, or 0 if it wants no reply.
+func (c *Call) ReplyRoom() int { return c.room }
+
+// SetStatus sets the call's result, if that is an HRESULT.
+func (c *Call) SetStatus(hr d3d.HRESULT) { c.coder.SetStatus(hr) }
 
 // Fail makes the command a fatal error.
 func (c *Call) Fail(err error) { c.err = err }

@@ -7,6 +7,7 @@ import (
 	"github.com/nereid-gpu/nereid/internal/neptune/batch"
 	"github.com/nereid-gpu/nereid/internal/neptune/d3d"
 	"github.com/nereid-gpu/nereid/internal/neptune/msg"
+	"github.com/nereid-gpu/nereid/internal/neptune/msg12"
 	"github.com/nereid-gpu/nereid/internal/neptune/transport"
 )
 
@@ -32,6 +33,10 @@ type Family struct {
 	// Released, if set, is called when an id's last registration ends, and for an
 	// object that was described but could not be filed. The object is still alive.
 	Released func(*Object)
+	// Dropped, if set, hears of each call on one of the family's objects that is not made because of
+	// its arguments, or that no hook serves. The family then also answers a call on an id whose
+	// creation failed, with zeros, where a reply is wanted.
+	Dropped func(*Call)
 	// PassesFor, if set, reports whether o's own pointer can be given to the
 	// library as an interface that o is not filed as and does not offer.
 	PassesFor func(o *Object, want d3d.Interface) bool
@@ -40,6 +45,15 @@ type Family struct {
 // Direct3D11 returns the family of DXGI and Direct3D 11, with no optional function set.
 func Direct3D11() Family {
 	return Family{Routes: direct3D11Routes(), NeedsLock: usesContext, Recorder: d3d.ID3D11DeviceContext}
+}
+
+// Direct3D12 returns the family of Direct3D 12. It forwards nothing: a call has a hook, or a fixed answer.
+func Direct3D12() Family {
+	routes := Routes{}
+	for _, m := range msg12.Methods {
+		routes[m.Op] = generated()[m.Op]
+	}
+	return Family{Routes: routes, NeedsLock: func(d3d.Interface) bool { return false }}
 }
 
 // usesContext reports whether an interface's methods act on a device context.

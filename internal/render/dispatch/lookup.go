@@ -45,6 +45,12 @@ func (s *Stream) Find(id d3d.ID, as d3d.Interface) *Object {
 	return nil
 }
 
+// Peek returns the object of an id, or nil. It never waits, and the result is valid until Flush.
+func (s *Stream) Peek(id d3d.ID) *Object {
+	s.enter()
+	return s.buckets.find(id)
+}
+
 // confirm looks for an id that a reader without the lock did not find.
 func (t *Table) confirm(id d3d.ID) (*Object, error) {
 	t.mu.Lock()

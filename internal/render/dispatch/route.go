@@ -85,6 +85,9 @@ func Handle[M wire.Message](h *Hooks, serve func(c *Call, m M)) {
 	}
 }
 
+// Serves reports whether a method has a handler.
+func (h *Hooks) Serves(op transport.Type) bool { return h.byOp[op] != nil }
+
 // OnFailure makes f hear of each call of M's method that is dropped, is refused
 // by a check, or returns a failure.
 func OnFailure[M wire.Message](h *Hooks, f func(m M)) {

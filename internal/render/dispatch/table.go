@@ -155,6 +155,9 @@ func (t *Table) Streams() int {
 	return len(t.streams)
 }
 
+// LogRefusal tells of a call that a back end has not made.
+func (t *Table) LogRefusal(method string, why error) { t.logDrop(method, why) }
+
 // logDrop tells of a call that was not made. A guest may cause one each draw,
 // so after the first few only every doubling is logged.
 func (t *Table) logDrop(method string, why error) {

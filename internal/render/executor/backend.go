@@ -24,6 +24,9 @@ type Copier interface {
 	ServeCopier(*renderer.Conn) error
 }
 
+// ErrAbsent is wrapped by the errors of a back end that the renderer can do without.
+var ErrAbsent = errors.New("not available")
+
 // Caps is a back end's share of what the renderer announces.
 type Caps struct {
 	// API and Library are names for people, such as "Direct3D 11" and the library's version and GPU.
@@ -44,6 +47,9 @@ type Routes struct {
 	Blocking []transport.Type
 	// FrameEnds are the calls after which a trace notes the end of a frame.
 	FrameEnds []transport.Type
+	// BeforeRecording has a function for each call that lets the GPU read memory which the guest
+	// writes with no command. It runs before a trace gets the call, and may use Context.RecordMemory.
+	BeforeRecording map[transport.Type]func()
 }
 
 // API is a back end's part of one context. Its methods may be called from any goroutine.
@@ -58,7 +64,7 @@ type API interface {
 	// is free after the next FreeRefunded, which waits for the GPU.
 	Refunded() uint64
 	FreeRefunded()
-	// Allocated gives the GPU driver's memory that the library really holds, without what is shared.
+	// Allocated gives the GPU driver's memory that the process really holds, without what is shared.
 	Allocated() uint64
 	// TrimHeap gives the unused pages of the library's heap back to the kernel.
 	TrimHeap()

@@ -3,6 +3,7 @@ package executor
 import (
 	"errors"
 	"fmt"
+	"slices"
 
 	"github.com/nereid-gpu/nereid/internal/neptune/d3d"
 	"github.com/nereid-gpu/nereid/internal/neptune/transport"
@@ -75,9 +76,9 @@ func (ch *Channel) route(h transport.Header, cmd []byte) error {
 	return ch.offer(h, cmd, cmd)
 }
 
-// offer gives a command to the API whose objects it names.
+// offer gives a command to the API whose objects it names. The first API is asked last, and refuses what is nobody's.
 func (ch *Channel) offer(h transport.Header, head, whole []byte) error {
-	for _, w := range ch.workers {
+	for _, w := range slices.Backward(ch.workers) {
 		if err := w.Serve(h, head, whole); !errors.Is(err, ErrOtherAPI) {
 			return err
 		}
@@ -94,7 +95,7 @@ func (ch *Channel) decline(h transport.Header, cmd []byte) error {
 	case transport.TypeUnmap, transport.TypeRegisterFence:
 		return ch.Refuse(h, ErrOtherAPI)
 	case transport.TypeGateWait:
-		return With(ch, h, cmd, (*Channel).gateWait)
+		return With(ch, h, cmd, (*Channel).FailGate)
 	case transport.TypeCreateHeap, transport.TypeBindBuffer:
 		return ch.Result(h, d3d.E_NOTIMPL)
 	case transport.TypeGetShaderIdentifier:
@@ -175,7 +176,7 @@ func (ch *Channel) eventArm(h transport.Header, c transport.EventArm) error {
 	return ch.Result(h, d3d.S_OK)
 }
 
-// gateWait fails as an arm does, so that no fence is left waiting for it.
-func (ch *Channel) gateWait(h transport.Header, c transport.GateWait) error {
+// FailGate fails a gate as an arm does, so that no fence is left waiting for it.
+func (ch *Channel) FailGate(h transport.Header, c transport.GateWait) error {
 	return ch.eventArm(h, transport.EventArm{Timeline: c.Timeline})
 }

@@ -118,6 +118,18 @@ func (e *Events) arm(c transport.EventArm) bool {
 	return true
 }
 
+// Gate queues a wait that has no token on a timeline, and returns the arm to fire. It returns nil if it cannot.
+func (e *Events) Gate(index uint32) *Arm {
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	if index < transport.FirstEventTimeline || index >= transport.Timelines || e.armed >= maxEvents {
+		return nil
+	}
+	a := &Arm{claimed: true}
+	e.queue(&e.timelines[index], a)
+	return a
+}
+
 func (e *Events) queue(t *timeline, a *Arm) {
 	a.timeline = t
 	t.arms = append(t.arms, a)

@@ -185,8 +185,10 @@ func (s *Context) excess() uint64 {
 	if used := s.used(); used > entitled+entitled/4+processMargin {
 		return used
 	}
-	if allocated := s.sum(API.Allocated); allocated > 2*entitled+driverMargin {
-		return allocated
+	for _, api := range s.apis {
+		if allocated := api.Allocated(); allocated > 2*entitled+driverMargin {
+			return allocated
+		}
 	}
 	return 0
 }

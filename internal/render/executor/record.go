@@ -59,10 +59,7 @@ func (ch *Channel) recordTransport(h transport.Header, cmd []byte) {
 	case transport.TypeRelease, transport.TypeExecuteStream, transport.TypeRingNotify:
 		// The first two are recorded by what they do, and the last does nothing.
 	case transport.TypeUnmap:
-		r.order.Lock()
-		defer r.order.Unlock()
-		r.write(func(w *trace.Writer) error { return w.Memory(ch.written) })
-		r.commands(cmd, nil)
+		ch.s.RecordMemory(cmd, ch.written)
 		ch.written = nil
 	default:
 		if ch.inline {
@@ -76,6 +73,9 @@ func (ch *Channel) recordTransport(h transport.Header, cmd []byte) {
 // recordCalls executes and records calls from the start of buf.
 func (ch *Channel) recordCalls(buf []byte) (int, error) {
 	r := ch.s.recorder
+	if before := ch.s.routes.BeforeRecording[transport.HeaderOf(buf).Type]; before != nil && ch.recorded == 0 {
+		before()
+	}
 	if ch.recorded == 0 && (ch.ring == nil || ch.s.Rings.Len() > 1) {
 		// A call may have to wait for another ring's, so its place in the trace
 		// is known only when it has run.
@@ -112,7 +112,7 @@ func (s *Context) callRun(buf []byte) []byte {
 	rest := buf
 	for {
 		h, _, next, err := transport.Next(rest)
-		if err != nil || h.Type.IsTransport() {
+		if err != nil || h.Type.IsTransport() || len(rest) < len(buf) && s.routes.BeforeRecording[h.Type] != nil {
 			break
 		}
 		if rest = next; h.WantsReply() || slices.Contains(s.routes.FrameEnds, h.Type) {
@@ -124,6 +124,15 @@ func (s *Context) callRun(buf []byte) []byte {
 
 // Recording reports whether the context's commands are being written to a trace.
 func (s *Context) Recording() bool { return s.recorder.active() }
+
+// RecordMemory writes an UNMAP and the bytes that it copies.
+func (s *Context) RecordMemory(unmap, data []byte) {
+	r := s.recorder
+	r.order.Lock()
+	defer r.order.Unlock()
+	r.write(func(w *trace.Writer) error { return w.Memory(data) })
+	r.commands(unmap, nil)
+}
 
 // RecordFinished notes in a trace that the guest is about to hear of the GPU's progress.
 func (s *Context) RecordFinished() { s.recorder.finished() }

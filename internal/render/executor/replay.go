@@ -132,7 +132,8 @@ func (r *replay) command(h transport.Header, cmd []byte) error {
 		}
 		c.BlobID, c.BlobOffset, c.ByteSize = replayBlob, 0, r.written
 		cmd = transport.Append(nil, 0, h.Flags, c)
-	case transport.TypeUpdate, transport.TypeRelease, transport.TypeQueryInterface, transport.TypeExportBlob, transport.TypeOpenResource:
+	case transport.TypeUpdate, transport.TypeRelease, transport.TypeQueryInterface, transport.TypeExportBlob, transport.TypeOpenResource,
+		transport.TypeCreateHeap:
 	default:
 		if h.Type.IsTransport() {
 			return nil // rings, events and feedback serve only a guest that waits

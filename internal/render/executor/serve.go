@@ -36,7 +36,7 @@ import (
 type Options struct {
 	// WireVersion is 1 or 2.
 	WireVersion int
-	// Backends are the libraries to serve. All must work.
+	// Backends are the libraries to serve. All must work, or fail with ErrAbsent.
 	Backends []Backend
 	// Replay makes the renderer play the file of StartTrace rather than record
 	// to it; see package trace.
@@ -93,6 +93,10 @@ func announce(role renderer.Role, opts Options) (renderer.Hello, error) {
 	var descriptions []string
 	for _, b := range opts.Backends {
 		caps, err := b.Probe()
+		if errors.Is(err, ErrAbsent) {
+			descriptions = append(descriptions, caps.API+": "+err.Error())
+			continue
+		}
 		if err != nil {
 			return hello, err
 		}

@@ -3,6 +3,7 @@
 // external memory extensions and see how the library makes its images.
 #define _GNU_SOURCE
 #include "interposer.h"
+#include "second.h"
 #include "storage.h"
 
 #include <dlfcn.h>
@@ -41,6 +42,8 @@ __attribute__((optimize("O2"))) void *dlopen(const char *name, int flags) {
 	void *(*next)(const char *, int) = dlsym(RTLD_NEXT, "dlopen");
 	if (name && (!strcmp(name, "libSDL3.so.0") || !strcmp(name, "libvulkan.so")))
 		name = NULL;
+	if (name && !strcmp(name, "libvulkan.so.1") && nereid_is_second_loading())
+		name = NULL;
 	return next(name, flags);
 }
 
@@ -66,7 +69,7 @@ const nereid_gpu *nereid_find_gpu(VkHandle physical) {
 	return NULL;
 }
 
-static void describe(nereid_gpu *gpu, VkHandle physical) {
+void nereid_describe_gpu(nereid_gpu *gpu, VkHandle physical) {
 	VkIDProperties id = {ST_ID_PROPERTIES};
 	VkDriverProperties driver = {ST_DRIVER_PROPERTIES, &id};
 	VkPhysicalDeviceProperties2 properties = {ST_PHYSICAL_DEVICE_PROPERTIES_2, &driver};
@@ -125,7 +128,7 @@ static VkResult enumerate_physical_devices(VkHandle instance, uint32_t *count, V
 		nereid_gpu gpu;
 		const nereid_gpu *known = nereid_find_gpu(all[i]);
 		if (!known) {
-			describe(&gpu, all[i]);
+			nereid_describe_gpu(&gpu, all[i]);
 			gpu.shown = wanted(&gpu);
 			known = &gpu;
 			if (nereid_gpu_count == i)
@@ -151,12 +154,11 @@ static void add_extension(VkDeviceCreateInfo *info, const char **names, const ch
 	names[info->extensionCount++] = name;
 }
 
-static VkResult create_device(VkHandle physical, const VkDeviceCreateInfo *asked, const void *allocator, VkHandle *device) {
+VkResult nereid_create_device(const nereid_gpu *gpu, VkHandle physical, const VkDeviceCreateInfo *asked, const void *allocator, VkHandle *device) {
 	const char *names[asked->extensionCount + 3];
 	memcpy(names, asked->extensions, asked->extensionCount * sizeof *names);
 	VkDeviceCreateInfo info = *asked;
 	info.extensions = names;
-	const nereid_gpu *gpu = nereid_find_gpu(physical);
 	if (gpu && gpu->host_alignment)
 		add_extension(&info, names, EXTENSION_HOST_MEMORY);
 	if (gpu && gpu->memory_fd)
@@ -166,6 +168,10 @@ static VkResult create_device(VkHandle physical, const VkDeviceCreateInfo *asked
 	if (gpu && gpu->software)
 		has_software_device = true;
 	return nereid_vk.CreateDevice(physical, &info, allocator, device);
+}
+
+static VkResult create_device(VkHandle physical, const VkDeviceCreateInfo *info, const void *allocator, VkHandle *device) {
+	return nereid_create_device(nereid_find_gpu(physical), physical, info, allocator, device);
 }
 
 // DXVK's interop interface leaves out an image's flags and view formats, without
@@ -226,7 +232,7 @@ uint64_t nereid_allocated(void) { return allocated; }
 
 static int compare_allocations(const void *a, const void *b) { return memcmp(a, b, sizeof(VkHandle[2])); }
 
-static VkResult allocate_memory(VkHandle device, const VkMemoryAllocateInfo *info, const void *allocator, VkHandle *memory) {
+VkResult nereid_counted_allocate(VkHandle device, const VkMemoryAllocateInfo *info, const void *allocator, VkHandle *memory) {
 	VkResult result = nereid_vk.AllocateMemory(device, info, allocator, memory);
 	allocation *entry = result == VK_SUCCESS ? malloc(sizeof *entry) : NULL;
 	if (!entry)
@@ -242,7 +248,7 @@ static VkResult allocate_memory(VkHandle device, const VkMemoryAllocateInfo *inf
 	return result;
 }
 
-static void free_memory(VkHandle device, VkHandle memory, const void *allocator) {
+void nereid_counted_free(VkHandle device, VkHandle memory, const void *allocator) {
 	pthread_mutex_lock(&allocations_lock);
 	allocation **node = tfind(&(allocation){{device, memory}}, &allocations, compare_allocations);
 	if (node) {
@@ -279,11 +285,8 @@ static void draw_byte_count(VkHandle commands, uint32_t instances, uint32_t firs
 }
 
 // hooks are the device functions that the library gets in place of the driver's.
-static const struct {
-	const char *name;
-	void *function;
-} hooks[] = {
-	{"vkAllocateMemory", allocate_memory},
+static const nereid_hook hooks[] = {
+	{"vkAllocateMemory", nereid_counted_allocate},
 	{"vkBindBufferMemory", nereid_bind_buffer},
 	{"vkCmdPipelineBarrier2", pipeline_barrier},
 	{"vkCreateBuffer", nereid_create_buffer},
@@ -291,24 +294,31 @@ static const struct {
 	{"vkCreateSemaphore", create_semaphore},
 	{"vkDestroyBuffer", nereid_destroy_buffer},
 	{"vkDestroyDevice", destroy_device},
-	{"vkFreeMemory", free_memory},
+	{"vkFreeMemory", nereid_counted_free},
 	{"vkGetDeviceBufferMemoryRequirements", nereid_buffer_needs},
 	{"vkQueueSubmit2", nereid_submit},
+	{},
 };
 
+void *nereid_find_hook(const nereid_hook *among, const char *name) {
+	while (among->name && strcmp(name, among->name))
+		among++;
+	return among->function;
+}
+
 static void *get_device_proc_addr(VkHandle device, const char *name) {
-	void *workaround = has_software_device ? nereid_lavapipe_workaround(name) : NULL;
-	if (workaround)
-		return workaround;
-	for (size_t i = 0; i < sizeof hooks / sizeof *hooks; i++)
-		if (!strcmp(name, hooks[i].name))
-			return hooks[i].function;
+	void *hook = has_software_device ? nereid_lavapipe_workaround(name) : NULL;
+	if (hook || (hook = nereid_find_hook(hooks, name)))
+		return hook;
 	if (!strcmp(name, DRAW_BYTE_COUNT) && next_draw_byte_count)
 		return draw_byte_count;
 	return nereid_vk.GetDeviceProcAddr(device, name);
 }
 
 void *vkGetInstanceProcAddr(VkHandle instance, const char *name) {
+	void *second = nereid_second_proc_addr(instance, name);
+	if (second)
+		return second;
 	if (!strcmp(name, "vkEnumeratePhysicalDevices"))
 		return enumerate_physical_devices;
 	if (!strcmp(name, "vkCreateDevice"))

@@ -66,6 +66,19 @@ uint64_t nereid_allocated(void);
 // nereid_find_gpu returns the entry for a physical device, or NULL.
 const nereid_gpu *nereid_find_gpu(VkHandle physical);
 
+void nereid_describe_gpu(nereid_gpu *gpu, VkHandle physical);
+
+// nereid_create_device is vkCreateDevice, with the extensions for shared memory that gpu has. gpu may be NULL.
+VkResult nereid_create_device(const nereid_gpu *gpu, VkHandle physical, const VkDeviceCreateInfo *info, const void *allocator, VkHandle *device);
+
+// These are vkAllocateMemory and vkFreeMemory, counted in nereid_allocated.
+VkResult nereid_counted_allocate(VkHandle device, const VkMemoryAllocateInfo *info, const void *allocator, VkHandle *memory);
+void nereid_counted_free(VkHandle device, VkHandle memory, const void *allocator);
+
+// A hook is a function that a library gets in place of the driver's. An empty one ends a list.
+typedef struct { const char *name; void *function; } nereid_hook;
+void *nereid_find_hook(const nereid_hook *among, const char *name);
+
 // nereid_destroy_images_of frees the images that a device still has as it ends.
 void nereid_destroy_images_of(VkHandle device);
 

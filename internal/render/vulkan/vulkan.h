@@ -17,12 +17,15 @@ enum {
 	VK_ERROR_FORMAT_NOT_SUPPORTED = -11,
 	VK_ERROR_INVALID_EXTERNAL_HANDLE = -1000072003,
 
+	ST_SUBMIT_INFO = 4,
 	ST_MEMORY_ALLOCATE_INFO = 5,
+	ST_FENCE_CREATE_INFO = 8,
 	ST_BUFFER_CREATE_INFO = 12,
 	ST_IMAGE_CREATE_INFO = 14,
 	ST_COMMAND_POOL_CREATE_INFO = 39,
 	ST_COMMAND_BUFFER_ALLOCATE_INFO = 40,
 	ST_COMMAND_BUFFER_BEGIN_INFO = 42,
+	ST_MEMORY_BARRIER = 46,
 	ST_PHYSICAL_DEVICE_PROPERTIES_2 = 1000059001,
 	ST_IMAGE_FORMAT_PROPERTIES_2 = 1000059003,
 	ST_IMAGE_FORMAT_INFO_2 = 1000059004,
@@ -160,6 +163,18 @@ typedef struct { VK_HEAD; uint32_t flags; const void *inheritance; } VkCommandBu
 typedef struct { VK_HEAD; VkHandle commands; uint32_t deviceMask; } VkCommandBufferSubmitInfo;
 typedef struct { VK_HEAD; VkHandle semaphore; uint64_t value, stages; uint32_t deviceIndex; } VkSemaphoreSubmitInfo;
 typedef struct { VK_HEAD; uint64_t stagesAndAccess[4]; } VkMemoryBarrier2;
+typedef struct { VK_HEAD; uint32_t from, to; } VkMemoryBarrier;
+typedef struct { VK_HEAD; uint32_t flags; } VkFenceCreateInfo;
+
+typedef struct {
+	VK_HEAD;
+	uint32_t waitCount;
+	const void *waits, *waitStages;
+	uint32_t commandCount;
+	const VkHandle *commands;
+	uint32_t signalCount;
+	const void *signals;
+} VkSubmitInfo;
 
 typedef struct {
 	uint64_t offset;
@@ -238,6 +253,12 @@ _Static_assert(sizeof(VkImageMemoryBarrier2) == 96, "VkImageMemoryBarrier2");
 	F(VkResult, BindImageMemory, VkHandle, VkHandle, VkHandle, uint64_t) \
 	F(VkResult, QueueSubmit2, VkHandle, uint32_t, const VkSubmitInfo2 *, VkHandle) \
 	F(VkResult, GetQueryPoolResults, VkHandle, VkHandle, uint32_t, uint32_t, uint64_t, void *, uint64_t, uint32_t) \
+	F(VkResult, QueueSubmit, VkHandle, uint32_t, const VkSubmitInfo *, VkHandle) \
+	F(VkResult, CreateFence, VkHandle, const VkFenceCreateInfo *, const void *, VkHandle *) \
+	F(VkResult, WaitForFences, VkHandle, uint32_t, const VkHandle *, uint32_t, uint64_t) \
+	F(void, DestroyFence, VkHandle, VkHandle, const void *) \
+	F(void, CmdFillBuffer, VkHandle, VkHandle, uint64_t, uint64_t, uint32_t) \
+	F(void, CmdPipelineBarrier, VkHandle, uint32_t, uint32_t, uint32_t, uint32_t, const VkMemoryBarrier *, uint32_t, const void *, uint32_t, const void *) \
 	F(void, CmdSetDepthBias, VkHandle, float, float, float) \
 	F(void, CmdPipelineBarrier2, VkHandle, const VkDependencyInfo *)
 

@@ -38,7 +38,7 @@ var driverPathVariables = []string{
 
 // Prefixes of the variables that configure renderers and GPU drivers.
 var driverVariables = []string{
-	"NEREID_", "LD_LIBRARY_PATH=", "VK_", "DXVK_", "MESA_", "LIBGL_", "EGL_", "GALLIUM_", "LP_", "LVP_", "RADV_", "AMD_",
+	"NEREID_", "LD_LIBRARY_PATH=", "VK_", "DXVK_", "VKD3D_", "MESA_", "LIBGL_", "EGL_", "GALLIUM_", "LP_", "LVP_", "RADV_", "AMD_",
 	"ACO_", "ANV_", "INTEL_", "NVK_", "NOUVEAU_", "AMDGPU_GPU_ID=", "DRI_PRIME=",
 	"VIRGL_", "VREND_", "VKR_", "__GL", "__NV", "__EGL", "__VK",
 	"GODEBUG=", "GOGC=", "GOMAXPROCS=", "GOMEMLIMIT=", "GOTRACEBACK=", "GORACE=",

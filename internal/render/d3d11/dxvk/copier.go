@@ -11,6 +11,7 @@ import (
 
 	"github.com/nereid-gpu/nereid/internal/neptune/com"
 	"github.com/nereid-gpu/nereid/internal/neptune/layout"
+	"github.com/nereid-gpu/nereid/internal/render/exported"
 	"github.com/nereid-gpu/nereid/internal/sys/unixfd"
 	"github.com/nereid-gpu/nereid/renderer"
 )
@@ -98,7 +99,7 @@ func (c *copier) copy(m *renderer.Copy) error {
 	whole, _ := desc.Subresource(0)
 	box := layout.Box{Left: m.X, Top: m.Y, Right: m.X + m.Width, Bottom: m.Y + m.Height, Back: 1}
 	extent, ok := whole.Crop(box)
-	if !ok || desc.Samples != 1 || DisplayFormat(desc.Format) == 0 {
+	if !ok || desc.Samples != 1 || exported.DisplayFormat(desc.Format) == 0 {
 		return fmt.Errorf("%dx%d at %d,%d is no rectangle of pixels that a screen can show in %+v", m.Width, m.Height, m.X, m.Y, desc)
 	}
 	if !m.ToTexture && t.staging == 0 {

@@ -117,6 +117,9 @@ func (l *Library) start() (vulkan.GPU, error) {
 	return vulkan.GPU{Name: "a GPU that the Direct3D library chose"}, nil
 }
 
+// Loader returns the Vulkan loader under DXVK.
+func (l *Library) Loader() *vulkan.Loader { return l.loader }
+
 // Allocated returns the bytes of Vulkan memory that DXVK holds. It takes them in
 // large chunks. Shared textures are not among them.
 func (l *Library) Allocated() uint64 { return l.loader.Allocated() }

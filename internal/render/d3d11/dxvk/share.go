@@ -8,6 +8,7 @@ import (
 	"github.com/nereid-gpu/nereid/internal/neptune/com"
 	"github.com/nereid-gpu/nereid/internal/neptune/d3d"
 	"github.com/nereid-gpu/nereid/internal/neptune/layout"
+	"github.com/nereid-gpu/nereid/internal/render/exported"
 	"github.com/nereid-gpu/nereid/internal/render/vulkan"
 	"github.com/nereid-gpu/nereid/internal/sys/unixfd"
 	"github.com/nereid-gpu/nereid/renderer"
@@ -70,7 +71,7 @@ var ErrUnshareable = errors.New("the GPU's driver cannot share this kind of text
 // Create makes a 2D texture of zeros on the best route that the driver offers. desc must have passed
 // the checks for any texture. The caller must not hold the immediate context.
 func (h *Sharing) Create(desc layout.Resource) (*Shared, error) {
-	return h.create(desc, fitsTwin(desc))
+	return h.create(desc, exported.FitsTwin(desc))
 }
 
 func (h *Sharing) create(desc layout.Resource, mayHaveTwin bool) (*Shared, error) {
@@ -118,9 +119,9 @@ func (s *Shared) describeMemory(gpu vulkan.GPU) {
 			s.Memory.Kind = renderer.MemoryDMABuf
 		}
 	}
-	t.Width, t.Height, t.GPU, t.Description = s.Desc.Width, s.Desc.Height, gpu.UUID, origin{s.Desc, gpu.Build}.encode()
+	t.Width, t.Height, t.GPU, t.Description = s.Desc.Width, s.Desc.Height, gpu.UUID, exported.Origin{Desc: s.Desc, Driver: gpu.Build}.Encode()
 	if s.Desc.Samples == 1 {
-		t.Format = DisplayFormat(s.Desc.Format)
+		t.Format = exported.DisplayFormat(s.Desc.Format)
 	}
 }
 
@@ -145,7 +146,7 @@ func (h *Sharing) createOpaque(s *Shared) error {
 }
 
 func (h *Sharing) createWithTwin(s *Shared) error {
-	return h.placeBesideTwin(s, func() (*vulkan.Twin, error) { return s.image.NewTwin(twinRows(s.Desc)) })
+	return h.placeBesideTwin(s, func() (*vulkan.Twin, error) { return s.image.NewTwin(exported.TwinRows(s.Desc)) })
 }
 
 // placeBesideTwin gives s a private image, and fills that from the twin that makeTwin returns.
@@ -204,15 +205,15 @@ func (h *Sharing) Open(memory renderer.Memory, claim *layout.Resource) (*Shared,
 	return nil, fmt.Errorf("opening a shared texture: %w", err)
 }
 
-func (h *Sharing) open(s *Shared, memory renderer.Memory, from origin) error {
+func (h *Sharing) open(s *Shared, memory renderer.Memory, from exported.Origin) error {
 	gpu := h.interop.GPU
 	switch {
 	case memory.Kind == renderer.MemoryShared || memory.Kind == renderer.MemoryDMABuf:
-		rows := twinRows(s.Desc)
+		rows := exported.TwinRows(s.Desc)
 		if len(memory.Texture.Description) == 0 { // The device's own surfaces have no gaps.
 			rows.Stride = s.Desc.Width * rows.TexelBytes
 		}
-		if !fitsTwin(s.Desc) || memory.Texture.Stride != rows.Stride || memory.Texture.Offset != 0 {
+		if !exported.FitsTwin(s.Desc) || memory.Texture.Stride != rows.Stride || memory.Texture.Offset != 0 {
 			return fmt.Errorf("it cannot have rows that are %d bytes apart", memory.Texture.Stride)
 		}
 		return h.placeBesideTwin(s, func() (*vulkan.Twin, error) {

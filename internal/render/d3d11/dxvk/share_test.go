@@ -12,6 +12,7 @@ import (
 	"github.com/nereid-gpu/nereid/internal/neptune/com"
 	"github.com/nereid-gpu/nereid/internal/neptune/d3d"
 	"github.com/nereid-gpu/nereid/internal/neptune/layout"
+	"github.com/nereid-gpu/nereid/internal/render/exported"
 	"github.com/nereid-gpu/nereid/internal/sys/unixfd"
 	"github.com/nereid-gpu/nereid/internal/testenv"
 	"github.com/nereid-gpu/nereid/renderer"
@@ -283,7 +284,7 @@ func TestCopier(t *testing.T) {
 }
 
 func FuzzOrigin(f *testing.F) {
-	f.Add(origin{Desc: onImage(window(0))}.encode())
+	f.Add(exported.Origin{Desc: onImage(window(0))}.Encode())
 	f.Add([]byte("short"))
 	f.Fuzz(func(t *testing.T, data []byte) {
 		o, err := originOf(renderer.Texture{Width: width, Height: height, Description: data})

@@ -12,7 +12,7 @@ func copyable(dst, src *layout.Resource) bool {
 		return dst.Kind == src.Kind
 	}
 	if isDepth(dst) || isDepth(src) {
-		return family(dst.Format) == family(src.Format) && dst.Kind == src.Kind
+		return Family(dst.Format) == Family(src.Format) && dst.Kind == src.Kind
 	}
 	plain := func(f layout.Format) bool { return texels(f) || f.Block().Compressed() }
 	return dst.Format == src.Format || plain(dst.Format) && plain(src.Format)
@@ -51,11 +51,11 @@ func Resolve(dst *Info, dstIndex uint32, src *Info, srcIndex uint32, format d3d.
 	to, from := resourceOf(dst), resourceOf(src)
 	toExtent, toOK := to.Subresource(dstIndex)
 	fromExtent, fromOK := from.Subresource(srcIndex)
-	group := family(to.Format)
+	group := Family(to.Format)
 	return valid(toOK && fromOK && toExtent.Width <= fromExtent.Width && toExtent.Height <= fromExtent.Height &&
 		to.Usage != d3d.D3D11_USAGE_STAGING && from.Usage != d3d.D3D11_USAGE_STAGING &&
-		texels(from.Format) && isDepth(to) == isDepth(from) && (family(from.Format) == group || Converts(to.Format, from.Format)) &&
-		(format == d3d.DXGI_FORMAT_UNKNOWN || family(layout.Format(format)) == group))
+		texels(from.Format) && isDepth(to) == isDepth(from) && (Family(from.Format) == group || Converts(to.Format, from.Format)) &&
+		(format == d3d.DXGI_FORMAT_UNKNOWN || Family(layout.Format(format)) == group))
 }
 
 // presentable gives, for each family that a swap chain can have, its member that holds plain values.
@@ -71,10 +71,10 @@ var presentable = map[layout.Format]layout.Format{
 }
 
 // Presented returns the format in which a swap chain's picture of format f is read, or 0.
-func Presented(f layout.Format) layout.Format { return presentable[family(f)] }
+func Presented(f layout.Format) layout.Format { return presentable[Family(f)] }
 
 // Converts picks out the resolve from one swap chain format to another. Direct3D has none, but
 // Triton turns DXGI's Blt into one. The library must not see it as it is.
 func Converts(to, from layout.Format) bool {
-	return family(to) != family(from) && Presented(to) != 0 && Presented(from) != 0
+	return Family(to) != Family(from) && Presented(to) != 0 && Presented(from) != 0
 }

@@ -37,6 +37,11 @@ const (
 //nereid:check ID3D11Device.CreateGeometryShaderWithStreamOutput(ShaderBytecode, BytecodeLength)
 //nereid:check ID3D11Device.CreateInputLayout(ShaderBytecodeWithInputSignature, BytecodeLength)
 func Container(code []byte, length uint64) d3d.HRESULT {
+	return container(code, length, func(tag string, body words) bool { return chunk(tag, body, false) })
+}
+
+// container checks the chunk table, and gives each chunk to judge.
+func container(code []byte, length uint64, judge func(tag string, body words) bool) d3d.HRESULT {
 	if length > uint64(len(code)) || !bytes.HasPrefix(code[:length], []byte("DXBC")) {
 		return d3d.E_INVALIDARG
 	}
@@ -58,7 +63,7 @@ func Container(code []byte, length uint64) d3d.HRESULT {
 		}
 		tag, rest := file[offset:][:4], file[offset+chunkHeader:]
 		chunkSize := uint64(file[offset:].at(1))
-		if chunkSize > min(uint64(len(rest)), room) || !chunk(string(tag), rest[:chunkSize]) {
+		if chunkSize > min(uint64(len(rest)), room) || !judge(string(tag), rest[:chunkSize]) {
 			return d3d.E_INVALIDARG
 		}
 		room -= chunkSize
@@ -66,7 +71,8 @@ func Container(code []byte, length uint64) d3d.HRESULT {
 	return d3d.S_OK
 }
 
-func chunk(tag string, body words) bool {
+// chunk allows any number of bindings if they are ranges, as in shader model 5.1.
+func chunk(tag string, body words, ranges bool) bool {
 	switch tag {
 	case "ISGN", "OSGN", "PCSG":
 		return signature(body, 6, 0)
@@ -75,7 +81,7 @@ func chunk(tag string, body words) bool {
 	case "ISG1", "OSG1", "PSG1":
 		return signature(body, 8, 1)
 	case "SHDR", "SHEX":
-		return program(body)
+		return program(body, ranges)
 	}
 	return true
 }
@@ -126,7 +132,7 @@ const (
 
 // program checks that instructions fill the code exactly, after its version and
 // length, and checks each.
-func program(body words) bool {
+func program(body words, ranges bool) bool {
 	const lastStage = 5 // compute
 	length := body.at(1)
 	if length < 2 || length > body.count() || body.at(0)>>16 > lastStage {
@@ -138,7 +144,7 @@ func program(body words) bool {
 		if opcode == opCustomData {
 			size = code.at(1)
 		}
-		if size == 0 || size > code.count() || !declaration(opcode, code[:4*int(size)]) ||
+		if size == 0 || size > code.count() || !declaration(opcode, code[:4*int(size)], ranges) ||
 			!operands(opcode, code[:4*int(size)]) || !calls.add(opcode, code[:4*int(size)]) {
 			return false
 		}
@@ -148,19 +154,20 @@ func program(body words) bool {
 }
 
 // declaration checks the numbers that DXVK uses as an index or a size.
-func declaration(opcode uint32, op words) bool {
+func declaration(opcode uint32, op words, ranges bool) bool {
 	const groupMemory = d3d.D3D11_CS_TGSM_REGISTER_COUNT * 4
 	args := skipToken(op)
 	slot := skipToken(args) // the words after an operand's token start with its index
+	within := func(slots uint32) bool { return slot.at(0) < slots || ranges && slot.at(0) < mostRegisters }
 	switch opcode {
 	case opResource, opResourceRaw, opResourceStructured:
-		return slot.at(0) < d3d.D3D11_COMMONSHADER_INPUT_RESOURCE_SLOT_COUNT
+		return within(d3d.D3D11_COMMONSHADER_INPUT_RESOURCE_SLOT_COUNT)
 	case opConstantBuffer:
-		return slot.at(0) < d3d.D3D11_COMMONSHADER_CONSTANT_BUFFER_HW_SLOT_COUNT
+		return within(d3d.D3D11_COMMONSHADER_CONSTANT_BUFFER_HW_SLOT_COUNT)
 	case opSampler:
-		return slot.at(0) < d3d.D3D11_COMMONSHADER_SAMPLER_SLOT_COUNT
+		return within(d3d.D3D11_COMMONSHADER_SAMPLER_SLOT_COUNT)
 	case opUAVTyped, opUAVRaw, opUAVStructured:
-		return slot.at(0) < d3d.D3D11_1_UAV_SLOT_COUNT
+		return within(d3d.D3D11_1_UAV_SLOT_COUNT)
 	case opGroupMemoryRaw:
 		return slot.at(1) <= groupMemory
 	case opGroupMemoryStructured:

@@ -34,8 +34,8 @@ var families = [][2]layout.Format{
 	{d3d.DXGI_FORMAT_BC7_TYPELESS, d3d.DXGI_FORMAT_BC7_UNORM_SRGB},
 }
 
-// family returns the typeless form of a format, or the format if it has none.
-func family(f layout.Format) layout.Format {
+// Family returns the typeless form of a format, or the format if it has none.
+func Family(f layout.Format) layout.Format {
 	switch f {
 	case d3d.DXGI_FORMAT_B8G8R8A8_UNORM:
 		return d3d.DXGI_FORMAT_B8G8R8A8_TYPELESS
@@ -50,7 +50,8 @@ func family(f layout.Format) layout.Format {
 	return f
 }
 
-func typeless(f layout.Format) bool {
+// Typeless reports whether a format leaves the meaning of its bits to a view.
+func Typeless(f layout.Format) bool {
 	return slices.ContainsFunc(families, func(run [2]layout.Format) bool { return run[0] == f })
 }
 
@@ -72,7 +73,7 @@ func texels(f layout.Format) bool {
 
 // element reports whether a format can describe the elements of a buffer.
 func element(f layout.Format) bool {
-	return supported(f) && texels(f) && !f.DepthStencil() && !typeless(f)
+	return supported(f) && texels(f) && !f.DepthStencil() && !Typeless(f)
 }
 
 // isDepth reports whether DXVK keeps a texture as depth or stencil.

@@ -31,7 +31,7 @@ func textureView(r *layout.Resource, format d3d.DXGI_FORMAT, w window) d3d.HRESU
 	if r.Kind == layout.Texture3D {
 		layers = max(r.Depth>>w.mip, 1)
 	}
-	return valid(r.Kind != layout.Buffer && supported(f) && !typeless(f) &&
+	return valid(r.Kind != layout.Buffer && supported(f) && !Typeless(f) &&
 		w.mip < r.Mips() && w.mips != 0 && w.layer < layers && w.layers != 0)
 }
 

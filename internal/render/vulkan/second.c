@@ -1,0 +1,106 @@
+#include "second.h"
+
+#include <stddef.h>
+#include <string.h>
+
+static _Thread_local enum { OTHER, LOADING, STARTING } phase;
+static _Thread_local uint8_t wanted_uuid[16];
+static _Thread_local bool placing;
+static _Thread_local nereid_placement placement;
+
+// A process may have several instances of the second library, whose devices are all on one GPU.
+static _Atomic(VkHandle) last_physical;
+
+void nereid_begin_second(const uint8_t *uuid) { phase = LOADING, memcpy(wanted_uuid, uuid, sizeof wanted_uuid); }
+void nereid_end_second(void) { phase = OTHER; }
+bool nereid_is_second_loading(void) { return phase == LOADING; }
+
+void nereid_begin_placement(uintptr_t pages, uint64_t size) { placing = true, placement = (nereid_placement){pages, size}; }
+
+nereid_placement nereid_end_placement(void) {
+	placing = false;
+	return placement;
+}
+
+static VkResult enumerate_physical_devices(VkHandle instance, uint32_t *count, VkHandle *out) {
+	VkHandle all[MAX_GPUS];
+	uint32_t total = MAX_GPUS, found = 0;
+	VkResult result = nereid_vk.EnumeratePhysicalDevices(instance, &total, all);
+	for (uint32_t i = 0; result >= 0 && i < total && !found; i++) {
+		nereid_gpu gpu;
+		nereid_describe_gpu(&gpu, all[i]);
+		if ((found = !memcmp(gpu.uuid, wanted_uuid, sizeof gpu.uuid)) && out && *count)
+			*out = all[i];
+	}
+	*count = found;
+	return result < 0 ? result : VK_SUCCESS;
+}
+
+static VkResult create_device(VkHandle physical, const VkDeviceCreateInfo *info, const void *allocator, VkHandle *device) {
+	nereid_gpu gpu;
+	nereid_describe_gpu(&gpu, physical);
+	last_physical = physical;
+	return nereid_create_device(&gpu, physical, info, allocator, device);
+}
+
+static VkResult allocate_memory(VkHandle device, const VkMemoryAllocateInfo *asked, const void *allocator, VkHandle *memory) {
+	if (!placing)
+		return nereid_counted_allocate(device, asked, allocator, memory);
+	placement.on = (nereid_device){last_physical, device};
+	if (placement.pages && placement.size)
+		return asked->size > placement.size ? VK_ERROR_OUT_OF_DEVICE_MEMORY :
+			nereid_import_pages(placement.on, (void *)placement.pages, placement.size, ~0u, NULL, memory);
+
+	// No buffer may lie on memory that is dedicated to an image, and so none could clear it.
+	VkMemoryAllocateInfo info = *asked;
+	const VkBase *first = info.pNext;
+	if (first && first->sType == ST_MEMORY_DEDICATED_ALLOCATE_INFO)
+		info.pNext = first->pNext;
+	VkResult result = nereid_counted_allocate(device, &info, allocator, memory);
+	if (result == VK_SUCCESS)
+		placement.memory = *memory, placement.allocated = info.size;
+	return result;
+}
+
+static VkResult create_buffer(VkHandle device, const VkBufferCreateInfo *asked, const void *allocator, VkHandle *buffer) {
+	VkHandleTypes external = {ST_EXTERNAL_MEMORY_BUFFER_CREATE_INFO, asked->pNext, HANDLE_HOST_ALLOCATION};
+	VkBufferCreateInfo info = *asked;
+	if (placing && placement.pages)
+		info.pNext = &external;
+	return nereid_vk.CreateBuffer(device, &info, allocator, buffer);
+}
+
+// In Direct3D 12 a resource in the common state may be used with no barrier. vkd3d 2.1 orders that
+// state only with the processor, so a copy could overtake the drawing of its source.
+static void pipeline_barrier(VkHandle commands, uint32_t from, uint32_t to, uint32_t flags, uint32_t memory_count, const VkMemoryBarrier *memory,
+		uint32_t buffer_count, const void *buffers, uint32_t image_count, const void *images) {
+	VkMemoryBarrier everything = {ST_MEMORY_BARRIER, NULL, ACCESS_MEMORY, ACCESS_MEMORY};
+	if ((from | to) & STAGE_HOST && !memory_count)
+		from |= STAGE_ALL_COMMANDS, to |= STAGE_ALL_COMMANDS, memory_count = 1, memory = &everything;
+	nereid_vk.CmdPipelineBarrier(commands, from, to, flags, memory_count, memory, buffer_count, buffers, image_count, images);
+}
+
+static void *get_device_proc_addr(VkHandle device, const char *name) {
+	static const nereid_hook hooks[] = {
+		{"vkAllocateMemory", allocate_memory},
+		{"vkCmdPipelineBarrier", pipeline_barrier},
+		{"vkCreateBuffer", create_buffer},
+		{"vkFreeMemory", nereid_counted_free},
+		{},
+	};
+	void *hook = nereid_find_hook(hooks, name);
+	return hook ? hook : nereid_vk.GetDeviceProcAddr(device, name);
+}
+
+void *nereid_second_proc_addr(VkHandle instance, const char *name) {
+	static const nereid_hook hooks[] = {
+		{"vkCreateDevice", create_device},
+		{"vkEnumeratePhysicalDevices", enumerate_physical_devices},
+		{"vkGetDeviceProcAddr", get_device_proc_addr},
+		{},
+	};
+	if (phase == OTHER)
+		return NULL;
+	phase = STARTING; // a driver that opens the loader must get the real one
+	return nereid_find_hook(hooks, name);
+}
