@@ -11,3 +11,6 @@ var exceptions = map[int]map[string]string{
 	},
 	2: {"test_device_context_state": noDirect3D10},
 }
+
+// exceptions12 are the same for vkd3d's tests.
+var exceptions12 = map[string]string{}

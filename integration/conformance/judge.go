@@ -77,7 +77,7 @@ type row struct {
 	limit string
 }
 
-// worse reports whether Nereid did worse than DXVK alone. A case skips its
+// worse reports whether Nereid did worse than the library alone. A case skips its
 // checks if it cannot make a device, so having none is worse too.
 func (r row) worse() bool {
 	return r.Direct.finished() &&
@@ -141,7 +141,7 @@ func summarize(rows []row) error {
 			both++
 		}
 	}
-	fmt.Printf("\n%d of %d cases are clean straight on DXVK. Of those, %d are clean through Nereid. Listed differences: %d.\n",
+	fmt.Printf("\n%d of %d cases are clean straight on the library. Of those, %d are clean through Nereid. Listed differences: %d.\n",
 		direct, len(rows), both, listed)
 	if bad != nil {
 		return fmt.Errorf("%d differences are not listed; see the logs of %v", len(bad), bad)

@@ -1,9 +1,10 @@
-// Command conformance runs each case of Wine's Direct3D 11 tests straight on
-// DXVK and then through Nereid, and compares the results. "make conformance"
-// builds what it needs and runs it in the rig.
+// Command conformance runs each case of a test suite straight on the host's library and then
+// through Nereid, and compares the results. "make conformance" runs it in the rig with Wine's
+// Direct3D 11 tests on DXVK, and "make conformance-d3d12" with vkd3d's own tests on vkd3d.
 package main
 
 import (
+	"cmp"
 	"encoding/json"
 	"errors"
 	"flag"
@@ -22,7 +23,7 @@ import (
 
 type options struct {
 	suite, nereid, library, out string
-	only                        string
+	only, direct, name          string
 	wireVersion, jobs, restored int
 	timeout                     time.Duration
 	reuse                       bool
@@ -32,14 +33,16 @@ type options struct {
 func main() {
 	var o options
 	flag.StringVar(&o.suite, "suite", "", "the suite's `program`")
+	flag.StringVar(&o.direct, "direct", "", "the suite's `program` for the host's library, if that is another")
+	flag.StringVar(&o.name, "name", "conformance", "the `name` of the report and of the logs' folder")
 	flag.StringVar(&o.nereid, "nereid", "bin/nereid", "the device's `program`")
 	flag.StringVar(&o.library, "library", "bin/guest", "the `folder` in which the guest library has DXVK's names")
-	flag.StringVar(&o.out, "out", "out", "the `folder` for conformance.json and the logs")
+	flag.StringVar(&o.out, "out", "out", "the `folder` for the report and the logs")
 	flag.StringVar(&o.only, "run", "", "run only the cases that match this `regexp`")
 	flag.IntVar(&o.wireVersion, "wire-version", 2, "the wire version, 1 or 2")
 	flag.IntVar(&o.jobs, "jobs", runtime.NumCPU(), "how many cases run at once")
 	flag.DurationVar(&o.timeout, "timeout", 2*time.Minute, "how long one run of a case may take")
-	flag.BoolVar(&o.reuse, "reuse", false, "take DXVK's own results from the logs of an earlier run")
+	flag.BoolVar(&o.reuse, "reuse", false, "take the library's own results from the logs of an earlier run")
 	flag.Uint64Var(&o.seed, "seed", 1, "picks the moments at which the library of package mover saves and restores")
 	flag.IntVar(&o.restored, "restored", 0, "how many clean cases that library must have saved and restored")
 	flag.Parse()
@@ -54,11 +57,11 @@ func (o *options) run() error {
 	if err != nil {
 		return err
 	}
-	list, err := exec.Command(o.suite).Output()
+	list, err := exec.Command(cmp.Or(o.direct, o.suite)).Output()
 	if err != nil {
 		return fmt.Errorf("list the cases: %w", err)
 	}
-	names := slices.DeleteFunc(strings.Fields(string(list)), func(name string) bool { return !only.MatchString(name) })
+	names := slices.DeleteFunc(strings.Fields(string(list)), func(name string) bool { return !strings.HasPrefix(name, "test_") || !only.MatchString(name) })
 	if len(names) == 0 {
 		return fmt.Errorf("no case matches %q", o.only)
 	}
@@ -82,11 +85,14 @@ func (o *options) run() error {
 	if err != nil {
 		return err
 	}
-	return errors.Join(os.WriteFile(filepath.Join(o.out, "conformance.json"), append(report, '\n'), 0o644), summarize(rows), countRestored(rows, o.restored))
+	return errors.Join(os.WriteFile(filepath.Join(o.out, o.name+".json"), append(report, '\n'), 0o644), summarize(rows), countRestored(rows, o.restored))
 }
 
 func (o *options) compare(name string) (r row, err error) {
 	r.Case, r.limit = name, exceptions[o.wireVersion][name]
+	if o.direct != "" {
+		r.limit = exceptions12[name]
+	}
 	if r.Direct, err = o.runDirect(name); err != nil {
 		return r, err
 	}

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -13,7 +14,7 @@ import (
 
 // logPath is where one run's output goes: out/conformance/WAY/CASE.log.
 func (o *options) logPath(way, name string) string {
-	return filepath.Join(o.out, "conformance", way, strings.ReplaceAll(name, "/", "-")+".log")
+	return filepath.Join(o.out, o.name, way, strings.ReplaceAll(name, "/", "-")+".log")
 }
 
 func createLog(path string) (*os.File, error) {
@@ -29,10 +30,10 @@ func readLog(path string) (result, error) {
 }
 
 // runCase runs the suite's program, and ends its log with how that went.
-func (o *options) runCase(name string, log *os.File, env ...string) error {
+func (o *options) runCase(program, name string, log *os.File, env ...string) error {
 	ctx, cancel := context.WithTimeout(context.Background(), o.timeout)
 	defer cancel()
-	cmd := exec.CommandContext(ctx, o.suite, name)
+	cmd := exec.CommandContext(ctx, program, name)
 	cmd.Env = append(append(os.Environ(), "SDL_VIDEO_DRIVER=offscreen"), env...)
 	cmd.Stdout, cmd.Stderr = log, log
 	if err := cmd.Run(); cmd.ProcessState == nil {
@@ -55,7 +56,8 @@ func (o *options) runDirect(name string) (result, error) {
 	if err != nil {
 		return result{}, err
 	}
-	err = o.runCase(name, log, "DXVK_WSI_DRIVER=SDL3", "DXVK_LOG_LEVEL=none", "DXVK_LOG_PATH=none", "DXVK_SHADER_CACHE=0")
+	err = o.runCase(cmp.Or(o.direct, o.suite), name, log, "VKD3D_DEBUG=none", "VKD3D_SHADER_DEBUG=none", "VKD3D_SHADER_CACHE_PATH=0",
+		"DXVK_WSI_DRIVER=SDL3", "DXVK_LOG_LEVEL=none", "DXVK_LOG_PATH=none", "DXVK_SHADER_CACHE=0")
 	if err := errors.Join(err, log.Close()); err != nil {
 		return result{}, err
 	}
@@ -74,7 +76,7 @@ func (o *options) runThroughNereid(name string) (result, error) {
 	if err != nil {
 		return result{}, fmt.Errorf("%w; see %s", err, path)
 	}
-	err = o.runCase(name, log, "LD_LIBRARY_PATH="+o.library, "NEREID_SOCKET="+d.socket, "NEREID_OFF_SCREEN=1",
+	err = o.runCase(o.suite, name, log, "LD_LIBRARY_PATH="+o.library, "NEREID_SOCKET="+d.socket, "NEREID_OFF_SCREEN=1",
 		fmt.Sprint("MOVER_SEED=", o.seed+uint64(crc32.ChecksumIEEE([]byte(name)))))
 	died := d.stop() != nil
 	if err != nil {

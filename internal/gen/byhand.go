@@ -18,7 +18,7 @@ var byHand = patterns{
 	"ID3D11Device*.CreateQuery*", "ID3D11Device.CreatePredicate", "ID3D11Device5.CreateFence", "ID3D11Device.CheckFeatureSupport",
 	"ID3D11Device3.*Subresource", "*.UpdateSubresource*", "ID3D11DeviceContext.GetData", "ID3D11DeviceContext.Flush",
 	"ID3D11Device1.CreateDeviceContextState",
-	"*.ClearState", "*.ExecuteCommandList", "*.FinishCommandList", "*.SwapDeviceContextState",
+	"ID3D11*.ClearState", "*.ExecuteCommandList", "*.FinishCommandList", "*.SwapDeviceContextState",
 	"*.GetCompletedValue", "ID3D11Fence.SetEventOnCompletion",
 	"IDXGIResource.GetUsage", "*.VideoProcessorBlt",
 	"IDXGIDevice.GetAdapter", "*.CheckInterfaceSupport", "IDXGIDevice1.GetMaximumFrameLatency", "*.RegisterVideoMemoryBudgetChangeNotificationEvent",
@@ -76,6 +76,8 @@ var localMethods = patterns{"*.?etPrivateData*", "*.GetDevice", "ID3D11View.GetR
 // thunkKind names the value of native's thunkKind for a method.
 func thunkKind(m *registry.Method) string {
 	switch name := m.FullName(); {
+	case m.D3D12:
+		return thunkKind12(m)
 	case m.Interface.Is("ID3D11Device") && strings.HasPrefix(m.Name, "Create"):
 		if (patterns{"CreateQuery*", "CreatePredicate", "CreateFence", "CreateDe*Context*"}).has(m.Name) {
 			return "creation"
@@ -107,6 +109,9 @@ func emitJudge(f *file, m *registry.Method) {
 
 // byHandFunction returns what a thunk calls in place of the method's proxy, if anything.
 func byHandFunction(m *registry.Method) string {
+	if function := functionIn(byHand12, m); function != "" {
+		return function
+	}
 	for function, methods := range creators {
 		if methods.has(m.FullName()) {
 			return function

@@ -38,7 +38,8 @@ func (d directDecoder) giveUpIf(format string, args ...any) {
 
 func headSize(p *registry.Field) int {
 	if p.Shape == registry.Value {
-		return max(p.Type.Size, 4)
+		size, _ := typeLayout(p.Type)
+		return max(size, 4)
 	}
 	return 8
 }

@@ -27,7 +27,7 @@ var keptInC = patterns{
 }
 
 func encodedInC(m *registry.Method) bool {
-	return batched(m) && !writtenInC.has(m.FullName()) && !notEncodedInC.has(m.FullName())
+	return encodedInC12.has(m.FullName()) || batched(m) && !writtenInC.has(m.FullName()) && !notEncodedInC.has(m.FullName())
 }
 
 func servedInC(m *registry.Method) bool { return encodedInC(m) || writtenInC.has(m.FullName()) }
@@ -81,12 +81,14 @@ func cLocalType(p *registry.Field) string {
 	case p.Type.Kind == registry.Float:
 		return "float"
 	}
-	return fmt.Sprintf("uint%d_t", 8*p.Type.Size)
+	size, _ := typeLayout(p.Type)
+	return fmt.Sprintf("uint%d_t", 8*size)
 }
 
 // length spells the number of elements of an array.
 func (e cEncoder) length(p *registry.Field) string {
-	count := e.sibling(p.Count)
+	words, _, _ := strings.Cut(p.Count, "*") // the only blobs are of 32-bit words
+	count := e.sibling(strings.TrimSpace(words))
 	if count == nil {
 		e.file.failf("%s.%s: the count %q is not a parameter", e.method.FullName(), p.Name, p.Count)
 		return "0"
@@ -112,7 +114,12 @@ func (e cEncoder) unusual() (conditions []string) {
 			if !p.Optional {
 				conditions = append(conditions, "!"+localName(p))
 			}
+		case registry.Blob:
+			conditions = append(conditions, fmt.Sprintf("!%s || %s - 1 >= NEREID_LONGEST_GROUP", localName(p), e.length(p)))
 		case registry.InObjects:
+			if e.method.D3D12 {
+				conditions = append(conditions, e.length(p)+" > NEREID_LONGEST_GROUP")
+			}
 			if !bindsSlots(e.method.FullName(), p) {
 				conditions = append(conditions, fmt.Sprintf("(%s && !%s)", e.length(p), localName(p)))
 			}
@@ -139,6 +146,9 @@ func (e cEncoder) body() (size string, puts []string) {
 			puts = append(puts, fmt.Sprintf("put%d(at, %s)", 8*headSize(p), name))
 		case registry.InObject:
 			puts = append(puts, "put_id(at, "+name+")")
+		case registry.Blob:
+			size += " + 4 * " + e.length(p)
+			puts = append(puts, fmt.Sprintf("put_words(at, %s, %s)", name, e.length(p)))
 		case registry.InObjects:
 			size += " + 8 * " + e.length(p)
 			puts = append(puts, fmt.Sprintf("put_ids(at, %s, %s)", name, e.length(p)))
@@ -158,7 +168,7 @@ func (e cEncoder) body() (size string, puts []string) {
 // keep writes what the guest remembers of the call.
 func (e cEncoder) keep() {
 	f, m, indent := e.file, e.method, "\t"
-	if keptInC.has(m.FullName()) {
+	if keptInC.has(m.FullName()) && !m.D3D12 {
 		call := "keep_" + m.Name + "(c"
 		if strings.HasSuffix(m.Name, "SetConstantBuffers1") {
 			call = "keep_SetConstantBuffers1(c"

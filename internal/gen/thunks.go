@@ -17,7 +17,7 @@ type thunkWriter struct {
 // emitThunks writes package native's thunks and vtables. A method's number is
 // its place among the methods, after IUnknown's.
 func emitThunks(out *output, reg *registry.Registry) {
-	methods := slices.DeleteFunc(slices.Clone(reg.Methods), func(m *registry.Method) bool { return m.D3D12 })
+	methods := slices.DeleteFunc(slices.Clone(reg.Methods), func(m *registry.Method) bool { return !hasThunk(m) })
 	var w thunkWriter
 	fileOf := familyFiles(out, "native")
 	list := out.goFile("native", "thunks")
@@ -51,6 +51,10 @@ func emitThunks(out *output, reg *registry.Registry) {
 func lowerFirst(name string) string { return strings.ToLower(name[:1]) + name[1:] }
 
 func (w *thunkWriter) body(f *file, m *registry.Method) {
+	if function := functionIn(byWords, m); function != "" {
+		f.line("return %s()", function)
+		return
+	}
 	function := byHandFunction(m)
 	if function == "" && !forwardable(m) {
 		f.line("return c.unsupported()")
@@ -58,7 +62,7 @@ func (w *thunkWriter) body(f *file, m *registry.Method) {
 	}
 	declareArguments(f, m, function != "")
 	var kept []string
-	if function == "" && m.ReturnsStatus() {
+	if function == "" && m.ReturnsStatus() && !m.D3D12 {
 		kept = guardOutputs(f, m)
 	}
 	var args []string
@@ -93,6 +97,8 @@ func (w *thunkWriter) body(f *file, m *registry.Method) {
 		f.line("return 0")
 	case m.Return.Kind == registry.Float:
 		f.line("return floatWord(%s)", expression)
+	case returnsStruct(m):
+		f.line("%s", storeResult(m, expression))
 	case kept != nil:
 		f.line("hr := %s\nif hr == d3d.E_INVALIDARG {", expression)
 		for _, name := range kept {
@@ -191,7 +197,7 @@ func wireArgument(m *registry.Method, p *registry.Field) string {
 // resultIID names the parameter that gives the interface of a void** result, if there is one.
 func resultIID(m *registry.Method) string {
 	if m.Any(func(p *registry.Field) bool { return p.Shape == registry.OutObject && p.Type.Kind != registry.Object }) {
-		for _, p := range m.Params {
+		for _, p := range slices.Backward(m.Params) {
 			if p.Type.Kind == registry.GUID && p.In {
 				return localName(p)
 			}
@@ -238,6 +244,6 @@ func forwardable(m *registry.Method) bool {
 		case registry.Stop, registry.Unsized, registry.Address, registry.Indirect, registry.Strings:
 			return true
 		}
-		return slices.ContainsFunc(registry.Members(p.Type.Fields), func(f *registry.Field) bool { return f.Type.Kind == registry.Object })
+		return !m.D3D12 && slices.ContainsFunc(registry.Members(p.Type.Fields), func(f *registry.Field) bool { return f.Type.Kind == registry.Object })
 	})
 }

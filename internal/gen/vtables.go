@@ -12,7 +12,10 @@ var unknownMethods = []string{"QueryInterface", "AddRef", "Release"}
 
 // ownCalls are what the C half asks of Go for its own ends. Each but the first is the method of
 // native's call that has its name.
-var ownCalls = []string{"TakeRequests", "Rewind", "Refill", "AddShadow", "AwaitCreation", "Drop"}
+var ownCalls = []string{
+	"TakeRequests", "Rewind", "Refill", "AddShadow", "AwaitCreation", "Drop",
+	"HasDirect3D12", "SerializeRoot", "SerializeVersionedRoot", "DeserializeRoot", "DeserializeVersionedRoot",
+}
 
 // emitVtables writes the C half of package native's thunks. One that C does not serve
 // gathers its arguments into words and crosses into Go once.
@@ -35,7 +38,7 @@ func emitVtables(out *output, reg *registry.Registry, methods []*registry.Method
 	// An object may be asked for a later version of its interface, and must then be the same pointer.
 	var index []string
 	for _, i := range reg.Interfaces {
-		if i.D3D12 {
+		if !hasVtable(i) {
 			continue
 		}
 		latest := latestVersion(reg, i)
@@ -52,6 +55,9 @@ func cSignature(f *file, m *registry.Method, prefix string) string {
 	var params []string
 	if m.Interface != nil {
 		params = []string{"word self"}
+	}
+	if returnsStruct(m) {
+		params = append(params, "word result")
 	}
 	for i, p := range m.Params {
 		kind := "word"
@@ -81,6 +87,9 @@ func cCallOfGo(m *registry.Method) string {
 			word = "float_word(" + word + ")"
 		}
 		words = append(words, word)
+	}
+	if returnsStruct(m) {
+		words = append(words, "result")
 	}
 	self, args := "self", "0"
 	if m.Interface == nil {
@@ -133,7 +142,7 @@ func emitMethodNumbers(out *output, reg *registry.Registry, methods []*registry.
 	}
 	f.line("};\n\nenum nereid_interface {")
 	for _, i := range reg.Interfaces {
-		if !i.D3D12 {
+		if hasVtable(i) {
 			f.line("\tNEREID_INTERFACE_%s = %d,", i.Name, i.ID)
 		}
 	}

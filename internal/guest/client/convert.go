@@ -27,6 +27,14 @@ func withoutSRGB(format d3d.DXGI_FORMAT) d3d.DXGI_FORMAT {
 	return format
 }
 
+// shaderFor picks the pixel shader. A floating-point swap chain holds linear light, and every other holds sRGB already.
+func shaderFor(format d3d.DXGI_FORMAT) []byte {
+	if format == d3d.DXGI_FORMAT_R16G16B16A16_FLOAT {
+		return encodeShader
+	}
+	return copyShader
+}
+
 // converter draws a picture in any format into BGRA, the only order that the guest kernel
 // shows. It records command lists, so that the program's own state survives.
 type converter struct {
@@ -41,11 +49,7 @@ func newConverter(d *Device, desc d3d.D3D11_TEXTURE2D_DESC) (*converter, error) 
 		return nil, err
 	}
 	c := &converter{device: d, source: source, viewport: d3d.D3D11_VIEWPORT{Width: float32(desc.Width), Height: float32(desc.Height), MaxDepth: 1}}
-	// A floating-point swap chain holds linear light. Every other holds sRGB already.
-	shader := copyShader
-	if desc.Format == d3d.DXGI_FORMAT_R16G16B16A16_FLOAT {
-		shader = encodeShader
-	}
+	shader := shaderFor(desc.Format)
 	for _, hr := range []d3d.HRESULT{
 		d.CreateShaderResourceView(source, nil, &c.view),
 		d.CreateVertexShader(coverShader, uint64(len(coverShader)), 0, &c.vs),

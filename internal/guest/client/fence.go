@@ -11,23 +11,33 @@ import (
 	"github.com/nereid-gpu/nereid/internal/neptune/transport"
 )
 
-// Fence is an ID3D11Fence with a feedback slot.
+// Fence is an ID3D11Fence or an ID3D12Fence with a feedback slot.
 type Fence struct {
 	ID        d3d.ID
 	client    *Client
 	completed *atomic.Uint64
+	api       uint32
 }
 
 // AdoptFence gives a new fence its feedback slot.
 func (c *Client) AdoptFence(id d3d.ID, initial uint64) (*Fence, error) {
+	return c.adoptFence(id, initial, 11)
+}
+
+// AdoptFence12 is AdoptFence for Direct3D 12.
+func (c *Client) AdoptFence12(id d3d.ID, initial uint64) (*Fence, error) {
+	return c.adoptFence(id, initial, 12)
+}
+
+func (c *Client) adoptFence(id d3d.ID, initial uint64, api uint32) (*Fence, error) {
 	slot, err := c.link.Feedback.Get(c.primary.ring, transport.FenceSlotSize)
 	if err != nil {
 		return nil, err
 	}
-	f := &Fence{ID: id, client: c, completed: transport.Word64(slot.Bytes, 0)}
+	f := &Fence{ID: id, client: c, api: api, completed: transport.Word64(slot.Bytes, 0)}
 	f.completed.Store(initial)
 	c.track(id, &object{feedback: slot})
-	link.Send(c.primary.ring, uint64(id), transport.RegisterFence{ResourceID: slot.Blob, Offset: slot.Offset, API: 11})
+	link.Send(c.primary.ring, uint64(id), transport.RegisterFence{ResourceID: slot.Blob, Offset: slot.Offset, API: api})
 	c.publish()
 	return f, nil
 }
@@ -43,7 +53,11 @@ func (f *Fence) Event(value uint64) (*link.Event, error) {
 		return nil, err
 	}
 	// The call is not waited for, and can fail only with the link, which Wait reports.
-	proxy.AsID3D11Fence(lane, f.ID).SetEventOnCompletion(value, d3d.Handle(event.Token))
+	if f.api == 12 {
+		proxy.AsID3D12Fence(lane, f.ID).SetEventOnCompletion(value, d3d.Handle(event.Token))
+	} else {
+		proxy.AsID3D11Fence(lane, f.ID).SetEventOnCompletion(value, d3d.Handle(event.Token))
+	}
 	return event, nil
 }
 

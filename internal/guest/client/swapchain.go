@@ -9,7 +9,6 @@ import (
 
 	"github.com/nereid-gpu/nereid/internal/guest/vgpu"
 	"github.com/nereid-gpu/nereid/internal/neptune/d3d"
-	"github.com/nereid-gpu/nereid/internal/neptune/transport"
 )
 
 // images is the size of a swap chain's pool: one that is being shown and two on their way. One
@@ -43,6 +42,8 @@ type SwapChainConfig struct {
 
 // Frame says how one picture is to be presented.
 type Frame struct {
+	// Buffer picks one of the back buffers of Direct3D 12.
+	Buffer int
 	// Interval is the least time between the previous picture and this one.
 	Interval time.Duration
 	// Done, if set, is called from another goroutine when the frame has been shown or given up.
@@ -57,18 +58,18 @@ type Picture struct {
 	Width, Height, Pitch uint32
 }
 
-// SwapChain lives in the guest, as the host knows of no such thing. Present copies its one back
+// SwapChain lives in the guest, as the host knows of no such thing. Present copies a back
 // buffer into an exported texture, whose blob is scanned out when the GPU has finished.
 // It belongs to the goroutine that uses the immediate context.
 type SwapChain struct {
-	// BackBuffer keeps its contents after Present.
+	// BackBuffer is that of Direct3D 11. It keeps its contents after Present.
 	BackBuffer d3d.ID
 
-	device   *Device
-	config   SwapChainConfig
-	lent     bool
-	timeline *Timeline
-	convert  *converter // Nil if a copy or a resolve gives a displayable picture.
+	client  *Client
+	config  SwapChainConfig
+	painter painter
+	// fence follows the painter's frames.
+	fence    *Fence
 	pool     []*image
 	free     chan *image
 	queue    chan presentation
@@ -77,6 +78,53 @@ type SwapChain struct {
 
 	mu  sync.Mutex
 	err error
+}
+
+// painter is the part of a swap chain that belongs to one API.
+type painter interface {
+	// prepare gives an image its texture.
+	prepare(*image) error
+	// paint has the GPU fill an image from a back buffer, and returns what the fence then reaches.
+	paint(img *image, buffer int) (uint64, error)
+	// read is for an image whose blob has no mapping. The picture is valid until done is called.
+	read(*image) (picture Picture, done func(), err error)
+	close([]*image)
+}
+
+func (c *Client) newSwapChain(config SwapChainConfig, p painter, fence *Fence) *SwapChain {
+	s := &SwapChain{
+		client: c, config: config, painter: p, fence: fence,
+		free: make(chan *image, config.poolSize()), queue: make(chan presentation, config.poolSize()), done: make(chan struct{}),
+	}
+	go s.show()
+	return s
+}
+
+// fillPool runs at the first Present, since many swap chains never present.
+func (s *SwapChain) fillPool() error {
+	for len(s.pool) < cap(s.free) {
+		img := &image{}
+		if !s.config.OffScreen {
+			if err := s.painter.prepare(img); err != nil {
+				return err
+			}
+		}
+		s.pool = append(s.pool, img)
+		s.free <- img
+	}
+	return nil
+}
+
+// read gives a finished image's pixels.
+func (s *SwapChain) read(img *image) (picture Picture, done func(), err error) {
+	if pixels := img.Blob.Bytes(); pixels == nil {
+		picture, done, err = s.painter.read(img)
+	} else {
+		plane := img.Record.Planes[0]
+		picture.Pixels, picture.Pitch = pixels[plane.Offset:], uint32(plane.Pitch)
+	}
+	picture.Width, picture.Height = s.config.Width, s.config.Height
+	return picture, done, err
 }
 
 // image is a picture for the screen. Off screen it is only a place in the queue.
@@ -91,31 +139,8 @@ type image struct {
 type presentation struct {
 	Frame
 	image *image
-	// value is what the timeline reaches when the GPU has finished the frame.
+	// value is what the fence reaches when the GPU has finished the frame.
 	value uint64
-}
-
-// NewSwapChain creates a swap chain.
-func (d *Device) NewSwapChain(config SwapChainConfig) (*SwapChain, error) {
-	if config.Format == 0 {
-		config.Format = d3d.DXGI_FORMAT_B8G8R8A8_UNORM
-	}
-	timeline, err := d.NewTimeline()
-	if err != nil {
-		return nil, err
-	}
-	desc := config.BackBuffer()
-	backBuffer, err := d.NewTexture2D(&desc)
-	if err != nil {
-		timeline.Close()
-		return nil, err
-	}
-	s := &SwapChain{
-		BackBuffer: backBuffer, device: d, config: config, timeline: timeline,
-		free: make(chan *image, config.poolSize()), queue: make(chan presentation, config.poolSize()), done: make(chan struct{}),
-	}
-	go s.show()
-	return s, nil
 }
 
 func (c SwapChainConfig) poolSize() int {
@@ -142,54 +167,13 @@ func (c SwapChainConfig) BackBuffer() d3d.D3D11_TEXTURE2D_DESC {
 	return desc
 }
 
-// TakeBackBuffer leaves the back buffer's release to the caller, who must not make it before
-// the last Present.
-func (s *SwapChain) TakeBackBuffer() d3d.ID {
-	s.lent = true
-	return s.BackBuffer
-}
-
-// fillPool runs at the first Present, since many swap chains never present.
-func (s *SwapChain) fillPool() (err error) {
-	if format := withoutSRGB(s.config.Format); format != d3d.DXGI_FORMAT_B8G8R8A8_UNORM && !s.config.OffScreen && s.convert == nil {
-		if s.convert, err = newConverter(s.device, s.config.texture(format)); err != nil {
-			return err
-		}
-	}
-	for len(s.pool) < cap(s.free) {
-		img := &image{}
-		if !s.config.OffScreen {
-			desc := s.config.texture(d3d.DXGI_FORMAT_B8G8R8A8_UNORM)
-			desc.MiscFlags = transport.MiscLinearExport
-			if img.Shared, err = s.device.NewSharedTexture(desc); err != nil {
-				return err
-			}
-		}
-		if s.convert != nil {
-			img.conversion, err = s.convert.record(img.ID)
-		}
-		if err == nil && s.config.ToMemory && img.Shared != nil && img.Blob.Bytes() == nil {
-			desc := s.config.texture(d3d.DXGI_FORMAT_B8G8R8A8_UNORM)
-			desc.Usage, desc.BindFlags, desc.CPUAccessFlags = d3d.D3D11_USAGE_STAGING, 0, d3d.D3D11_CPU_ACCESS_READ
-			img.staging, err = s.device.NewTexture2D(&desc)
-		}
-		if err != nil {
-			s.device.Client.Release(img.conversion, img.ID)
-			return err
-		}
-		s.pool = append(s.pool, img)
-		s.free <- img
-	}
-	return nil
-}
-
 // Present is PresentFrame for a picture that is to be shown as soon as it is finished.
 func (s *SwapChain) Present() error { return s.PresentFrame(Frame{}) }
 
 // PresentFrame queues the back buffer's picture. It blocks while every image is in use.
 // If an earlier frame has failed, it reports that and queues nothing.
 func (s *SwapChain) PresentFrame(frame Frame) error {
-	if err := cmp.Or(s.failure(), s.device.Client.Err()); err != nil {
+	if err := cmp.Or(s.failure(), s.client.Err()); err != nil {
 		return err
 	}
 	if len(s.pool) < cap(s.free) {
@@ -198,39 +182,19 @@ func (s *SwapChain) PresentFrame(frame Frame) error {
 		}
 	}
 	p := presentation{Frame: frame, image: <-s.free}
-	if !s.config.OffScreen {
-		s.copyTo(p.image)
+	var err error
+	if p.value, err = s.painter.paint(p.image, frame.Buffer); err != nil {
+		s.free <- p.image
+		return fmt.Errorf("present: %w", err)
 	}
-	p.value = s.timeline.Signal()
 	s.inFlight.Add(1)
 	s.queue <- p
 	return nil
 }
 
-func (s *SwapChain) copyTo(img *image) {
-	ctx, target := s.device.Immediate, img.ID
-	if s.convert != nil {
-		target = s.convert.source
-	}
-	if s.config.Samples > 1 {
-		ctx.ResolveSubresource(target, 0, s.BackBuffer, 0, withoutSRGB(s.config.Format))
-	} else {
-		ctx.CopyResource(target, s.BackBuffer)
-	}
-	if s.convert != nil {
-		const restoreState = 1
-		ctx.ExecuteCommandList(img.conversion, restoreState)
-	}
-	if img.staging != 0 {
-		ctx.CopyResource(img.staging, img.ID)
-	}
-}
-
 // show waits for each presented frame and shows it, until Close.
 func (s *SwapChain) show() {
 	defer close(s.done)
-	// The program's thread owns the device's own wrapper of the immediate context.
-	reader := s.device.Client.AdoptDevice(s.device.ID, s.device.Immediate.ID, s.device.Level).Immediate
 	// onScreen holds the image on the screen, and is empty during a scan-out. That takes longer than
 	// a quick frame, so it runs beside this loop.
 	onScreen := make(chan *image, 1)
@@ -238,18 +202,19 @@ func (s *SwapChain) show() {
 	defer func() { <-onScreen }()
 	var shownAt, scannedAt time.Time
 	for p := range s.queue {
-		err := s.timeline.Wait(context.Background(), p.value)
+		err := s.fence.Wait(context.Background(), p.value)
 		// Counting from when a frame was due keeps late wake-ups from lowering the rate.
 		if shownAt = shownAt.Add(p.Interval); time.Since(shownAt) > p.Interval {
 			shownAt = time.Now()
 		}
 		time.Sleep(time.Until(shownAt))
 		var picture Picture
+		var done func()
 		switch {
 		case err != nil, s.config.OffScreen:
 		case s.config.ToMemory:
-			if p.Interval > 0 || s.timeline.Completed() <= p.value {
-				picture, err = s.read(reader, p.image)
+			if p.Interval > 0 || s.fence.Completed() <= p.value {
+				picture, done, err = s.read(p.image)
 			}
 		case p.Interval > 0 || len(s.queue) == 0 || len(onScreen) > 0 && time.Since(scannedAt) >= fastestRefresh:
 			shown := <-onScreen
@@ -266,8 +231,8 @@ func (s *SwapChain) show() {
 			continue
 		}
 		s.report(p.Frame, picture, err)
-		if picture.Pixels != nil && p.image.staging != 0 {
-			reader.Unmap(p.image.staging, 0)
+		if done != nil {
+			done()
 		}
 		s.recycle(p.image)
 	}
@@ -295,23 +260,10 @@ func (s *SwapChain) recycle(img *image) {
 
 func (s *SwapChain) scanOut(img *image) error {
 	plane := img.Record.Planes[0]
-	return s.device.Client.link.GPU().Scanout(img.Blob, vgpu.Framebuffer{
+	return s.client.link.GPU().Scanout(img.Blob, vgpu.Framebuffer{
 		Width: s.config.Width, Height: s.config.Height, Format: vgpu.FormatB8G8R8X8,
 		Stride: uint32(plane.Pitch), Offset: uint32(plane.Offset),
 	})
-}
-
-// read gives a finished image's pixels. It leaves a staging texture mapped.
-func (s *SwapChain) read(reader *Context, img *image) (Picture, error) {
-	picture := Picture{Width: s.config.Width, Height: s.config.Height}
-	if img.staging == 0 {
-		plane := img.Record.Planes[0]
-		picture.Pixels, picture.Pitch = img.Blob.Bytes()[plane.Offset:], uint32(plane.Pitch)
-		return picture, nil
-	}
-	data, hr := reader.Map(img.staging, 0, d3d.D3D11_MAP_READ, 0)
-	picture.Pixels, picture.Pitch = data.Bytes, data.RowPitch
-	return picture, s.device.Client.Check(hr)
 }
 
 func (s *SwapChain) failure() error {
@@ -330,17 +282,5 @@ func (s *SwapChain) Wait() error {
 func (s *SwapChain) Close() {
 	close(s.queue)
 	<-s.done
-	c := s.device.Client
-	for _, img := range s.pool {
-		if img.Shared != nil {
-			c.Release(img.conversion, img.staging, img.ID)
-		}
-	}
-	if s.convert != nil {
-		s.convert.close()
-	}
-	if !s.lent {
-		c.Release(s.BackBuffer)
-	}
-	s.timeline.Close()
+	s.painter.close(s.pool)
 }

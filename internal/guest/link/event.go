@@ -11,9 +11,10 @@ import (
 // Event stands in for a Win32 event for one wait. Pass Token to the Direct3D call that takes
 // the event, then call Wait.
 type Event struct {
-	Token uint64
-	ring  *Ring
-	fence vgpu.Fence
+	Token    uint64
+	ring     *Ring
+	fence    vgpu.Fence
+	timeline uint32
 }
 
 // NewEvent registers an event and pairs it with a fence on the next event timeline.
@@ -22,9 +23,8 @@ func (r *Ring) NewEvent() (*Event, error) {
 	// The host pairs a timeline's arms and fences in order, so the two go out as one.
 	l.eventsMu.Lock()
 	defer l.eventsMu.Unlock()
-	timeline := transport.FirstEventTimeline + uint32(l.events%(transport.Timelines-transport.FirstEventTimeline))
-	l.events++
-	e := &Event{Token: l.events, ring: r}
+	timeline := l.nextTimeline()
+	e := &Event{Token: l.events, ring: r, timeline: timeline}
 	Send(r, 0, transport.EventRegister{Token: e.Token})
 	result, _, err := Call[transport.Result](r, 0, transport.EventArm{Token: e.Token, Timeline: timeline})
 	if err == nil && result != 0 {
@@ -38,7 +38,21 @@ func (r *Ring) NewEvent() (*Event, error) {
 		Send(r, 0, transport.EventRelease{Token: e.Token})
 		return nil, err
 	}
+	l.waiting[timeline].Add(1)
 	return e, nil
+}
+
+// nextTimeline takes the event timelines in turn. It passes over those on which an event is still
+// awaited, since that may be for a distant value, and would hold this one up.
+func (l *Link) nextTimeline() (timeline uint32) {
+	const count = transport.Timelines - transport.FirstEventTimeline
+	for range count + 1 {
+		timeline = transport.FirstEventTimeline + uint32(l.events%count)
+		if l.events++; l.waiting[timeline].Load() == 0 {
+			break
+		}
+	}
+	return timeline
 }
 
 // Wait blocks until the event fires, ctx ends or the link fails, and releases the event.
@@ -48,6 +62,7 @@ func (e *Event) Wait(ctx context.Context) error {
 	defer cancel(nil)
 	defer context.AfterFunc(l.life, func() { cancel(l.Err()) })()
 	err := e.fence.Wait(ctx)
+	l.waiting[e.timeline].Add(-1)
 	Send(e.ring, 0, transport.EventRelease{Token: e.Token})
 	if err != nil {
 		return err

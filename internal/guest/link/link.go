@@ -80,6 +80,8 @@ type Link struct {
 
 	eventsMu sync.Mutex
 	events   uint64
+	// waiting counts the events that are awaited on each timeline.
+	waiting [transport.Timelines]atomic.Int32
 }
 
 // Open creates a context and its primary ring, in whichever wire version the device serves.
@@ -121,6 +123,11 @@ func (l *Link) Version() int { return int(l.caps.WireVersion) }
 // BindsBuffers reports whether the host takes a blob as the storage of a dynamic buffer.
 func (l *Link) BindsBuffers() bool {
 	return l.caps.WireVersion > 1 && l.caps.Flags&capset.NeptuneBoundBuffers != 0
+}
+
+// HasDirect3D12 reports whether the host serves that API.
+func (l *Link) HasDirect3D12() bool {
+	return l.caps.WireVersion > 1 && l.caps.Flags&capset.NeptuneDirect3D12 != 0
 }
 
 // GPU is the context under the link, for sharing and showing blobs.

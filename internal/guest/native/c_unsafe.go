@@ -34,7 +34,9 @@ const (
 )
 
 // value reads a float or a small struct.
-func value[T float32 | d3d.LUID | d3d.SIZE](w word) T { return *(*T)(unsafe.Pointer(&w)) }
+func value[T float32 | d3d.LUID | d3d.SIZE | d3d.D3D12_CPU_DESCRIPTOR_HANDLE | d3d.D3D12_GPU_DESCRIPTOR_HANDLE](w word) T {
+	return *(*T)(unsafe.Pointer(&w))
+}
 
 func floatWord(f float32) word { return word(math.Float32bits(f)) }
 

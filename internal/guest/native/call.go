@@ -31,6 +31,9 @@ const (
 	// A creation makes an object on the primary ring, and loading makes one on its thread's ring.
 	creation
 	loading
+	// These are ordered methods of Direct3D 12 that use descriptors by their CPU handles.
+	readsDescriptors
+	writesDescriptors
 )
 
 // call is one call from the program. It is also the connection of the proxies
@@ -82,7 +85,9 @@ func dispatch(t *thunk, self address, thread word, args *[maxArguments]word) wor
 	}
 	c.Conn = c.lane
 	returned := t.run(c)
-	c.deliver()
+	if c.deliver(); t.kind >= readsDescriptors {
+		descriptors.used(t.kind, c.lane)
+	}
 	calls.Put(c)
 	return returned
 }
@@ -95,11 +100,13 @@ func (c *call) takeTurn() {
 		return
 	case constant, loading:
 		c.lane = c.threadLane()
-	case ordered:
+	case writesDescriptors:
+		descriptors.awaitReaders(c.lane)
+	case ordered, readsDescriptors:
 		c.noteFrameThread()
 		if o.recorder != nil {
-			o.recorder.send()
-		} else if device := o.owner(); device != nil {
+			c.lane = o.recorder.send()
+		} else if device := o.owner(); device != nil && !o.direct3D12 {
 			device.held.recorder.send()
 		}
 	}
@@ -183,6 +190,9 @@ func (c *call) in(a address, of d3d.Interface) d3d.ID {
 	}
 	return 0
 }
+
+// Resolve implements proxy.Resolver: a program's structs hold its pointers.
+func (c *call) Resolve(held d3d.ID) d3d.ID { return c.in(address(held), d3d.IUnknown) }
 
 func (c *call) ins(objects []address, of d3d.Interface) []d3d.ID {
 	if objects == nil {

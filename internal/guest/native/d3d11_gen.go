@@ -9,11 +9,11 @@ import (
 )
 
 func thunkID3D10Blob_GetBufferPointer(c *call) word {
-	return c.unsupported()
+	return c.blobAddress()
 }
 
 func thunkID3D10Blob_GetBufferSize(c *call) word {
-	return word(proxy.AsID3D10Blob(c, c.id).GetBufferSize())
+	return c.blobSize()
 }
 
 func thunkID3DDestructionNotifier_RegisterDestructionCallback(c *call) word {

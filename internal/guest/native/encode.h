@@ -61,6 +61,12 @@ ALWAYS_INLINE uint8_t *put_array(uint8_t *at, const struct nereid_context *c, wo
 	return at;
 }
 
+ALWAYS_INLINE uint8_t *put_words(uint8_t *at, word words, uint32_t count)
+{
+	at = put64(at, 4 * count);
+	return (uint8_t *)memcpy(at, pointer(words), 4 * count) + 4 * count;
+}
+
 // begin writes the header of a command, and returns the place for its body.
 ALWAYS_INLINE uint8_t *begin(struct nereid_context *c, word self, uint32_t type, uint64_t id, uint32_t body_size)
 {

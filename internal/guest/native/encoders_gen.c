@@ -1276,3 +1276,391 @@ word nereid_ID3D11DeviceContext3_SetHardwareProtectionState(word self, word a0)
 	leave(c, locked);
 	return 0;
 }
+
+word nereid_ID3D12GraphicsCommandList_DrawInstanced(word self, word a0, word a1, word a2, word a3)
+{
+	uint32_t vertexCountPerInstance = a0;
+	uint32_t instanceCount = a1;
+	uint32_t startVertexLocation = a2;
+	uint32_t startInstanceLocation = a3;
+	struct nereid_context *c = object(self)->context;
+	bool locked = enter(c);
+	uint8_t *at = begin(c, self, 0xff008703, c->id, 16);
+	at = put32(at, vertexCountPerInstance);
+	at = put32(at, instanceCount);
+	at = put32(at, startVertexLocation);
+	at = put32(at, startInstanceLocation);
+	finish(c, at);
+	leave(c, locked);
+	return 0;
+}
+
+word nereid_ID3D12GraphicsCommandList_DrawIndexedInstanced(word self, word a0, word a1, word a2, word a3, word a4)
+{
+	uint32_t indexCountPerInstance = a0;
+	uint32_t instanceCount = a1;
+	uint32_t startIndexLocation = a2;
+	uint32_t baseVertexLocation = a3;
+	uint32_t startInstanceLocation = a4;
+	struct nereid_context *c = object(self)->context;
+	bool locked = enter(c);
+	uint8_t *at = begin(c, self, 0xff008704, c->id, 20);
+	at = put32(at, indexCountPerInstance);
+	at = put32(at, instanceCount);
+	at = put32(at, startIndexLocation);
+	at = put32(at, baseVertexLocation);
+	at = put32(at, startInstanceLocation);
+	finish(c, at);
+	leave(c, locked);
+	return 0;
+}
+
+word nereid_ID3D12GraphicsCommandList_Dispatch(word self, word a0, word a1, word a2)
+{
+	uint32_t threadGroupCountX = a0;
+	uint32_t threadGroupCountY = a1;
+	uint32_t threadGroupCountZ = a2;
+	struct nereid_context *c = object(self)->context;
+	bool locked = enter(c);
+	uint8_t *at = begin(c, self, 0xff008705, c->id, 12);
+	at = put32(at, threadGroupCountX);
+	at = put32(at, threadGroupCountY);
+	at = put32(at, threadGroupCountZ);
+	finish(c, at);
+	leave(c, locked);
+	return 0;
+}
+
+word nereid_ID3D12GraphicsCommandList_IASetPrimitiveTopology(word self, word a0)
+{
+	uint32_t primitiveTopology = a0;
+	struct nereid_context *c = object(self)->context;
+	bool locked = enter(c);
+	uint8_t *at = begin(c, self, 0xff00870b, c->id, 4);
+	at = put32(at, primitiveTopology);
+	finish(c, at);
+	leave(c, locked);
+	return 0;
+}
+
+word nereid_ID3D12GraphicsCommandList_RSSetViewports(word self, word a0, word a1)
+{
+	uint32_t numViewports = a0;
+	word viewports = a1;
+	if (__builtin_expect(numViewports > NEREID_LONGEST_GROUP, 0))
+		return nereid_call(NEREID_ID3D12GraphicsCommandList_RSSetViewports, self, (word[]){a0, a1});
+	struct nereid_context *c = object(self)->context;
+	bool locked = enter(c);
+	uint8_t *at = begin(c, self, 0xff00870c, c->id, 12 + bytes(viewports, numViewports, 24));
+	at = put32(at, numViewports);
+	at = put_array(at, c, viewports, numViewports, 24);
+	finish(c, at);
+	leave(c, locked);
+	return 0;
+}
+
+word nereid_ID3D12GraphicsCommandList_RSSetScissorRects(word self, word a0, word a1)
+{
+	uint32_t numRects = a0;
+	word rects = a1;
+	if (__builtin_expect(numRects > NEREID_LONGEST_GROUP, 0))
+		return nereid_call(NEREID_ID3D12GraphicsCommandList_RSSetScissorRects, self, (word[]){a0, a1});
+	struct nereid_context *c = object(self)->context;
+	bool locked = enter(c);
+	uint8_t *at = begin(c, self, 0xff00870d, c->id, 12 + bytes(rects, numRects, 16));
+	at = put32(at, numRects);
+	at = put_array(at, c, rects, numRects, 16);
+	finish(c, at);
+	leave(c, locked);
+	return 0;
+}
+
+word nereid_ID3D12GraphicsCommandList_OMSetBlendFactor(word self, word a0)
+{
+	word blendFactor = a0;
+	struct nereid_context *c = object(self)->context;
+	bool locked = enter(c);
+	uint8_t *at = begin(c, self, 0xff00870e, c->id, 8 + bytes(blendFactor, 4, 4));
+	at = put_array(at, c, blendFactor, 4, 4);
+	finish(c, at);
+	leave(c, locked);
+	return 0;
+}
+
+word nereid_ID3D12GraphicsCommandList_OMSetStencilRef(word self, word a0)
+{
+	uint32_t stencilRef = a0;
+	struct nereid_context *c = object(self)->context;
+	bool locked = enter(c);
+	uint8_t *at = begin(c, self, 0xff00870f, c->id, 4);
+	at = put32(at, stencilRef);
+	finish(c, at);
+	leave(c, locked);
+	return 0;
+}
+
+word nereid_ID3D12GraphicsCommandList_SetPipelineState(word self, word a0)
+{
+	word pipelineState = a0;
+	struct nereid_context *c = object(self)->context;
+	bool locked = enter(c);
+	uint8_t *at = begin(c, self, 0xff008710, c->id, 8);
+	at = put_id(at, pipelineState);
+	finish(c, at);
+	leave(c, locked);
+	return 0;
+}
+
+word nereid_ID3D12GraphicsCommandList_SetDescriptorHeaps(word self, word a0, word a1)
+{
+	uint32_t numDescriptorHeaps = a0;
+	word descriptorHeaps = a1;
+	if (__builtin_expect(numDescriptorHeaps > NEREID_LONGEST_GROUP || (numDescriptorHeaps && !descriptorHeaps), 0))
+		return nereid_call(NEREID_ID3D12GraphicsCommandList_SetDescriptorHeaps, self, (word[]){a0, a1});
+	struct nereid_context *c = object(self)->context;
+	bool locked = enter(c);
+	uint8_t *at = begin(c, self, 0xff008713, c->id, 12 + 8 * numDescriptorHeaps);
+	at = put32(at, numDescriptorHeaps);
+	at = put_ids(at, descriptorHeaps, numDescriptorHeaps);
+	finish(c, at);
+	leave(c, locked);
+	return 0;
+}
+
+word nereid_ID3D12GraphicsCommandList_SetComputeRootSignature(word self, word a0)
+{
+	word rootSignature = a0;
+	struct nereid_context *c = object(self)->context;
+	bool locked = enter(c);
+	uint8_t *at = begin(c, self, 0xff008714, c->id, 8);
+	at = put_id(at, rootSignature);
+	finish(c, at);
+	leave(c, locked);
+	return 0;
+}
+
+word nereid_ID3D12GraphicsCommandList_SetGraphicsRootSignature(word self, word a0)
+{
+	word rootSignature = a0;
+	struct nereid_context *c = object(self)->context;
+	bool locked = enter(c);
+	uint8_t *at = begin(c, self, 0xff008715, c->id, 8);
+	at = put_id(at, rootSignature);
+	finish(c, at);
+	leave(c, locked);
+	return 0;
+}
+
+word nereid_ID3D12GraphicsCommandList_SetComputeRootDescriptorTable(word self, word a0, word a1)
+{
+	uint32_t rootParameterIndex = a0;
+	uint64_t baseDescriptor = a1;
+	struct nereid_context *c = object(self)->context;
+	bool locked = enter(c);
+	uint8_t *at = begin(c, self, 0xff008716, c->id, 12);
+	at = put32(at, rootParameterIndex);
+	at = put64(at, baseDescriptor);
+	finish(c, at);
+	leave(c, locked);
+	return 0;
+}
+
+word nereid_ID3D12GraphicsCommandList_SetGraphicsRootDescriptorTable(word self, word a0, word a1)
+{
+	uint32_t rootParameterIndex = a0;
+	uint64_t baseDescriptor = a1;
+	struct nereid_context *c = object(self)->context;
+	bool locked = enter(c);
+	uint8_t *at = begin(c, self, 0xff008717, c->id, 12);
+	at = put32(at, rootParameterIndex);
+	at = put64(at, baseDescriptor);
+	finish(c, at);
+	leave(c, locked);
+	return 0;
+}
+
+word nereid_ID3D12GraphicsCommandList_SetComputeRoot32BitConstant(word self, word a0, word a1, word a2)
+{
+	uint32_t rootParameterIndex = a0;
+	uint32_t srcData = a1;
+	uint32_t destOffsetIn32BitValues = a2;
+	struct nereid_context *c = object(self)->context;
+	bool locked = enter(c);
+	uint8_t *at = begin(c, self, 0xff008718, c->id, 12);
+	at = put32(at, rootParameterIndex);
+	at = put32(at, srcData);
+	at = put32(at, destOffsetIn32BitValues);
+	finish(c, at);
+	leave(c, locked);
+	return 0;
+}
+
+word nereid_ID3D12GraphicsCommandList_SetGraphicsRoot32BitConstant(word self, word a0, word a1, word a2)
+{
+	uint32_t rootParameterIndex = a0;
+	uint32_t srcData = a1;
+	uint32_t destOffsetIn32BitValues = a2;
+	struct nereid_context *c = object(self)->context;
+	bool locked = enter(c);
+	uint8_t *at = begin(c, self, 0xff008719, c->id, 12);
+	at = put32(at, rootParameterIndex);
+	at = put32(at, srcData);
+	at = put32(at, destOffsetIn32BitValues);
+	finish(c, at);
+	leave(c, locked);
+	return 0;
+}
+
+word nereid_ID3D12GraphicsCommandList_SetComputeRoot32BitConstants(word self, word a0, word a1, word a2, word a3)
+{
+	uint32_t rootParameterIndex = a0;
+	uint32_t num32BitValuesToSet = a1;
+	word srcData = a2;
+	uint32_t destOffsetIn32BitValues = a3;
+	if (__builtin_expect(!srcData || num32BitValuesToSet - 1 >= NEREID_LONGEST_GROUP, 0))
+		return nereid_call(NEREID_ID3D12GraphicsCommandList_SetComputeRoot32BitConstants, self, (word[]){a0, a1, a2, a3});
+	struct nereid_context *c = object(self)->context;
+	bool locked = enter(c);
+	uint8_t *at = begin(c, self, 0xff00871a, c->id, 20 + 4 * num32BitValuesToSet);
+	at = put32(at, rootParameterIndex);
+	at = put32(at, num32BitValuesToSet);
+	at = put_words(at, srcData, num32BitValuesToSet);
+	at = put32(at, destOffsetIn32BitValues);
+	finish(c, at);
+	leave(c, locked);
+	return 0;
+}
+
+word nereid_ID3D12GraphicsCommandList_SetGraphicsRoot32BitConstants(word self, word a0, word a1, word a2, word a3)
+{
+	uint32_t rootParameterIndex = a0;
+	uint32_t num32BitValuesToSet = a1;
+	word srcData = a2;
+	uint32_t destOffsetIn32BitValues = a3;
+	if (__builtin_expect(!srcData || num32BitValuesToSet - 1 >= NEREID_LONGEST_GROUP, 0))
+		return nereid_call(NEREID_ID3D12GraphicsCommandList_SetGraphicsRoot32BitConstants, self, (word[]){a0, a1, a2, a3});
+	struct nereid_context *c = object(self)->context;
+	bool locked = enter(c);
+	uint8_t *at = begin(c, self, 0xff00871b, c->id, 20 + 4 * num32BitValuesToSet);
+	at = put32(at, rootParameterIndex);
+	at = put32(at, num32BitValuesToSet);
+	at = put_words(at, srcData, num32BitValuesToSet);
+	at = put32(at, destOffsetIn32BitValues);
+	finish(c, at);
+	leave(c, locked);
+	return 0;
+}
+
+word nereid_ID3D12GraphicsCommandList_SetComputeRootConstantBufferView(word self, word a0, word a1)
+{
+	uint32_t rootParameterIndex = a0;
+	uint64_t bufferLocation = a1;
+	struct nereid_context *c = object(self)->context;
+	bool locked = enter(c);
+	uint8_t *at = begin(c, self, 0xff00871c, c->id, 12);
+	at = put32(at, rootParameterIndex);
+	at = put64(at, bufferLocation);
+	finish(c, at);
+	leave(c, locked);
+	return 0;
+}
+
+word nereid_ID3D12GraphicsCommandList_SetGraphicsRootConstantBufferView(word self, word a0, word a1)
+{
+	uint32_t rootParameterIndex = a0;
+	uint64_t bufferLocation = a1;
+	struct nereid_context *c = object(self)->context;
+	bool locked = enter(c);
+	uint8_t *at = begin(c, self, 0xff00871d, c->id, 12);
+	at = put32(at, rootParameterIndex);
+	at = put64(at, bufferLocation);
+	finish(c, at);
+	leave(c, locked);
+	return 0;
+}
+
+word nereid_ID3D12GraphicsCommandList_SetComputeRootShaderResourceView(word self, word a0, word a1)
+{
+	uint32_t rootParameterIndex = a0;
+	uint64_t bufferLocation = a1;
+	struct nereid_context *c = object(self)->context;
+	bool locked = enter(c);
+	uint8_t *at = begin(c, self, 0xff00871e, c->id, 12);
+	at = put32(at, rootParameterIndex);
+	at = put64(at, bufferLocation);
+	finish(c, at);
+	leave(c, locked);
+	return 0;
+}
+
+word nereid_ID3D12GraphicsCommandList_SetGraphicsRootShaderResourceView(word self, word a0, word a1)
+{
+	uint32_t rootParameterIndex = a0;
+	uint64_t bufferLocation = a1;
+	struct nereid_context *c = object(self)->context;
+	bool locked = enter(c);
+	uint8_t *at = begin(c, self, 0xff00871f, c->id, 12);
+	at = put32(at, rootParameterIndex);
+	at = put64(at, bufferLocation);
+	finish(c, at);
+	leave(c, locked);
+	return 0;
+}
+
+word nereid_ID3D12GraphicsCommandList_SetComputeRootUnorderedAccessView(word self, word a0, word a1)
+{
+	uint32_t rootParameterIndex = a0;
+	uint64_t bufferLocation = a1;
+	struct nereid_context *c = object(self)->context;
+	bool locked = enter(c);
+	uint8_t *at = begin(c, self, 0xff008720, c->id, 12);
+	at = put32(at, rootParameterIndex);
+	at = put64(at, bufferLocation);
+	finish(c, at);
+	leave(c, locked);
+	return 0;
+}
+
+word nereid_ID3D12GraphicsCommandList_SetGraphicsRootUnorderedAccessView(word self, word a0, word a1)
+{
+	uint32_t rootParameterIndex = a0;
+	uint64_t bufferLocation = a1;
+	struct nereid_context *c = object(self)->context;
+	bool locked = enter(c);
+	uint8_t *at = begin(c, self, 0xff008721, c->id, 12);
+	at = put32(at, rootParameterIndex);
+	at = put64(at, bufferLocation);
+	finish(c, at);
+	leave(c, locked);
+	return 0;
+}
+
+word nereid_ID3D12GraphicsCommandList_IASetIndexBuffer(word self, word a0)
+{
+	word view = a0;
+	struct nereid_context *c = object(self)->context;
+	bool locked = enter(c);
+	uint8_t *at = begin(c, self, 0xff008722, c->id, 8 + bytes(view, 1, 16));
+	at = put_array(at, c, view, 1, 16);
+	finish(c, at);
+	leave(c, locked);
+	return 0;
+}
+
+word nereid_ID3D12GraphicsCommandList_IASetVertexBuffers(word self, word a0, word a1, word a2)
+{
+	uint32_t startSlot = a0;
+	uint32_t numViews = a1;
+	word views = a2;
+	if (__builtin_expect(numViews > NEREID_LONGEST_GROUP, 0))
+		return nereid_call(NEREID_ID3D12GraphicsCommandList_IASetVertexBuffers, self, (word[]){a0, a1, a2});
+	struct nereid_context *c = object(self)->context;
+	bool locked = enter(c);
+	uint8_t *at = begin(c, self, 0xff008723, c->id, 16 + bytes(views, numViews, 16));
+	at = put32(at, startSlot);
+	at = put32(at, numViews);
+	at = put_array(at, c, views, numViews, 16);
+	finish(c, at);
+	leave(c, locked);
+	return 0;
+}

@@ -27,11 +27,12 @@ func (c *call) receive(ref wire.Ref, want d3d.Interface) *face {
 		f, kept = known.object.accept(ref, want)
 	} else {
 		f = newObject(ref.ID, want, c.object.owner()).main
-		if !want.Is(d3d.ID3D11DeviceChild) && !want.Is(d3d.IDXGIDeviceSubObject) {
+		if f.object.direct3D12 = c.object != nil && c.object.direct3D12; !f.object.direct3D12 && !want.Is(d3d.ID3D11DeviceChild) && !want.Is(d3d.IDXGIDeviceSubObject) {
 			f.object.device = nil
 		}
 		f.object.origin = originOn(c.lane)
-		f.object.setReady(c.lane == c.host.Primary())
+		// Each creation of Direct3D 12 has waited for its reply.
+		f.object.setReady(c.lane == c.host.Primary() || f.object.direct3D12)
 	}
 	f.object.addRef()
 	graph.unlock()
@@ -52,7 +53,7 @@ func (o *object) accept(ref wire.Ref, want d3d.Interface) (f *face, kept bool) {
 	for _, f = range o.faces {
 		// A program expects one pointer for all versions of an interface.
 		has := d3d.Interface(f.known.Load())
-		if want.Is(has) && (f.id == ref.ID || want.FirstVersion() == has.FirstVersion() || f == o.main && has.Is(d3d.ID3D11DeviceChild)) {
+		if want.Is(has) && (f.id == ref.ID || o.direct3D12 || want.FirstVersion() == has.FirstVersion() || f == o.main && has.Is(d3d.ID3D11DeviceChild)) {
 			f.become(want)
 			return f, false
 		}

@@ -87,7 +87,7 @@ func (c *call) Foresee(op transport.Type, body []byte) (reply []byte, send bool)
 		return nil, true
 	case c.thunk.kind == constant:
 		c.asked = question{op: op, rest: string(body)}
-	case !c.creating() || c.validating || like.none || c.host.syncCreation:
+	case !c.creating() || c.validating || like.none || c.object.direct3D12 || c.host.syncCreation:
 		return nil, true
 	case like.rest != "":
 		c.asked = question{op, like.resource, like.rest}

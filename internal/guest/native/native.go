@@ -1,4 +1,4 @@
-// Package native is the guest library libnereid-d3d11.so: DXGI and Direct3D 11
+// Package native is the guest library libnereid-d3d11.so: DXGI and Direct3D 11 and 12
 // with the C interface of DXVK-native, over the Neptune client.
 //
 // Each method's thunk is generated, and most go straight to its proxy. Written

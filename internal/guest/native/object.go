@@ -25,7 +25,8 @@ type object struct {
 	fence     *client.Fence
 	swapChain *swapChain
 	buffer    *backBuffer
-	origin    origin
+	objects12
+	origin origin
 	// memory is how much a device's process may use, and size how much of it a resource takes.
 	memory, size uint64
 	// described marks a resource whose layout is all of its description. whole marks a view of
@@ -119,7 +120,7 @@ func (o *object) addFace(id d3d.ID, i d3d.Interface) *face {
 		f.address.header().ready.Store(uint32(cBool(o.ready())))
 	}
 	// These take the immediate context's lock, and all other faces of a context take their own.
-	if device := o.owner(); device != nil && (i == d3d.ID3D11Multithread || i.Is(d3d.IDXGISwapChain)) {
+	if device := o.owner(); device != nil && !device.direct3D12 && (i == d3d.ID3D11Multithread || i.Is(d3d.IDXGISwapChain)) {
 		f.address.header().context = device.held.recorder.commandBuffer
 	} else if o.recorder != nil {
 		f.address.header().context = o.recorder.commandBuffer
@@ -193,7 +194,9 @@ func (o *object) collect() {
 		delete(graph.states, *o.state)
 	}
 	o.dead, graph.dead = true, append(graph.dead, o)
-	if o.recorder != nil {
+	if o.list != nil {
+		o.list.abandon()
+	} else if o.recorder != nil {
 		o.recorder.bindings.free()
 	}
 	o.bindings.free()
@@ -216,17 +219,20 @@ func (o *object) free() {
 		o.recorder.close()
 	}
 	o.releasePrivateData()
+	o.forgetWaits()
+	o.storage.unlist()
 	for _, f := range o.faces {
 		connection().Release(f.id)
 		f.address.free()
 	}
+	o.free12()
 	o.pinned.Unpin()
 	resourceBytes.Add(-o.size)
 }
 
 // owner is the device of whatever o's methods return.
 func (o *object) owner() *object {
-	if o == nil || o.gpu != nil {
+	if o == nil || o.gpu != nil || o.direct3D12 && o.device == nil {
 		return o
 	}
 	return o.device

@@ -55,6 +55,7 @@ func (s *swapChain) present(interval, flags uint32) d3d.HRESULT {
 	}
 	window, width, height := s.window, s.sourceWidth, s.sourceHeight
 	err := s.chain.PresentFrame(client.Frame{
+		Buffer:   int(s.current),
 		Interval: time.Duration(interval) * cmp.Or(window.Refresh, defaultRefresh),
 		Done: func(picture client.Picture) {
 			s.countShown(max(interval, 1))
@@ -68,6 +69,10 @@ func (s *swapChain) present(interval, flags uint32) d3d.HRESULT {
 		return failure("IDXGISwapChain.Present", err)
 	}
 	s.presents++
+	if s.queue != nil {
+		s.current = (s.current + 1) % uint32(len(s.buffers))
+		return d3d.S_OK
+	}
 	// The first buffer's picture goes to the back of the queue, by way of the spare.
 	if spare := len(s.buffers) - 1; spare > 0 {
 		for to := spare; to <= 2*spare; to++ {

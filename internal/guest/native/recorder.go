@@ -7,13 +7,15 @@ import (
 
 	"github.com/nereid-gpu/nereid/internal/guest/client"
 	"github.com/nereid-gpu/nereid/internal/guest/link"
+	"github.com/nereid-gpu/nereid/internal/neptune/d3d"
 )
 
-// recorder is Go's side of a device context whose commands C gathers. All contexts send on the
-// primary ring. A context's gathered commands are sent when its buffer is full, before any of its
+// recorder is Go's side of a device context or a command list whose commands C gathers. All
+// contexts send on the primary ring. A context's gathered commands are sent when its buffer is full, before any of its
 // commands that Go sends, and before the release of any object.
 type recorder struct {
 	*commandBuffer
+	// context is nil for a list.
 	context *client.Context
 	// pool is the shared memory that takes the copies of small dynamic buffers.
 	pool link.Slot
@@ -21,7 +23,8 @@ type recorder struct {
 	lent map[*shadow][]byte
 
 	// mu lets any thread send. commandBuffer is nil once the context has gone.
-	mu sync.Mutex
+	mu   sync.Mutex
+	lane *client.Lane
 }
 
 // poolStep is how much shared memory a context takes at a time for small buffers.
@@ -37,10 +40,16 @@ var (
 // startRecording makes a new object the given context. The graph must be locked.
 func (o *object) startRecording(context *client.Context, deferred bool) {
 	o.pinned.Pin(context)
-	r := &recorder{context: context, lent: map[*shadow][]byte{}}
-	r.commandBuffer, _ = allocate[commandBuffer](0)
-	r.id, r.version, r.deferred = context.ID, uint32(connection().Link().Version()), uint32(cBool(deferred))
+	r := o.addRecorder(context.ID, deferred)
+	r.context, r.lent = context, map[*shadow][]byte{}
 	r.bindings, r.list, r.flushes = newBindings(), lastList.Add(1), &context.Flushes
+}
+
+// addRecorder needs the graph's lock.
+func (o *object) addRecorder(id d3d.ID, deferred bool) *recorder {
+	r := &recorder{lane: connection().Primary()}
+	r.commandBuffer, _ = allocate[commandBuffer](0)
+	r.id, r.version, r.deferred = id, uint32(connection().Link().Version()), uint32(cBool(deferred))
 
 	all := slices.Clone(liveRecorders())
 	number := slices.Index(all, nil)
@@ -50,6 +59,7 @@ func (o *object) startRecording(context *client.Context, deferred bool) {
 	all[number], r.number = r, uint32(number)
 	recorders.Store(&all)
 	o.recorder, o.main.address.header().context = r, r.commandBuffer
+	return r
 }
 
 func liveRecorders() []*recorder {
@@ -59,20 +69,22 @@ func liveRecorders() []*recorder {
 	return nil
 }
 
-// send copies the commands that have not been sent to the ring.
-func (r *recorder) send() {
+// send copies the commands that have not been sent to the ring, and returns that.
+func (r *recorder) send() *client.Lane {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	r.sendLocked()
+	return r.lane
 }
 
 func (r *recorder) sendLocked() {
 	if r.commandBuffer == nil {
 		return
 	}
+	descriptors.awaitWrites(r.lane)
 	if from, to := r.sent.Load()-r.start, uint64(r.length.Load()); from < to {
 		r.sent.Store(r.start + to)
-		connection().Link().Primary().Write(r.commands[from:to])
+		r.lane.Ring().Write(r.commands[from:to])
 	}
 }
 
@@ -103,9 +115,10 @@ func (r *recorder) returnPool() {
 
 // close frees a context that the program can no longer call.
 func (r *recorder) close() {
-	r.send()
-	r.returnPool()
-	r.context.FreeMaps()
+	if r.send(); r.context != nil {
+		r.returnPool()
+		r.context.FreeMaps()
+	}
 
 	graph.Lock()
 	all := slices.Clone(liveRecorders())

@@ -66,7 +66,7 @@ func (s *swapChain) getCoreWindow(_ *d3d.GUID, out *address) d3d.HRESULT {
 
 func (s *swapChain) getRestrictToOutput(out *address) d3d.HRESULT { return answer(out, 0) }
 func (s *swapChain) isTemporaryMonoSupported() int32              { return 0 }
-func (s *swapChain) getCurrentBackBufferIndex() uint32            { return 0 }
+func (s *swapChain) getCurrentBackBufferIndex() uint32            { return s.current }
 
 // colourSpace is the one that the buffers' format implies. The screen has no high dynamic range.
 func (s *swapChain) colourSpace() d3d.DXGI_COLOR_SPACE_TYPE {

@@ -39,7 +39,10 @@ var displayFormats = map[d3d.DXGI_FORMAT]struct {
 // swapChain is an IDXGISwapChain. It fills the screen, unless a front has given it a Window.
 type swapChain struct {
 	device *object
-	desc   d3d.DXGI_SWAP_CHAIN_DESC
+	// queue is a hold on the command queue of a swap chain for Direct3D 12, and current the buffer to draw to.
+	queue   *object
+	current uint32
+	desc    d3d.DXGI_SWAP_CHAIN_DESC
 	// The rest of DXGI_SWAP_CHAIN_DESC1.
 	scaling d3d.DXGI_SCALING
 	alpha   d3d.DXGI_ALPHA_MODE
@@ -83,10 +86,13 @@ func (c *call) createSwapChainForHwnd(device address, window d3d.Handle, desc *d
 }
 
 func (c *call) newSwapChain(factory *object, device address, desc d3d.DXGI_SWAP_CHAIN_DESC, out *address) d3d.HRESULT {
-	if out == nil || device == 0 || device.face().object.gpu == nil || desc.BufferCount == 0 || desc.OutputWindow == 0 {
+	if out == nil || device == 0 || device.object().gpu == nil && !device.object().main.is(d3d.ID3D12CommandQueue) || desc.BufferCount == 0 || desc.OutputWindow == 0 {
 		return d3d.DXGI_ERROR_INVALID_CALL
 	}
-	s := &swapChain{device: device.face().object, settings: defaultSettings}
+	s := &swapChain{device: device.object().owner(), settings: defaultSettings}
+	if s.device.direct3D12 {
+		s.queue = device.object()
+	}
 	if hr := s.build(desc); hr.Failed() {
 		return hr
 	}
@@ -94,6 +100,7 @@ func (c *call) newSwapChain(factory *object, device address, desc d3d.DXGI_SWAP_
 	defer graph.unlock()
 	o := newObject(0, d3d.IDXGISwapChain4, s.device)
 	o.swapChain, o.held = s, factory.hold()
+	s.queue.hold()
 	o.addRef()
 	*out = o.main.address
 	return d3d.S_OK
@@ -103,7 +110,7 @@ func (c *call) newSwapChain(factory *object, device address, desc d3d.DXGI_SWAP_
 func (s *swapChain) build(desc d3d.DXGI_SWAP_CHAIN_DESC) d3d.HRESULT {
 	mode, gpu := &desc.BufferDesc, s.device.gpu
 	format, ok := displayFormats[mode.Format]
-	if !ok || gpu.Level < format.from {
+	if !ok || gpu != nil && gpu.Level < format.from {
 		return d3d.E_INVALIDARG
 	}
 	mode.Width, mode.Height = cmp.Or(mode.Width, defaultWidth), cmp.Or(mode.Height, defaultHeight)
@@ -115,6 +122,9 @@ func (s *swapChain) build(desc d3d.DXGI_SWAP_CHAIN_DESC) d3d.HRESULT {
 		Width: mode.Width, Height: mode.Height, Format: mode.Format, Typeless: format.typeless,
 		Samples: desc.SampleDesc.Count, BindFlags: bindFlags(desc.BufferUsage),
 		OffScreen: connection().offScreen, ToMemory: front.HasWindows,
+	}
+	if s.queue != nil {
+		return s.build12(desc, config)
 	}
 	if desc.Flags&d3d.DXGI_SWAP_CHAIN_FLAG_GDI_COMPATIBLE != 0 && format.typeless == d3d.DXGI_FORMAT_B8G8R8A8_TYPELESS {
 		config.MiscFlags = d3d.D3D11_RESOURCE_MISC_GDI_COMPATIBLE
@@ -138,16 +148,34 @@ func (s *swapChain) build(desc d3d.DXGI_SWAP_CHAIN_DESC) d3d.HRESULT {
 			ids = append(ids, id)
 		}
 	}
+	s.replace(desc, chain, ids, d3d.ID3D11Texture2D, buffer)
+	return d3d.S_OK
+}
+
+// replace takes over a new chain and its buffers.
+func (s *swapChain) replace(desc d3d.DXGI_SWAP_CHAIN_DESC, chain *client.SwapChain, ids []d3d.ID, of d3d.Interface, buffer *backBuffer) {
 	s.closeBuffers()
-	s.desc, s.chain, s.buffers = desc, chain, nil
-	s.sourceWidth, s.sourceHeight = mode.Width, mode.Height
+	s.desc, s.chain, s.buffers, s.current = desc, chain, nil, 0
+	s.sourceWidth, s.sourceHeight = desc.BufferDesc.Width, desc.BufferDesc.Height
 	graph.Lock()
 	defer graph.unlock()
 	for _, id := range ids {
-		o := newObject(id, d3d.ID3D11Texture2D, s.device)
-		o.buffer = buffer
+		o := newObject(id, of, s.device)
+		o.buffer, o.direct3D12 = buffer, s.queue != nil
 		s.buffers = append(s.buffers, o.hold())
 	}
+}
+
+// build12 makes buffers that the program draws to in turn.
+func (s *swapChain) build12(desc d3d.DXGI_SWAP_CHAIN_DESC, config client.SwapChainConfig) d3d.HRESULT {
+	if desc.BufferCount < 2 || desc.SampleDesc.Count != 1 || desc.SwapEffect < d3d.DXGI_SWAP_EFFECT_FLIP_SEQUENTIAL {
+		return d3d.DXGI_ERROR_INVALID_CALL
+	}
+	chain, ids, err := connection().NewSwapChain12(s.device.main.id, s.queue.main.id, config, int(desc.BufferCount))
+	if err != nil {
+		return failure("create a swap chain", err)
+	}
+	s.replace(desc, chain, ids, d3d.ID3D12Resource, nil)
 	return d3d.S_OK
 }
 
@@ -167,6 +195,9 @@ func bindFlags(usage uint32) (flags uint32) {
 func (s *swapChain) close() {
 	s.closeBuffers()
 	s.presenter.close()
+	graph.Lock()
+	defer graph.unlock()
+	s.queue.drop()
 }
 
 func (s *swapChain) closeBuffers() {
@@ -186,7 +217,7 @@ func (s *swapChain) closeBuffers() {
 }
 
 func (s *swapChain) getBuffer(index uint32, iid *d3d.GUID, out *address) d3d.HRESULT {
-	if store(out, 0); index > 0 && int(index) >= len(s.buffers)-1 {
+	if store(out, 0); int(index) >= len(s.buffers) || s.queue == nil && index > 0 && int(index) == len(s.buffers)-1 {
 		return d3d.DXGI_ERROR_INVALID_CALL
 	}
 	return s.buffers[index].give(d3d.InterfaceOf(iid), out)

@@ -470,6 +470,174 @@ static word ID3D11On12Device1_GetD3D12Device(word self, word a0, word a1) { retu
 static word ID3D11On12Device2_UnwrapUnderlyingResource(word self, word a0, word a1, word a2, word a3) { return nereid_call(NEREID_ID3D11On12Device2_UnwrapUnderlyingResource, self, (word[]){a0, a1, a2, a3}); }
 static word ID3D11On12Device2_ReturnUnderlyingResource(word self, word a0, word a1, word a2, word a3) { return nereid_call(NEREID_ID3D11On12Device2_ReturnUnderlyingResource, self, (word[]){a0, a1, a2, a3}); }
 word D3D11On12CreateDevice(word a0, word a1, word a2, word a3, word a4, word a5, word a6, word a7, word a8, word a9) { return nereid_call(NEREID_D3D11On12CreateDevice, 0, (word[]){a0, a1, a2, a3, a4, a5, a6, a7, a8, a9}); }
+static word ID3D12RootSignatureDeserializer_GetRootSignatureDesc(word self) { return nereid_call(NEREID_ID3D12RootSignatureDeserializer_GetRootSignatureDesc, self, 0); }
+static word ID3D12VersionedRootSignatureDeserializer_GetRootSignatureDescAtVersion(word self, word a0, word a1) { return nereid_call(NEREID_ID3D12VersionedRootSignatureDeserializer_GetRootSignatureDescAtVersion, self, (word[]){a0, a1}); }
+static word ID3D12VersionedRootSignatureDeserializer_GetUnconvertedRootSignatureDesc(word self) { return nereid_call(NEREID_ID3D12VersionedRootSignatureDeserializer_GetUnconvertedRootSignatureDesc, self, 0); }
+static word ID3D12Object_GetPrivateData(word self, word a0, word a1, word a2) { return nereid_call(NEREID_ID3D12Object_GetPrivateData, self, (word[]){a0, a1, a2}); }
+static word ID3D12Object_SetPrivateData(word self, word a0, word a1, word a2) { return nereid_call(NEREID_ID3D12Object_SetPrivateData, self, (word[]){a0, a1, a2}); }
+static word ID3D12Object_SetPrivateDataInterface(word self, word a0, word a1) { return nereid_call(NEREID_ID3D12Object_SetPrivateDataInterface, self, (word[]){a0, a1}); }
+static word ID3D12Object_SetName(word self, word a0) { return nereid_call(NEREID_ID3D12Object_SetName, self, (word[]){a0}); }
+static word ID3D12DeviceChild_GetDevice(word self, word a0, word a1) { return nereid_call(NEREID_ID3D12DeviceChild_GetDevice, self, (word[]){a0, a1}); }
+static word ID3D12Heap_GetDesc(word self, word result) { return nereid_call(NEREID_ID3D12Heap_GetDesc, self, (word[]){result}); }
+static word ID3D12Resource_Map(word self, word a0, word a1, word a2) { return nereid_call(NEREID_ID3D12Resource_Map, self, (word[]){a0, a1, a2}); }
+static word ID3D12Resource_Unmap(word self, word a0, word a1) { return nereid_call(NEREID_ID3D12Resource_Unmap, self, (word[]){a0, a1}); }
+static word ID3D12Resource_GetDesc(word self, word result) { return nereid_call(NEREID_ID3D12Resource_GetDesc, self, (word[]){result}); }
+static word ID3D12Resource_GetGPUVirtualAddress(word self) { return nereid_call(NEREID_ID3D12Resource_GetGPUVirtualAddress, self, 0); }
+static word ID3D12Resource_WriteToSubresource(word self, word a0, word a1, word a2, word a3, word a4) { return nereid_call(NEREID_ID3D12Resource_WriteToSubresource, self, (word[]){a0, a1, a2, a3, a4}); }
+static word ID3D12Resource_ReadFromSubresource(word self, word a0, word a1, word a2, word a3, word a4) { return nereid_call(NEREID_ID3D12Resource_ReadFromSubresource, self, (word[]){a0, a1, a2, a3, a4}); }
+static word ID3D12Resource_GetHeapProperties(word self, word a0, word a1) { return nereid_call(NEREID_ID3D12Resource_GetHeapProperties, self, (word[]){a0, a1}); }
+static word ID3D12CommandAllocator_Reset(word self) { return nereid_call(NEREID_ID3D12CommandAllocator_Reset, self, 0); }
+static word ID3D12Fence_GetCompletedValue(word self) { return nereid_call(NEREID_ID3D12Fence_GetCompletedValue, self, 0); }
+static word ID3D12Fence_SetEventOnCompletion(word self, word a0, word a1) { return nereid_call(NEREID_ID3D12Fence_SetEventOnCompletion, self, (word[]){a0, a1}); }
+static word ID3D12Fence_Signal(word self, word a0) { return nereid_call(NEREID_ID3D12Fence_Signal, self, (word[]){a0}); }
+static word ID3D12Fence1_GetCreationFlags(word self) { return nereid_call(NEREID_ID3D12Fence1_GetCreationFlags, self, 0); }
+static word ID3D12PipelineState_GetCachedBlob(word self, word a0) { return nereid_call(NEREID_ID3D12PipelineState_GetCachedBlob, self, (word[]){a0}); }
+static word ID3D12DescriptorHeap_GetDesc(word self, word result) { return nereid_call(NEREID_ID3D12DescriptorHeap_GetDesc, self, (word[]){result}); }
+static word ID3D12DescriptorHeap_GetCPUDescriptorHandleForHeapStart(word self, word result) { return nereid_call(NEREID_ID3D12DescriptorHeap_GetCPUDescriptorHandleForHeapStart, self, (word[]){result}); }
+static word ID3D12DescriptorHeap_GetGPUDescriptorHandleForHeapStart(word self, word result) { return nereid_call(NEREID_ID3D12DescriptorHeap_GetGPUDescriptorHandleForHeapStart, self, (word[]){result}); }
+static word ID3D12CommandList_GetType(word self) { return nereid_call(NEREID_ID3D12CommandList_GetType, self, 0); }
+static word ID3D12GraphicsCommandList_Close(word self) { return nereid_call(NEREID_ID3D12GraphicsCommandList_Close, self, 0); }
+static word ID3D12GraphicsCommandList_Reset(word self, word a0, word a1) { return nereid_call(NEREID_ID3D12GraphicsCommandList_Reset, self, (word[]){a0, a1}); }
+static word ID3D12GraphicsCommandList_ClearState(word self, word a0) { return nereid_call(NEREID_ID3D12GraphicsCommandList_ClearState, self, (word[]){a0}); }
+static word ID3D12GraphicsCommandList_CopyBufferRegion(word self, word a0, word a1, word a2, word a3, word a4) { return nereid_call(NEREID_ID3D12GraphicsCommandList_CopyBufferRegion, self, (word[]){a0, a1, a2, a3, a4}); }
+static word ID3D12GraphicsCommandList_CopyTextureRegion(word self, word a0, word a1, word a2, word a3, word a4, word a5) { return nereid_call(NEREID_ID3D12GraphicsCommandList_CopyTextureRegion, self, (word[]){a0, a1, a2, a3, a4, a5}); }
+static word ID3D12GraphicsCommandList_CopyResource(word self, word a0, word a1) { return nereid_call(NEREID_ID3D12GraphicsCommandList_CopyResource, self, (word[]){a0, a1}); }
+static word ID3D12GraphicsCommandList_CopyTiles(word self, word a0, word a1, word a2, word a3, word a4, word a5) { return nereid_call(NEREID_ID3D12GraphicsCommandList_CopyTiles, self, (word[]){a0, a1, a2, a3, a4, a5}); }
+static word ID3D12GraphicsCommandList_ResolveSubresource(word self, word a0, word a1, word a2, word a3, word a4) { return nereid_call(NEREID_ID3D12GraphicsCommandList_ResolveSubresource, self, (word[]){a0, a1, a2, a3, a4}); }
+static word ID3D12GraphicsCommandList_ResourceBarrier(word self, word a0, word a1) { return nereid_call(NEREID_ID3D12GraphicsCommandList_ResourceBarrier, self, (word[]){a0, a1}); }
+static word ID3D12GraphicsCommandList_ExecuteBundle(word self, word a0) { return nereid_call(NEREID_ID3D12GraphicsCommandList_ExecuteBundle, self, (word[]){a0}); }
+static word ID3D12GraphicsCommandList_SOSetTargets(word self, word a0, word a1, word a2) { return nereid_call(NEREID_ID3D12GraphicsCommandList_SOSetTargets, self, (word[]){a0, a1, a2}); }
+static word ID3D12GraphicsCommandList_OMSetRenderTargets(word self, word a0, word a1, word a2, word a3) { return nereid_call(NEREID_ID3D12GraphicsCommandList_OMSetRenderTargets, self, (word[]){a0, a1, a2, a3}); }
+static word ID3D12GraphicsCommandList_ClearDepthStencilView(word self, word a0, word a1, float a2, word a3, word a4, word a5) { return nereid_call(NEREID_ID3D12GraphicsCommandList_ClearDepthStencilView, self, (word[]){a0, a1, float_word(a2), a3, a4, a5}); }
+static word ID3D12GraphicsCommandList_ClearRenderTargetView(word self, word a0, word a1, word a2, word a3) { return nereid_call(NEREID_ID3D12GraphicsCommandList_ClearRenderTargetView, self, (word[]){a0, a1, a2, a3}); }
+static word ID3D12GraphicsCommandList_ClearUnorderedAccessViewUint(word self, word a0, word a1, word a2, word a3, word a4, word a5) { return nereid_call(NEREID_ID3D12GraphicsCommandList_ClearUnorderedAccessViewUint, self, (word[]){a0, a1, a2, a3, a4, a5}); }
+static word ID3D12GraphicsCommandList_ClearUnorderedAccessViewFloat(word self, word a0, word a1, word a2, word a3, word a4, word a5) { return nereid_call(NEREID_ID3D12GraphicsCommandList_ClearUnorderedAccessViewFloat, self, (word[]){a0, a1, a2, a3, a4, a5}); }
+static word ID3D12GraphicsCommandList_DiscardResource(word self, word a0, word a1) { return nereid_call(NEREID_ID3D12GraphicsCommandList_DiscardResource, self, (word[]){a0, a1}); }
+static word ID3D12GraphicsCommandList_BeginQuery(word self, word a0, word a1, word a2) { return nereid_call(NEREID_ID3D12GraphicsCommandList_BeginQuery, self, (word[]){a0, a1, a2}); }
+static word ID3D12GraphicsCommandList_EndQuery(word self, word a0, word a1, word a2) { return nereid_call(NEREID_ID3D12GraphicsCommandList_EndQuery, self, (word[]){a0, a1, a2}); }
+static word ID3D12GraphicsCommandList_ResolveQueryData(word self, word a0, word a1, word a2, word a3, word a4, word a5) { return nereid_call(NEREID_ID3D12GraphicsCommandList_ResolveQueryData, self, (word[]){a0, a1, a2, a3, a4, a5}); }
+static word ID3D12GraphicsCommandList_SetPredication(word self, word a0, word a1, word a2) { return nereid_call(NEREID_ID3D12GraphicsCommandList_SetPredication, self, (word[]){a0, a1, a2}); }
+static word ID3D12GraphicsCommandList_SetMarker(word self, word a0, word a1, word a2) { return nereid_call(NEREID_ID3D12GraphicsCommandList_SetMarker, self, (word[]){a0, a1, a2}); }
+static word ID3D12GraphicsCommandList_BeginEvent(word self, word a0, word a1, word a2) { return nereid_call(NEREID_ID3D12GraphicsCommandList_BeginEvent, self, (word[]){a0, a1, a2}); }
+static word ID3D12GraphicsCommandList_EndEvent(word self) { return nereid_call(NEREID_ID3D12GraphicsCommandList_EndEvent, self, 0); }
+static word ID3D12GraphicsCommandList_ExecuteIndirect(word self, word a0, word a1, word a2, word a3, word a4, word a5) { return nereid_call(NEREID_ID3D12GraphicsCommandList_ExecuteIndirect, self, (word[]){a0, a1, a2, a3, a4, a5}); }
+static word ID3D12GraphicsCommandList1_AtomicCopyBufferUINT(word self, word a0, word a1, word a2, word a3, word a4, word a5, word a6) { return nereid_call(NEREID_ID3D12GraphicsCommandList1_AtomicCopyBufferUINT, self, (word[]){a0, a1, a2, a3, a4, a5, a6}); }
+static word ID3D12GraphicsCommandList1_AtomicCopyBufferUINT64(word self, word a0, word a1, word a2, word a3, word a4, word a5, word a6) { return nereid_call(NEREID_ID3D12GraphicsCommandList1_AtomicCopyBufferUINT64, self, (word[]){a0, a1, a2, a3, a4, a5, a6}); }
+static word ID3D12GraphicsCommandList1_OMSetDepthBounds(word self, float a0, float a1) { return nereid_call(NEREID_ID3D12GraphicsCommandList1_OMSetDepthBounds, self, (word[]){float_word(a0), float_word(a1)}); }
+static word ID3D12GraphicsCommandList1_SetSamplePositions(word self, word a0, word a1, word a2) { return nereid_call(NEREID_ID3D12GraphicsCommandList1_SetSamplePositions, self, (word[]){a0, a1, a2}); }
+static word ID3D12GraphicsCommandList1_ResolveSubresourceRegion(word self, word a0, word a1, word a2, word a3, word a4, word a5, word a6, word a7, word a8) { return nereid_call(NEREID_ID3D12GraphicsCommandList1_ResolveSubresourceRegion, self, (word[]){a0, a1, a2, a3, a4, a5, a6, a7, a8}); }
+static word ID3D12GraphicsCommandList1_SetViewInstanceMask(word self, word a0) { return nereid_call(NEREID_ID3D12GraphicsCommandList1_SetViewInstanceMask, self, (word[]){a0}); }
+static word ID3D12GraphicsCommandList2_WriteBufferImmediate(word self, word a0, word a1, word a2) { return nereid_call(NEREID_ID3D12GraphicsCommandList2_WriteBufferImmediate, self, (word[]){a0, a1, a2}); }
+static word ID3D12CommandQueue_UpdateTileMappings(word self, word a0, word a1, word a2, word a3, word a4, word a5, word a6, word a7, word a8, word a9) { return nereid_call(NEREID_ID3D12CommandQueue_UpdateTileMappings, self, (word[]){a0, a1, a2, a3, a4, a5, a6, a7, a8, a9}); }
+static word ID3D12CommandQueue_CopyTileMappings(word self, word a0, word a1, word a2, word a3, word a4, word a5) { return nereid_call(NEREID_ID3D12CommandQueue_CopyTileMappings, self, (word[]){a0, a1, a2, a3, a4, a5}); }
+static word ID3D12CommandQueue_ExecuteCommandLists(word self, word a0, word a1) { return nereid_call(NEREID_ID3D12CommandQueue_ExecuteCommandLists, self, (word[]){a0, a1}); }
+static word ID3D12CommandQueue_SetMarker(word self, word a0, word a1, word a2) { return nereid_call(NEREID_ID3D12CommandQueue_SetMarker, self, (word[]){a0, a1, a2}); }
+static word ID3D12CommandQueue_BeginEvent(word self, word a0, word a1, word a2) { return nereid_call(NEREID_ID3D12CommandQueue_BeginEvent, self, (word[]){a0, a1, a2}); }
+static word ID3D12CommandQueue_EndEvent(word self) { return nereid_call(NEREID_ID3D12CommandQueue_EndEvent, self, 0); }
+static word ID3D12CommandQueue_Signal(word self, word a0, word a1) { return nereid_call(NEREID_ID3D12CommandQueue_Signal, self, (word[]){a0, a1}); }
+static word ID3D12CommandQueue_Wait(word self, word a0, word a1) { return nereid_call(NEREID_ID3D12CommandQueue_Wait, self, (word[]){a0, a1}); }
+static word ID3D12CommandQueue_GetTimestampFrequency(word self, word a0) { return nereid_call(NEREID_ID3D12CommandQueue_GetTimestampFrequency, self, (word[]){a0}); }
+static word ID3D12CommandQueue_GetClockCalibration(word self, word a0, word a1) { return nereid_call(NEREID_ID3D12CommandQueue_GetClockCalibration, self, (word[]){a0, a1}); }
+static word ID3D12CommandQueue_GetDesc(word self, word result) { return nereid_call(NEREID_ID3D12CommandQueue_GetDesc, self, (word[]){result}); }
+static word ID3D12Device_GetNodeCount(word self) { return nereid_call(NEREID_ID3D12Device_GetNodeCount, self, 0); }
+static word ID3D12Device_CreateCommandQueue(word self, word a0, word a1, word a2) { return nereid_call(NEREID_ID3D12Device_CreateCommandQueue, self, (word[]){a0, a1, a2}); }
+static word ID3D12Device_CreateCommandAllocator(word self, word a0, word a1, word a2) { return nereid_call(NEREID_ID3D12Device_CreateCommandAllocator, self, (word[]){a0, a1, a2}); }
+static word ID3D12Device_CreateGraphicsPipelineState(word self, word a0, word a1, word a2) { return nereid_call(NEREID_ID3D12Device_CreateGraphicsPipelineState, self, (word[]){a0, a1, a2}); }
+static word ID3D12Device_CreateComputePipelineState(word self, word a0, word a1, word a2) { return nereid_call(NEREID_ID3D12Device_CreateComputePipelineState, self, (word[]){a0, a1, a2}); }
+static word ID3D12Device_CreateCommandList(word self, word a0, word a1, word a2, word a3, word a4, word a5) { return nereid_call(NEREID_ID3D12Device_CreateCommandList, self, (word[]){a0, a1, a2, a3, a4, a5}); }
+static word ID3D12Device_CheckFeatureSupport(word self, word a0, word a1, word a2) { return nereid_call(NEREID_ID3D12Device_CheckFeatureSupport, self, (word[]){a0, a1, a2}); }
+static word ID3D12Device_CreateDescriptorHeap(word self, word a0, word a1, word a2) { return nereid_call(NEREID_ID3D12Device_CreateDescriptorHeap, self, (word[]){a0, a1, a2}); }
+static word ID3D12Device_GetDescriptorHandleIncrementSize(word self, word a0) { return nereid_call(NEREID_ID3D12Device_GetDescriptorHandleIncrementSize, self, (word[]){a0}); }
+static word ID3D12Device_CreateRootSignature(word self, word a0, word a1, word a2, word a3, word a4) { return nereid_call(NEREID_ID3D12Device_CreateRootSignature, self, (word[]){a0, a1, a2, a3, a4}); }
+static word ID3D12Device_CreateConstantBufferView(word self, word a0, word a1) { return nereid_call(NEREID_ID3D12Device_CreateConstantBufferView, self, (word[]){a0, a1}); }
+static word ID3D12Device_CreateShaderResourceView(word self, word a0, word a1, word a2) { return nereid_call(NEREID_ID3D12Device_CreateShaderResourceView, self, (word[]){a0, a1, a2}); }
+static word ID3D12Device_CreateUnorderedAccessView(word self, word a0, word a1, word a2, word a3) { return nereid_call(NEREID_ID3D12Device_CreateUnorderedAccessView, self, (word[]){a0, a1, a2, a3}); }
+static word ID3D12Device_CreateRenderTargetView(word self, word a0, word a1, word a2) { return nereid_call(NEREID_ID3D12Device_CreateRenderTargetView, self, (word[]){a0, a1, a2}); }
+static word ID3D12Device_CreateDepthStencilView(word self, word a0, word a1, word a2) { return nereid_call(NEREID_ID3D12Device_CreateDepthStencilView, self, (word[]){a0, a1, a2}); }
+static word ID3D12Device_CreateSampler(word self, word a0, word a1) { return nereid_call(NEREID_ID3D12Device_CreateSampler, self, (word[]){a0, a1}); }
+static word ID3D12Device_CopyDescriptors(word self, word a0, word a1, word a2, word a3, word a4, word a5, word a6) { return nereid_call(NEREID_ID3D12Device_CopyDescriptors, self, (word[]){a0, a1, a2, a3, a4, a5, a6}); }
+static word ID3D12Device_CopyDescriptorsSimple(word self, word a0, word a1, word a2, word a3) { return nereid_call(NEREID_ID3D12Device_CopyDescriptorsSimple, self, (word[]){a0, a1, a2, a3}); }
+static word ID3D12Device_GetResourceAllocationInfo(word self, word result, word a0, word a1, word a2) { return nereid_call(NEREID_ID3D12Device_GetResourceAllocationInfo, self, (word[]){a0, a1, a2, result}); }
+static word ID3D12Device_GetCustomHeapProperties(word self, word result, word a0, word a1) { return nereid_call(NEREID_ID3D12Device_GetCustomHeapProperties, self, (word[]){a0, a1, result}); }
+static word ID3D12Device_CreateCommittedResource(word self, word a0, word a1, word a2, word a3, word a4, word a5, word a6) { return nereid_call(NEREID_ID3D12Device_CreateCommittedResource, self, (word[]){a0, a1, a2, a3, a4, a5, a6}); }
+static word ID3D12Device_CreateHeap(word self, word a0, word a1, word a2) { return nereid_call(NEREID_ID3D12Device_CreateHeap, self, (word[]){a0, a1, a2}); }
+static word ID3D12Device_CreatePlacedResource(word self, word a0, word a1, word a2, word a3, word a4, word a5, word a6) { return nereid_call(NEREID_ID3D12Device_CreatePlacedResource, self, (word[]){a0, a1, a2, a3, a4, a5, a6}); }
+static word ID3D12Device_CreateReservedResource(word self, word a0, word a1, word a2, word a3, word a4) { return nereid_call(NEREID_ID3D12Device_CreateReservedResource, self, (word[]){a0, a1, a2, a3, a4}); }
+static word ID3D12Device_CreateSharedHandle(word self, word a0, word a1, word a2, word a3, word a4) { return nereid_call(NEREID_ID3D12Device_CreateSharedHandle, self, (word[]){a0, a1, a2, a3, a4}); }
+static word ID3D12Device_OpenSharedHandle(word self, word a0, word a1, word a2) { return nereid_call(NEREID_ID3D12Device_OpenSharedHandle, self, (word[]){a0, a1, a2}); }
+static word ID3D12Device_OpenSharedHandleByName(word self, word a0, word a1, word a2) { return nereid_call(NEREID_ID3D12Device_OpenSharedHandleByName, self, (word[]){a0, a1, a2}); }
+static word ID3D12Device_MakeResident(word self, word a0, word a1) { return nereid_call(NEREID_ID3D12Device_MakeResident, self, (word[]){a0, a1}); }
+static word ID3D12Device_Evict(word self, word a0, word a1) { return nereid_call(NEREID_ID3D12Device_Evict, self, (word[]){a0, a1}); }
+static word ID3D12Device_CreateFence(word self, word a0, word a1, word a2, word a3) { return nereid_call(NEREID_ID3D12Device_CreateFence, self, (word[]){a0, a1, a2, a3}); }
+static word ID3D12Device_GetDeviceRemovedReason(word self) { return nereid_call(NEREID_ID3D12Device_GetDeviceRemovedReason, self, 0); }
+static word ID3D12Device_GetCopyableFootprints(word self, word a0, word a1, word a2, word a3, word a4, word a5, word a6, word a7) { return nereid_call(NEREID_ID3D12Device_GetCopyableFootprints, self, (word[]){a0, a1, a2, a3, a4, a5, a6, a7}); }
+static word ID3D12Device_CreateQueryHeap(word self, word a0, word a1, word a2) { return nereid_call(NEREID_ID3D12Device_CreateQueryHeap, self, (word[]){a0, a1, a2}); }
+static word ID3D12Device_SetStablePowerState(word self, word a0) { return nereid_call(NEREID_ID3D12Device_SetStablePowerState, self, (word[]){a0}); }
+static word ID3D12Device_CreateCommandSignature(word self, word a0, word a1, word a2, word a3) { return nereid_call(NEREID_ID3D12Device_CreateCommandSignature, self, (word[]){a0, a1, a2, a3}); }
+static word ID3D12Device_GetResourceTiling(word self, word a0, word a1, word a2, word a3, word a4, word a5, word a6) { return nereid_call(NEREID_ID3D12Device_GetResourceTiling, self, (word[]){a0, a1, a2, a3, a4, a5, a6}); }
+static word ID3D12Device_GetAdapterLuid(word self, word result) { return nereid_call(NEREID_ID3D12Device_GetAdapterLuid, self, (word[]){result}); }
+static word ID3D12Device1_CreatePipelineLibrary(word self, word a0, word a1, word a2, word a3) { return nereid_call(NEREID_ID3D12Device1_CreatePipelineLibrary, self, (word[]){a0, a1, a2, a3}); }
+static word ID3D12Device1_SetEventOnMultipleFenceCompletion(word self, word a0, word a1, word a2, word a3, word a4) { return nereid_call(NEREID_ID3D12Device1_SetEventOnMultipleFenceCompletion, self, (word[]){a0, a1, a2, a3, a4}); }
+static word ID3D12Device1_SetResidencyPriority(word self, word a0, word a1, word a2) { return nereid_call(NEREID_ID3D12Device1_SetResidencyPriority, self, (word[]){a0, a1, a2}); }
+static word ID3D12Device2_CreatePipelineState(word self, word a0, word a1, word a2) { return nereid_call(NEREID_ID3D12Device2_CreatePipelineState, self, (word[]){a0, a1, a2}); }
+static word ID3D12Device3_OpenExistingHeapFromAddress(word self, word a0, word a1, word a2) { return nereid_call(NEREID_ID3D12Device3_OpenExistingHeapFromAddress, self, (word[]){a0, a1, a2}); }
+static word ID3D12Device3_OpenExistingHeapFromFileMapping(word self, word a0, word a1, word a2) { return nereid_call(NEREID_ID3D12Device3_OpenExistingHeapFromFileMapping, self, (word[]){a0, a1, a2}); }
+static word ID3D12Device3_EnqueueMakeResident(word self, word a0, word a1, word a2, word a3, word a4) { return nereid_call(NEREID_ID3D12Device3_EnqueueMakeResident, self, (word[]){a0, a1, a2, a3, a4}); }
+static word ID3D12Device4_CreateCommandList1(word self, word a0, word a1, word a2, word a3, word a4) { return nereid_call(NEREID_ID3D12Device4_CreateCommandList1, self, (word[]){a0, a1, a2, a3, a4}); }
+static word ID3D12Device4_CreateProtectedResourceSession(word self, word a0, word a1, word a2) { return nereid_call(NEREID_ID3D12Device4_CreateProtectedResourceSession, self, (word[]){a0, a1, a2}); }
+static word ID3D12Device4_CreateCommittedResource1(word self, word a0, word a1, word a2, word a3, word a4, word a5, word a6, word a7) { return nereid_call(NEREID_ID3D12Device4_CreateCommittedResource1, self, (word[]){a0, a1, a2, a3, a4, a5, a6, a7}); }
+static word ID3D12Device4_CreateHeap1(word self, word a0, word a1, word a2, word a3) { return nereid_call(NEREID_ID3D12Device4_CreateHeap1, self, (word[]){a0, a1, a2, a3}); }
+static word ID3D12Device4_CreateReservedResource1(word self, word a0, word a1, word a2, word a3, word a4, word a5) { return nereid_call(NEREID_ID3D12Device4_CreateReservedResource1, self, (word[]){a0, a1, a2, a3, a4, a5}); }
+static word ID3D12Device4_GetResourceAllocationInfo1(word self, word result, word a0, word a1, word a2, word a3) { return nereid_call(NEREID_ID3D12Device4_GetResourceAllocationInfo1, self, (word[]){a0, a1, a2, a3, result}); }
+static word ID3D12Device5_CreateLifetimeTracker(word self, word a0, word a1, word a2) { return nereid_call(NEREID_ID3D12Device5_CreateLifetimeTracker, self, (word[]){a0, a1, a2}); }
+static word ID3D12Device5_RemoveDevice(word self) { return nereid_call(NEREID_ID3D12Device5_RemoveDevice, self, 0); }
+static word ID3D12Device5_EnumerateMetaCommands(word self, word a0, word a1) { return nereid_call(NEREID_ID3D12Device5_EnumerateMetaCommands, self, (word[]){a0, a1}); }
+static word ID3D12Device5_EnumerateMetaCommandParameters(word self, word a0, word a1, word a2, word a3, word a4) { return nereid_call(NEREID_ID3D12Device5_EnumerateMetaCommandParameters, self, (word[]){a0, a1, a2, a3, a4}); }
+static word ID3D12Device5_CreateMetaCommand(word self, word a0, word a1, word a2, word a3, word a4, word a5) { return nereid_call(NEREID_ID3D12Device5_CreateMetaCommand, self, (word[]){a0, a1, a2, a3, a4, a5}); }
+static word ID3D12Device5_CreateStateObject(word self, word a0, word a1, word a2) { return nereid_call(NEREID_ID3D12Device5_CreateStateObject, self, (word[]){a0, a1, a2}); }
+static word ID3D12Device5_GetRaytracingAccelerationStructurePrebuildInfo(word self, word a0, word a1) { return nereid_call(NEREID_ID3D12Device5_GetRaytracingAccelerationStructurePrebuildInfo, self, (word[]){a0, a1}); }
+static word ID3D12Device5_CheckDriverMatchingIdentifier(word self, word a0, word a1) { return nereid_call(NEREID_ID3D12Device5_CheckDriverMatchingIdentifier, self, (word[]){a0, a1}); }
+static word ID3D12Device6_SetBackgroundProcessingMode(word self, word a0, word a1, word a2, word a3) { return nereid_call(NEREID_ID3D12Device6_SetBackgroundProcessingMode, self, (word[]){a0, a1, a2, a3}); }
+static word ID3D12Device7_AddToStateObject(word self, word a0, word a1, word a2, word a3) { return nereid_call(NEREID_ID3D12Device7_AddToStateObject, self, (word[]){a0, a1, a2, a3}); }
+static word ID3D12Device7_CreateProtectedResourceSession1(word self, word a0, word a1, word a2) { return nereid_call(NEREID_ID3D12Device7_CreateProtectedResourceSession1, self, (word[]){a0, a1, a2}); }
+static word ID3D12Device8_GetResourceAllocationInfo2(word self, word result, word a0, word a1, word a2, word a3) { return nereid_call(NEREID_ID3D12Device8_GetResourceAllocationInfo2, self, (word[]){a0, a1, a2, a3, result}); }
+static word ID3D12Device8_CreateCommittedResource2(word self, word a0, word a1, word a2, word a3, word a4, word a5, word a6, word a7) { return nereid_call(NEREID_ID3D12Device8_CreateCommittedResource2, self, (word[]){a0, a1, a2, a3, a4, a5, a6, a7}); }
+static word ID3D12Device8_CreatePlacedResource1(word self, word a0, word a1, word a2, word a3, word a4, word a5, word a6) { return nereid_call(NEREID_ID3D12Device8_CreatePlacedResource1, self, (word[]){a0, a1, a2, a3, a4, a5, a6}); }
+static word ID3D12Device8_CreateSamplerFeedbackUnorderedAccessView(word self, word a0, word a1, word a2) { return nereid_call(NEREID_ID3D12Device8_CreateSamplerFeedbackUnorderedAccessView, self, (word[]){a0, a1, a2}); }
+static word ID3D12Device8_GetCopyableFootprints1(word self, word a0, word a1, word a2, word a3, word a4, word a5, word a6, word a7) { return nereid_call(NEREID_ID3D12Device8_GetCopyableFootprints1, self, (word[]){a0, a1, a2, a3, a4, a5, a6, a7}); }
+static word ID3D12Resource1_GetProtectedResourceSession(word self, word a0, word a1) { return nereid_call(NEREID_ID3D12Resource1_GetProtectedResourceSession, self, (word[]){a0, a1}); }
+static word ID3D12Resource2_GetDesc1(word self, word result) { return nereid_call(NEREID_ID3D12Resource2_GetDesc1, self, (word[]){result}); }
+static word ID3D12Heap1_GetProtectedResourceSession(word self, word a0, word a1) { return nereid_call(NEREID_ID3D12Heap1_GetProtectedResourceSession, self, (word[]){a0, a1}); }
+static word ID3D12GraphicsCommandList3_SetProtectedResourceSession(word self, word a0) { return nereid_call(NEREID_ID3D12GraphicsCommandList3_SetProtectedResourceSession, self, (word[]){a0}); }
+static word ID3D12GraphicsCommandList4_BeginRenderPass(word self, word a0, word a1, word a2, word a3) { return nereid_call(NEREID_ID3D12GraphicsCommandList4_BeginRenderPass, self, (word[]){a0, a1, a2, a3}); }
+static word ID3D12GraphicsCommandList4_EndRenderPass(word self) { return nereid_call(NEREID_ID3D12GraphicsCommandList4_EndRenderPass, self, 0); }
+static word ID3D12GraphicsCommandList4_InitializeMetaCommand(word self, word a0, word a1, word a2) { return nereid_call(NEREID_ID3D12GraphicsCommandList4_InitializeMetaCommand, self, (word[]){a0, a1, a2}); }
+static word ID3D12GraphicsCommandList4_ExecuteMetaCommand(word self, word a0, word a1, word a2) { return nereid_call(NEREID_ID3D12GraphicsCommandList4_ExecuteMetaCommand, self, (word[]){a0, a1, a2}); }
+static word ID3D12GraphicsCommandList4_BuildRaytracingAccelerationStructure(word self, word a0, word a1, word a2) { return nereid_call(NEREID_ID3D12GraphicsCommandList4_BuildRaytracingAccelerationStructure, self, (word[]){a0, a1, a2}); }
+static word ID3D12GraphicsCommandList4_EmitRaytracingAccelerationStructurePostbuildInfo(word self, word a0, word a1, word a2) { return nereid_call(NEREID_ID3D12GraphicsCommandList4_EmitRaytracingAccelerationStructurePostbuildInfo, self, (word[]){a0, a1, a2}); }
+static word ID3D12GraphicsCommandList4_CopyRaytracingAccelerationStructure(word self, word a0, word a1, word a2) { return nereid_call(NEREID_ID3D12GraphicsCommandList4_CopyRaytracingAccelerationStructure, self, (word[]){a0, a1, a2}); }
+static word ID3D12GraphicsCommandList4_SetPipelineState1(word self, word a0) { return nereid_call(NEREID_ID3D12GraphicsCommandList4_SetPipelineState1, self, (word[]){a0}); }
+static word ID3D12GraphicsCommandList4_DispatchRays(word self, word a0) { return nereid_call(NEREID_ID3D12GraphicsCommandList4_DispatchRays, self, (word[]){a0}); }
+static word ID3D12Device9_CreateShaderCacheSession(word self, word a0, word a1, word a2) { return nereid_call(NEREID_ID3D12Device9_CreateShaderCacheSession, self, (word[]){a0, a1, a2}); }
+static word ID3D12Device9_ShaderCacheControl(word self, word a0, word a1) { return nereid_call(NEREID_ID3D12Device9_ShaderCacheControl, self, (word[]){a0, a1}); }
+static word ID3D12Device9_CreateCommandQueue1(word self, word a0, word a1, word a2, word a3) { return nereid_call(NEREID_ID3D12Device9_CreateCommandQueue1, self, (word[]){a0, a1, a2, a3}); }
+static word ID3D12Device10_CreateCommittedResource3(word self, word a0, word a1, word a2, word a3, word a4, word a5, word a6, word a7, word a8, word a9) { return nereid_call(NEREID_ID3D12Device10_CreateCommittedResource3, self, (word[]){a0, a1, a2, a3, a4, a5, a6, a7, a8, a9}); }
+static word ID3D12Device10_CreatePlacedResource2(word self, word a0, word a1, word a2, word a3, word a4, word a5, word a6, word a7, word a8) { return nereid_call(NEREID_ID3D12Device10_CreatePlacedResource2, self, (word[]){a0, a1, a2, a3, a4, a5, a6, a7, a8}); }
+static word ID3D12Device10_CreateReservedResource2(word self, word a0, word a1, word a2, word a3, word a4, word a5, word a6, word a7) { return nereid_call(NEREID_ID3D12Device10_CreateReservedResource2, self, (word[]){a0, a1, a2, a3, a4, a5, a6, a7}); }
+static word ID3D12Device11_CreateSampler2(word self, word a0, word a1) { return nereid_call(NEREID_ID3D12Device11_CreateSampler2, self, (word[]){a0, a1}); }
+static word ID3D12Device12_GetResourceAllocationInfo3(word self, word result, word a0, word a1, word a2, word a3, word a4, word a5) { return nereid_call(NEREID_ID3D12Device12_GetResourceAllocationInfo3, self, (word[]){a0, a1, a2, a3, a4, a5, result}); }
+static word ID3D12Device13_OpenExistingHeapFromAddress1(word self, word a0, word a1, word a2, word a3) { return nereid_call(NEREID_ID3D12Device13_OpenExistingHeapFromAddress1, self, (word[]){a0, a1, a2, a3}); }
+static word ID3D12Device14_CreateRootSignatureFromSubobjectInLibrary(word self, word a0, word a1, word a2, word a3, word a4, word a5) { return nereid_call(NEREID_ID3D12Device14_CreateRootSignatureFromSubobjectInLibrary, self, (word[]){a0, a1, a2, a3, a4, a5}); }
+static word ID3D12GraphicsCommandList5_RSSetShadingRate(word self, word a0, word a1) { return nereid_call(NEREID_ID3D12GraphicsCommandList5_RSSetShadingRate, self, (word[]){a0, a1}); }
+static word ID3D12GraphicsCommandList5_RSSetShadingRateImage(word self, word a0) { return nereid_call(NEREID_ID3D12GraphicsCommandList5_RSSetShadingRateImage, self, (word[]){a0}); }
+static word ID3D12GraphicsCommandList6_DispatchMesh(word self, word a0, word a1, word a2) { return nereid_call(NEREID_ID3D12GraphicsCommandList6_DispatchMesh, self, (word[]){a0, a1, a2}); }
+static word ID3D12GraphicsCommandList7_Barrier(word self, word a0, word a1) { return nereid_call(NEREID_ID3D12GraphicsCommandList7_Barrier, self, (word[]){a0, a1}); }
+static word ID3D12GraphicsCommandList8_OMSetFrontAndBackStencilRef(word self, word a0, word a1) { return nereid_call(NEREID_ID3D12GraphicsCommandList8_OMSetFrontAndBackStencilRef, self, (word[]){a0, a1}); }
+static word ID3D12GraphicsCommandList9_RSSetDepthBias(word self, float a0, float a1, float a2) { return nereid_call(NEREID_ID3D12GraphicsCommandList9_RSSetDepthBias, self, (word[]){float_word(a0), float_word(a1), float_word(a2)}); }
+static word ID3D12GraphicsCommandList9_IASetIndexBufferStripCutValue(word self, word a0) { return nereid_call(NEREID_ID3D12GraphicsCommandList9_IASetIndexBufferStripCutValue, self, (word[]){a0}); }
+static word ID3D12GraphicsCommandList10_SetProgram(word self, word a0) { return nereid_call(NEREID_ID3D12GraphicsCommandList10_SetProgram, self, (word[]){a0}); }
+static word ID3D12GraphicsCommandList10_DispatchGraph(word self, word a0) { return nereid_call(NEREID_ID3D12GraphicsCommandList10_DispatchGraph, self, (word[]){a0}); }
+word D3D12CreateDevice(word a0, word a1, word a2, word a3) { return nereid_call(NEREID_D3D12CreateDevice, 0, (word[]){a0, a1, a2, a3}); }
 
 static void *vtable_IUnknown[] = {
 	QueryInterface,
@@ -1621,6 +1789,381 @@ static void *vtable_ID3D11On12Device2[] = {
 	ID3D11On12Device2_ReturnUnderlyingResource,
 };
 
+static void *vtable_ID3D12RootSignature[] = {
+	QueryInterface,
+	nereid_AddRef,
+	nereid_Release,
+	ID3D12Object_GetPrivateData,
+	ID3D12Object_SetPrivateData,
+	ID3D12Object_SetPrivateDataInterface,
+	ID3D12Object_SetName,
+	ID3D12DeviceChild_GetDevice,
+};
+
+static void *vtable_ID3D12RootSignatureDeserializer[] = {
+	QueryInterface,
+	nereid_AddRef,
+	nereid_Release,
+	ID3D12RootSignatureDeserializer_GetRootSignatureDesc,
+};
+
+static void *vtable_ID3D12VersionedRootSignatureDeserializer[] = {
+	QueryInterface,
+	nereid_AddRef,
+	nereid_Release,
+	ID3D12VersionedRootSignatureDeserializer_GetRootSignatureDescAtVersion,
+	ID3D12VersionedRootSignatureDeserializer_GetUnconvertedRootSignatureDesc,
+};
+
+static void *vtable_ID3D12Object[] = {
+	QueryInterface,
+	nereid_AddRef,
+	nereid_Release,
+	ID3D12Object_GetPrivateData,
+	ID3D12Object_SetPrivateData,
+	ID3D12Object_SetPrivateDataInterface,
+	ID3D12Object_SetName,
+};
+
+static void *vtable_ID3D12DeviceChild[] = {
+	QueryInterface,
+	nereid_AddRef,
+	nereid_Release,
+	ID3D12Object_GetPrivateData,
+	ID3D12Object_SetPrivateData,
+	ID3D12Object_SetPrivateDataInterface,
+	ID3D12Object_SetName,
+	ID3D12DeviceChild_GetDevice,
+};
+
+static void *vtable_ID3D12Pageable[] = {
+	QueryInterface,
+	nereid_AddRef,
+	nereid_Release,
+	ID3D12Object_GetPrivateData,
+	ID3D12Object_SetPrivateData,
+	ID3D12Object_SetPrivateDataInterface,
+	ID3D12Object_SetName,
+	ID3D12DeviceChild_GetDevice,
+};
+
+static void *vtable_ID3D12CommandAllocator[] = {
+	QueryInterface,
+	nereid_AddRef,
+	nereid_Release,
+	ID3D12Object_GetPrivateData,
+	ID3D12Object_SetPrivateData,
+	ID3D12Object_SetPrivateDataInterface,
+	ID3D12Object_SetName,
+	ID3D12DeviceChild_GetDevice,
+	ID3D12CommandAllocator_Reset,
+};
+
+static void *vtable_ID3D12Fence1[] = {
+	QueryInterface,
+	nereid_AddRef,
+	nereid_Release,
+	ID3D12Object_GetPrivateData,
+	ID3D12Object_SetPrivateData,
+	ID3D12Object_SetPrivateDataInterface,
+	ID3D12Object_SetName,
+	ID3D12DeviceChild_GetDevice,
+	ID3D12Fence_GetCompletedValue,
+	ID3D12Fence_SetEventOnCompletion,
+	ID3D12Fence_Signal,
+	ID3D12Fence1_GetCreationFlags,
+};
+
+static void *vtable_ID3D12PipelineState[] = {
+	QueryInterface,
+	nereid_AddRef,
+	nereid_Release,
+	ID3D12Object_GetPrivateData,
+	ID3D12Object_SetPrivateData,
+	ID3D12Object_SetPrivateDataInterface,
+	ID3D12Object_SetName,
+	ID3D12DeviceChild_GetDevice,
+	ID3D12PipelineState_GetCachedBlob,
+};
+
+static void *vtable_ID3D12DescriptorHeap[] = {
+	QueryInterface,
+	nereid_AddRef,
+	nereid_Release,
+	ID3D12Object_GetPrivateData,
+	ID3D12Object_SetPrivateData,
+	ID3D12Object_SetPrivateDataInterface,
+	ID3D12Object_SetName,
+	ID3D12DeviceChild_GetDevice,
+	ID3D12DescriptorHeap_GetDesc,
+	ID3D12DescriptorHeap_GetCPUDescriptorHandleForHeapStart,
+	ID3D12DescriptorHeap_GetGPUDescriptorHandleForHeapStart,
+};
+
+static void *vtable_ID3D12QueryHeap[] = {
+	QueryInterface,
+	nereid_AddRef,
+	nereid_Release,
+	ID3D12Object_GetPrivateData,
+	ID3D12Object_SetPrivateData,
+	ID3D12Object_SetPrivateDataInterface,
+	ID3D12Object_SetName,
+	ID3D12DeviceChild_GetDevice,
+};
+
+static void *vtable_ID3D12CommandSignature[] = {
+	QueryInterface,
+	nereid_AddRef,
+	nereid_Release,
+	ID3D12Object_GetPrivateData,
+	ID3D12Object_SetPrivateData,
+	ID3D12Object_SetPrivateDataInterface,
+	ID3D12Object_SetName,
+	ID3D12DeviceChild_GetDevice,
+};
+
+static void *vtable_ID3D12CommandList[] = {
+	QueryInterface,
+	nereid_AddRef,
+	nereid_Release,
+	ID3D12Object_GetPrivateData,
+	ID3D12Object_SetPrivateData,
+	ID3D12Object_SetPrivateDataInterface,
+	ID3D12Object_SetName,
+	ID3D12DeviceChild_GetDevice,
+	ID3D12CommandList_GetType,
+};
+
+static void *vtable_ID3D12CommandQueue[] = {
+	QueryInterface,
+	nereid_AddRef,
+	nereid_Release,
+	ID3D12Object_GetPrivateData,
+	ID3D12Object_SetPrivateData,
+	ID3D12Object_SetPrivateDataInterface,
+	ID3D12Object_SetName,
+	ID3D12DeviceChild_GetDevice,
+	ID3D12CommandQueue_UpdateTileMappings,
+	ID3D12CommandQueue_CopyTileMappings,
+	ID3D12CommandQueue_ExecuteCommandLists,
+	ID3D12CommandQueue_SetMarker,
+	ID3D12CommandQueue_BeginEvent,
+	ID3D12CommandQueue_EndEvent,
+	ID3D12CommandQueue_Signal,
+	ID3D12CommandQueue_Wait,
+	ID3D12CommandQueue_GetTimestampFrequency,
+	ID3D12CommandQueue_GetClockCalibration,
+	ID3D12CommandQueue_GetDesc,
+};
+
+static void *vtable_ID3D12Resource2[] = {
+	QueryInterface,
+	nereid_AddRef,
+	nereid_Release,
+	ID3D12Object_GetPrivateData,
+	ID3D12Object_SetPrivateData,
+	ID3D12Object_SetPrivateDataInterface,
+	ID3D12Object_SetName,
+	ID3D12DeviceChild_GetDevice,
+	ID3D12Resource_Map,
+	ID3D12Resource_Unmap,
+	ID3D12Resource_GetDesc,
+	ID3D12Resource_GetGPUVirtualAddress,
+	ID3D12Resource_WriteToSubresource,
+	ID3D12Resource_ReadFromSubresource,
+	ID3D12Resource_GetHeapProperties,
+	ID3D12Resource1_GetProtectedResourceSession,
+	ID3D12Resource2_GetDesc1,
+};
+
+static void *vtable_ID3D12Heap1[] = {
+	QueryInterface,
+	nereid_AddRef,
+	nereid_Release,
+	ID3D12Object_GetPrivateData,
+	ID3D12Object_SetPrivateData,
+	ID3D12Object_SetPrivateDataInterface,
+	ID3D12Object_SetName,
+	ID3D12DeviceChild_GetDevice,
+	ID3D12Heap_GetDesc,
+	ID3D12Heap1_GetProtectedResourceSession,
+};
+
+static void *vtable_ID3D12Device14[] = {
+	QueryInterface,
+	nereid_AddRef,
+	nereid_Release,
+	ID3D12Object_GetPrivateData,
+	ID3D12Object_SetPrivateData,
+	ID3D12Object_SetPrivateDataInterface,
+	ID3D12Object_SetName,
+	ID3D12Device_GetNodeCount,
+	ID3D12Device_CreateCommandQueue,
+	ID3D12Device_CreateCommandAllocator,
+	ID3D12Device_CreateGraphicsPipelineState,
+	ID3D12Device_CreateComputePipelineState,
+	ID3D12Device_CreateCommandList,
+	ID3D12Device_CheckFeatureSupport,
+	ID3D12Device_CreateDescriptorHeap,
+	ID3D12Device_GetDescriptorHandleIncrementSize,
+	ID3D12Device_CreateRootSignature,
+	ID3D12Device_CreateConstantBufferView,
+	ID3D12Device_CreateShaderResourceView,
+	ID3D12Device_CreateUnorderedAccessView,
+	ID3D12Device_CreateRenderTargetView,
+	ID3D12Device_CreateDepthStencilView,
+	ID3D12Device_CreateSampler,
+	ID3D12Device_CopyDescriptors,
+	ID3D12Device_CopyDescriptorsSimple,
+	ID3D12Device_GetResourceAllocationInfo,
+	ID3D12Device_GetCustomHeapProperties,
+	ID3D12Device_CreateCommittedResource,
+	ID3D12Device_CreateHeap,
+	ID3D12Device_CreatePlacedResource,
+	ID3D12Device_CreateReservedResource,
+	ID3D12Device_CreateSharedHandle,
+	ID3D12Device_OpenSharedHandle,
+	ID3D12Device_OpenSharedHandleByName,
+	ID3D12Device_MakeResident,
+	ID3D12Device_Evict,
+	ID3D12Device_CreateFence,
+	ID3D12Device_GetDeviceRemovedReason,
+	ID3D12Device_GetCopyableFootprints,
+	ID3D12Device_CreateQueryHeap,
+	ID3D12Device_SetStablePowerState,
+	ID3D12Device_CreateCommandSignature,
+	ID3D12Device_GetResourceTiling,
+	ID3D12Device_GetAdapterLuid,
+	ID3D12Device1_CreatePipelineLibrary,
+	ID3D12Device1_SetEventOnMultipleFenceCompletion,
+	ID3D12Device1_SetResidencyPriority,
+	ID3D12Device2_CreatePipelineState,
+	ID3D12Device3_OpenExistingHeapFromAddress,
+	ID3D12Device3_OpenExistingHeapFromFileMapping,
+	ID3D12Device3_EnqueueMakeResident,
+	ID3D12Device4_CreateCommandList1,
+	ID3D12Device4_CreateProtectedResourceSession,
+	ID3D12Device4_CreateCommittedResource1,
+	ID3D12Device4_CreateHeap1,
+	ID3D12Device4_CreateReservedResource1,
+	ID3D12Device4_GetResourceAllocationInfo1,
+	ID3D12Device5_CreateLifetimeTracker,
+	ID3D12Device5_RemoveDevice,
+	ID3D12Device5_EnumerateMetaCommands,
+	ID3D12Device5_EnumerateMetaCommandParameters,
+	ID3D12Device5_CreateMetaCommand,
+	ID3D12Device5_CreateStateObject,
+	ID3D12Device5_GetRaytracingAccelerationStructurePrebuildInfo,
+	ID3D12Device5_CheckDriverMatchingIdentifier,
+	ID3D12Device6_SetBackgroundProcessingMode,
+	ID3D12Device7_AddToStateObject,
+	ID3D12Device7_CreateProtectedResourceSession1,
+	ID3D12Device8_GetResourceAllocationInfo2,
+	ID3D12Device8_CreateCommittedResource2,
+	ID3D12Device8_CreatePlacedResource1,
+	ID3D12Device8_CreateSamplerFeedbackUnorderedAccessView,
+	ID3D12Device8_GetCopyableFootprints1,
+	ID3D12Device9_CreateShaderCacheSession,
+	ID3D12Device9_ShaderCacheControl,
+	ID3D12Device9_CreateCommandQueue1,
+	ID3D12Device10_CreateCommittedResource3,
+	ID3D12Device10_CreatePlacedResource2,
+	ID3D12Device10_CreateReservedResource2,
+	ID3D12Device11_CreateSampler2,
+	ID3D12Device12_GetResourceAllocationInfo3,
+	ID3D12Device13_OpenExistingHeapFromAddress1,
+	ID3D12Device14_CreateRootSignatureFromSubobjectInLibrary,
+};
+
+static void *vtable_ID3D12GraphicsCommandList10[] = {
+	QueryInterface,
+	nereid_AddRef,
+	nereid_Release,
+	ID3D12Object_GetPrivateData,
+	ID3D12Object_SetPrivateData,
+	ID3D12Object_SetPrivateDataInterface,
+	ID3D12Object_SetName,
+	ID3D12DeviceChild_GetDevice,
+	ID3D12CommandList_GetType,
+	ID3D12GraphicsCommandList_Close,
+	ID3D12GraphicsCommandList_Reset,
+	ID3D12GraphicsCommandList_ClearState,
+	nereid_ID3D12GraphicsCommandList_DrawInstanced,
+	nereid_ID3D12GraphicsCommandList_DrawIndexedInstanced,
+	nereid_ID3D12GraphicsCommandList_Dispatch,
+	ID3D12GraphicsCommandList_CopyBufferRegion,
+	ID3D12GraphicsCommandList_CopyTextureRegion,
+	ID3D12GraphicsCommandList_CopyResource,
+	ID3D12GraphicsCommandList_CopyTiles,
+	ID3D12GraphicsCommandList_ResolveSubresource,
+	nereid_ID3D12GraphicsCommandList_IASetPrimitiveTopology,
+	nereid_ID3D12GraphicsCommandList_RSSetViewports,
+	nereid_ID3D12GraphicsCommandList_RSSetScissorRects,
+	nereid_ID3D12GraphicsCommandList_OMSetBlendFactor,
+	nereid_ID3D12GraphicsCommandList_OMSetStencilRef,
+	nereid_ID3D12GraphicsCommandList_SetPipelineState,
+	ID3D12GraphicsCommandList_ResourceBarrier,
+	ID3D12GraphicsCommandList_ExecuteBundle,
+	nereid_ID3D12GraphicsCommandList_SetDescriptorHeaps,
+	nereid_ID3D12GraphicsCommandList_SetComputeRootSignature,
+	nereid_ID3D12GraphicsCommandList_SetGraphicsRootSignature,
+	nereid_ID3D12GraphicsCommandList_SetComputeRootDescriptorTable,
+	nereid_ID3D12GraphicsCommandList_SetGraphicsRootDescriptorTable,
+	nereid_ID3D12GraphicsCommandList_SetComputeRoot32BitConstant,
+	nereid_ID3D12GraphicsCommandList_SetGraphicsRoot32BitConstant,
+	nereid_ID3D12GraphicsCommandList_SetComputeRoot32BitConstants,
+	nereid_ID3D12GraphicsCommandList_SetGraphicsRoot32BitConstants,
+	nereid_ID3D12GraphicsCommandList_SetComputeRootConstantBufferView,
+	nereid_ID3D12GraphicsCommandList_SetGraphicsRootConstantBufferView,
+	nereid_ID3D12GraphicsCommandList_SetComputeRootShaderResourceView,
+	nereid_ID3D12GraphicsCommandList_SetGraphicsRootShaderResourceView,
+	nereid_ID3D12GraphicsCommandList_SetComputeRootUnorderedAccessView,
+	nereid_ID3D12GraphicsCommandList_SetGraphicsRootUnorderedAccessView,
+	nereid_ID3D12GraphicsCommandList_IASetIndexBuffer,
+	nereid_ID3D12GraphicsCommandList_IASetVertexBuffers,
+	ID3D12GraphicsCommandList_SOSetTargets,
+	ID3D12GraphicsCommandList_OMSetRenderTargets,
+	ID3D12GraphicsCommandList_ClearDepthStencilView,
+	ID3D12GraphicsCommandList_ClearRenderTargetView,
+	ID3D12GraphicsCommandList_ClearUnorderedAccessViewUint,
+	ID3D12GraphicsCommandList_ClearUnorderedAccessViewFloat,
+	ID3D12GraphicsCommandList_DiscardResource,
+	ID3D12GraphicsCommandList_BeginQuery,
+	ID3D12GraphicsCommandList_EndQuery,
+	ID3D12GraphicsCommandList_ResolveQueryData,
+	ID3D12GraphicsCommandList_SetPredication,
+	ID3D12GraphicsCommandList_SetMarker,
+	ID3D12GraphicsCommandList_BeginEvent,
+	ID3D12GraphicsCommandList_EndEvent,
+	ID3D12GraphicsCommandList_ExecuteIndirect,
+	ID3D12GraphicsCommandList1_AtomicCopyBufferUINT,
+	ID3D12GraphicsCommandList1_AtomicCopyBufferUINT64,
+	ID3D12GraphicsCommandList1_OMSetDepthBounds,
+	ID3D12GraphicsCommandList1_SetSamplePositions,
+	ID3D12GraphicsCommandList1_ResolveSubresourceRegion,
+	ID3D12GraphicsCommandList1_SetViewInstanceMask,
+	ID3D12GraphicsCommandList2_WriteBufferImmediate,
+	ID3D12GraphicsCommandList3_SetProtectedResourceSession,
+	ID3D12GraphicsCommandList4_BeginRenderPass,
+	ID3D12GraphicsCommandList4_EndRenderPass,
+	ID3D12GraphicsCommandList4_InitializeMetaCommand,
+	ID3D12GraphicsCommandList4_ExecuteMetaCommand,
+	ID3D12GraphicsCommandList4_BuildRaytracingAccelerationStructure,
+	ID3D12GraphicsCommandList4_EmitRaytracingAccelerationStructurePostbuildInfo,
+	ID3D12GraphicsCommandList4_CopyRaytracingAccelerationStructure,
+	ID3D12GraphicsCommandList4_SetPipelineState1,
+	ID3D12GraphicsCommandList4_DispatchRays,
+	ID3D12GraphicsCommandList5_RSSetShadingRate,
+	ID3D12GraphicsCommandList5_RSSetShadingRateImage,
+	ID3D12GraphicsCommandList6_DispatchMesh,
+	ID3D12GraphicsCommandList7_Barrier,
+	ID3D12GraphicsCommandList8_OMSetFrontAndBackStencilRef,
+	ID3D12GraphicsCommandList9_RSSetDepthBias,
+	ID3D12GraphicsCommandList9_IASetIndexBufferStripCutValue,
+	ID3D12GraphicsCommandList10_SetProgram,
+	ID3D12GraphicsCommandList10_DispatchGraph,
+};
+
 void *nereid_vtables[256] = {
 	[1] = vtable_IUnknown,
 	[2] = vtable_IDXGIObject,
@@ -1740,4 +2283,50 @@ void *nereid_vtables[256] = {
 	[116] = vtable_ID3D11On12Device2,
 	[117] = vtable_ID3D11On12Device2,
 	[118] = vtable_ID3D11On12Device2,
+	[119] = vtable_ID3D12RootSignature,
+	[120] = vtable_ID3D12RootSignatureDeserializer,
+	[121] = vtable_ID3D12VersionedRootSignatureDeserializer,
+	[122] = vtable_ID3D12Object,
+	[123] = vtable_ID3D12DeviceChild,
+	[124] = vtable_ID3D12Pageable,
+	[125] = vtable_ID3D12Heap1,
+	[126] = vtable_ID3D12Resource2,
+	[127] = vtable_ID3D12CommandAllocator,
+	[128] = vtable_ID3D12Fence1,
+	[129] = vtable_ID3D12Fence1,
+	[130] = vtable_ID3D12PipelineState,
+	[131] = vtable_ID3D12DescriptorHeap,
+	[132] = vtable_ID3D12QueryHeap,
+	[133] = vtable_ID3D12CommandSignature,
+	[134] = vtable_ID3D12CommandList,
+	[135] = vtable_ID3D12GraphicsCommandList10,
+	[136] = vtable_ID3D12GraphicsCommandList10,
+	[137] = vtable_ID3D12GraphicsCommandList10,
+	[138] = vtable_ID3D12CommandQueue,
+	[139] = vtable_ID3D12Device14,
+	[142] = vtable_ID3D12Device14,
+	[143] = vtable_ID3D12Device14,
+	[144] = vtable_ID3D12Device14,
+	[147] = vtable_ID3D12Device14,
+	[155] = vtable_ID3D12Device14,
+	[162] = vtable_ID3D12Device14,
+	[164] = vtable_ID3D12Device14,
+	[165] = vtable_ID3D12Device14,
+	[166] = vtable_ID3D12Resource2,
+	[167] = vtable_ID3D12Resource2,
+	[168] = vtable_ID3D12Heap1,
+	[169] = vtable_ID3D12GraphicsCommandList10,
+	[171] = vtable_ID3D12GraphicsCommandList10,
+	[173] = vtable_ID3D12Device14,
+	[174] = vtable_ID3D12Device14,
+	[175] = vtable_ID3D12Device14,
+	[176] = vtable_ID3D12Device14,
+	[177] = vtable_ID3D12Device14,
+	[178] = vtable_ID3D12Device14,
+	[186] = vtable_ID3D12GraphicsCommandList10,
+	[187] = vtable_ID3D12GraphicsCommandList10,
+	[188] = vtable_ID3D12GraphicsCommandList10,
+	[189] = vtable_ID3D12GraphicsCommandList10,
+	[190] = vtable_ID3D12GraphicsCommandList10,
+	[191] = vtable_ID3D12GraphicsCommandList10,
 };

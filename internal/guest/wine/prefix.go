@@ -27,7 +27,7 @@ import (
 )
 
 // replaced names the DLLs that forward to nereid.dll.
-var replaced = []string{"d3d11", "dxgi", "d3d10core"}
+var replaced = []string{"d3d11", "dxgi", "d3d10core", "d3d12"}
 
 // forwardMark is in the export table of each DLL that forwards to nereid.dll.
 const forwardMark = "nereid.Nereid"
@@ -171,7 +171,7 @@ func (p Prefix) record() (before overrides, installed bool, err error) {
 		return before, false, ignoreMissing(err)
 	}
 	if err := json.Unmarshal(data, &before); err != nil || before == nil {
-		return nil, false, fmt.Errorf("%s is damaged; delete it, and check the overrides of d3d11, dxgi and d3d10core in winecfg", p.own("installed"))
+		return nil, false, fmt.Errorf("%s is damaged; delete it, and check the overrides of d3d11, dxgi, d3d10core and d3d12 in winecfg", p.own("installed"))
 	}
 	return before, true, nil
 }

@@ -11,3 +11,8 @@ func (d *D3D11_TEXTURE2D_DESC1) Older() *D3D11_TEXTURE2D_DESC {
 func (d *D3D11_TEXTURE3D_DESC1) Older() *D3D11_TEXTURE3D_DESC {
 	return (*D3D11_TEXTURE3D_DESC)(unsafe.Pointer(d))
 }
+
+// Older returns the description without its region of sampler feedback.
+func (d *D3D12_RESOURCE_DESC1) Older() *D3D12_RESOURCE_DESC {
+	return (*D3D12_RESOURCE_DESC)(unsafe.Pointer(d))
+}

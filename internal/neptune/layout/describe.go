@@ -36,3 +36,16 @@ func OfTexture3D(d *d3d.D3D11_TEXTURE3D_DESC) Resource {
 		Usage: uint32(d.Usage), BindFlags: d.BindFlags, CPUAccessFlags: d.CPUAccessFlags, MiscFlags: d.MiscFlags,
 	}
 }
+
+// OfResource12 describes a resource of Direct3D 12 whose width fits 32 bits. The two APIs number their dimensions alike.
+func OfResource12(d *d3d.D3D12_RESOURCE_DESC) Resource {
+	r := Resource{
+		Kind: Kind(d.Dimension), Format: Format(d.Format), Width: uint32(d.Width), Height: d.Height, Depth: 1,
+		MipLevels: uint32(d.MipLevels), ArraySize: uint32(d.DepthOrArraySize), Samples: d.SampleDesc.Count,
+	}
+	if r.Kind == Texture3D {
+		r.Depth, r.ArraySize = r.ArraySize, 1
+	}
+	r.MipLevels = r.Mips()
+	return r
+}

@@ -7,9 +7,9 @@ import (
 
 	"github.com/nereid-gpu/nereid/internal/neptune/d3d"
 	"github.com/nereid-gpu/nereid/internal/neptune/msg12"
+	"github.com/nereid-gpu/nereid/internal/neptune/rootsig"
 	"github.com/nereid-gpu/nereid/internal/render/d3d12/vkd3d"
 	"github.com/nereid-gpu/nereid/internal/render/dispatch"
-	"github.com/nereid-gpu/nereid/internal/render/dispatch/check"
 )
 
 // bindPoint is compute or graphics. Each method for graphics has the slot after its twin's.
@@ -123,17 +123,17 @@ func (l *list) setSignature(point bindPoint, s *rootSignature) error {
 		return nil
 	}
 	if *b = (bindings{signature: s}); s != nil {
-		b.forget(func(p check.RootParameter) bool { return p.Type != d3d.D3D12_ROOT_PARAMETER_TYPE_32BIT_CONSTANTS })
+		b.forget(func(p *rootsig.Parameter) bool { return p.Type != d3d.D3D12_ROOT_PARAMETER_TYPE_32BIT_CONSTANTS })
 		l.commands.call(d3d.SlotID3D12GraphicsCommandList_SetComputeRootSignature+int(point), uint64(s.host))
 	}
 	return nil
 }
 
 // forget marks some parameters as having no value.
-func (b *bindings) forget(which func(check.RootParameter) bool) {
+func (b *bindings) forget(which func(*rootsig.Parameter) bool) {
 	if b.ready = false; b.signature != nil {
-		for i, p := range b.signature.parameters {
-			if which(p) {
+		for i := range b.signature.parameters {
+			if which(&b.signature.parameters[i]) {
 				b.unset |= 1 << i
 			}
 		}
@@ -159,7 +159,7 @@ func (l *list) setDescriptorHeaps(in inputs, m *msg12.ID3D12GraphicsCommandList_
 // bindHeaps gives the library a blank heap in place of one that is nil. A table is void once its heap has been replaced.
 func (l *list) bindHeaps(heaps [samplerHeap + 1]*descriptorHeap) {
 	for point := range l.points {
-		l.points[point].forget(func(p check.RootParameter) bool {
+		l.points[point].forget(func(p *rootsig.Parameter) bool {
 			return p.Type == d3d.D3D12_ROOT_PARAMETER_TYPE_DESCRIPTOR_TABLE && heaps[tableType(p)] != l.heaps[tableType(p)]
 		})
 	}
@@ -175,21 +175,21 @@ func (l *list) hostHeap(t int) *hostHeap {
 	return &l.gpu.blank[t]
 }
 
-func tableType(p check.RootParameter) int {
-	if p.Samplers {
+func tableType(p *rootsig.Parameter) int {
+	if p.IsSamplers() {
 		return samplerHeap
 	}
 	return viewHeap
 }
 
 // parameter returns a root parameter that has the given type, and counts it as set.
-func (l *list) parameter(point bindPoint, index uint32, t d3d.D3D12_ROOT_PARAMETER_TYPE) (check.RootParameter, error) {
+func (l *list) parameter(point bindPoint, index uint32, t d3d.D3D12_ROOT_PARAMETER_TYPE) (*rootsig.Parameter, error) {
 	b := &l.points[point]
 	if b.signature == nil || index >= uint32(len(b.signature.parameters)) || b.signature.parameters[index].Type != t {
-		return check.RootParameter{}, invalid("the root signature has no parameter %d of type %d", index, t)
+		return nil, invalid("the root signature has no parameter %d of type %d", index, t)
 	}
 	b.unset &^= 1 << index
-	return b.signature.parameters[index], nil
+	return &b.signature.parameters[index], nil
 }
 
 func (l *list) setTable(point bindPoint, index uint32, handle uint64) error {
@@ -280,7 +280,7 @@ func (l *list) prepareShaders(point bindPoint, host vkd3d.Object) error {
 	for b.unset != 0 {
 		index := uint32(bits.TrailingZeros64(b.unset))
 		b.unset &^= 1 << index
-		if p := b.signature.parameters[index]; p.Type != d3d.D3D12_ROOT_PARAMETER_TYPE_DESCRIPTOR_TABLE {
+		if p := &b.signature.parameters[index]; p.Type != d3d.D3D12_ROOT_PARAMETER_TYPE_DESCRIPTOR_TABLE {
 			_ = l.setRootView(point, p.Type, index, 0)
 		} else {
 			l.bindHeaps(l.heaps)

@@ -24,32 +24,11 @@ func bufferDesc(size uint64) d3d.D3D12_RESOURCE_DESC {
 	}
 }
 
-// older leaves out the region of sampler feedback, which only formats that are not served have.
-func older(d *d3d.D3D12_RESOURCE_DESC1) d3d.D3D12_RESOURCE_DESC {
-	return d3d.D3D12_RESOURCE_DESC{
-		Dimension: d.Dimension, Alignment: d.Alignment, Width: d.Width, Height: d.Height, DepthOrArraySize: d.DepthOrArraySize,
-		MipLevels: d.MipLevels, Format: d.Format, SampleDesc: d.SampleDesc, Layout: d.Layout, Flags: d.Flags,
-	}
-}
-
 func newer(d *d3d.D3D12_RESOURCE_DESC) d3d.D3D12_RESOURCE_DESC1 {
 	return d3d.D3D12_RESOURCE_DESC1{
 		Dimension: d.Dimension, Alignment: d.Alignment, Width: d.Width, Height: d.Height, DepthOrArraySize: d.DepthOrArraySize,
 		MipLevels: d.MipLevels, Format: d.Format, SampleDesc: d.SampleDesc, Layout: d.Layout, Flags: d.Flags,
 	}
-}
-
-// shapeOf is for a description whose width fits 32 bits. The two APIs number their dimensions alike.
-func shapeOf(d *d3d.D3D12_RESOURCE_DESC) layout.Resource {
-	shape := layout.Resource{
-		Kind: layout.Kind(d.Dimension), Format: layout.Format(d.Format), Width: uint32(d.Width), Height: d.Height, Depth: 1,
-		MipLevels: uint32(d.MipLevels), ArraySize: uint32(d.DepthOrArraySize), Samples: d.SampleDesc.Count,
-	}
-	if shape.Kind == layout.Texture3D {
-		shape.Depth, shape.ArraySize = shape.ArraySize, 1
-	}
-	shape.MipLevels = shape.Mips()
-	return shape
 }
 
 // checkResource refuses a description that the GPU cannot have.
@@ -80,7 +59,7 @@ func (g *gpu) checkTexture(d *d3d.D3D12_RESOURCE_DESC) error {
 	if d.Width-1 >= uint64(limits.width) || d.Height-1 >= limits.height || d.DepthOrArraySize-1 >= layers {
 		return invalid("no texture is %d by %d by %d in dimension %d", d.Width, d.Height, d.DepthOrArraySize, d.Dimension)
 	}
-	shape, format, block := shapeOf(d), g.formats.of(d.Format), blockOf(d.Format)
+	shape, format, block := layout.OfResource12(d), g.formats.of(d.Format), blockOf(d.Format)
 	needs := limits.use
 	for flag, use := range map[d3d.D3D12_RESOURCE_FLAGS]uint32{allowTarget: useTarget, allowDepth: useDepth, allowUAV: useUAV} {
 		if d.Flags&flag != 0 {

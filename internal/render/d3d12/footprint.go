@@ -19,7 +19,7 @@ func registerFootprints(h *dispatch.Hooks) {
 	answer(h, func(d *device, m *msg12.ID3D12Device8_GetResourceAllocationInfo2) {
 		descs := make([]d3d.D3D12_RESOURCE_DESC, m.NumResourceDescs)
 		for i := range descs {
-			descs[i] = older(&m.ResourceDescs[i])
+			descs[i] = *m.ResourceDescs[i].Older()
 		}
 		m.Ret = d.gpu.allocateAll(descs, m.ResourceAllocationInfo1)
 	})
@@ -29,7 +29,7 @@ func registerFootprints(h *dispatch.Hooks) {
 	})
 	on(h, func(d *device, r request, m *msg12.ID3D12Device8_GetCopyableFootprints1) error {
 		plain := msg12.ID3D12Device_GetCopyableFootprints{
-			ResourceDesc: new(older(m.ResourceDesc)), FirstSubresource: m.FirstSubresource, NumSubresources: m.NumSubresources,
+			ResourceDesc: m.ResourceDesc.Older(), FirstSubresource: m.FirstSubresource, NumSubresources: m.NumSubresources,
 			BaseOffset: m.BaseOffset, Layouts: m.Layouts, NumRows: m.NumRows, RowSizeInBytes: m.RowSizeInBytes, TotalBytes: m.TotalBytes,
 		}
 		d.gpu.footprints(&plain, r.ReplyRoom())

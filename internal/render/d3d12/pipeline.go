@@ -6,6 +6,7 @@ import (
 
 	"github.com/nereid-gpu/nereid/internal/neptune/d3d"
 	"github.com/nereid-gpu/nereid/internal/neptune/msg12"
+	"github.com/nereid-gpu/nereid/internal/neptune/rootsig"
 	"github.com/nereid-gpu/nereid/internal/render/d3d12/vkd3d"
 	"github.com/nereid-gpu/nereid/internal/render/dispatch"
 	"github.com/nereid-gpu/nereid/internal/render/dispatch/check"
@@ -87,11 +88,10 @@ func (d *device) newPipeline(signature *rootSignature, shaders map[check.Stage]*
 		if shader.ShaderBytecode = nil; len(code) == 0 && stage != check.Vertex && stage != check.Compute {
 			continue
 		}
-		embedded, ok := check.Shader(code, stage)
-		if !ok {
+		if !check.Shader(code, stage) {
 			return nil, invalid("the shader of stage %d is missing, malformed or of another stage", stage)
 		}
-		if shader.ShaderBytecode = &code[0]; embedded != nil {
+		if shader.ShaderBytecode = &code[0]; rootsig.In(code) != nil {
 			withSignature = code
 		}
 	}

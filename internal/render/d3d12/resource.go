@@ -89,13 +89,13 @@ func registerResources(h *dispatch.Hooks) {
 		return d.createCommitted(r, *m.HeapProperties, m.HeapFlags, creation{*m.Desc, m.InitialResourceState, m.OptimizedClearValue, m.RiidResource, m.Resource})
 	})
 	on(h, func(d *device, r request, m *msg12.ID3D12Device8_CreateCommittedResource2) error {
-		return d.createCommitted(r, *m.HeapProperties, m.HeapFlags, creation{older(m.Desc), m.InitialResourceState, m.OptimizedClearValue, m.RiidResource, m.Resource})
+		return d.createCommitted(r, *m.HeapProperties, m.HeapFlags, creation{*m.Desc.Older(), m.InitialResourceState, m.OptimizedClearValue, m.RiidResource, m.Resource})
 	})
 	on(h, func(d *device, r request, m *msg12.ID3D12Device_CreatePlacedResource) error {
 		return d.createPlaced(r, m.Heap, m.HeapOffset, creation{*m.Desc, m.InitialState, m.OptimizedClearValue, m.Riid, m.Resource})
 	})
 	on(h, func(d *device, r request, m *msg12.ID3D12Device8_CreatePlacedResource1) error {
-		return d.createPlaced(r, m.Heap, m.HeapOffset, creation{older(m.Desc), m.InitialState, m.OptimizedClearValue, m.Riid, m.Resource})
+		return d.createPlaced(r, m.Heap, m.HeapOffset, creation{*m.Desc.Older(), m.InitialState, m.OptimizedClearValue, m.Riid, m.Resource})
 	})
 	answer(h, func(r *resource, m *msg12.ID3D12Resource_GetDesc) { m.Ret = r.desc })
 	answer(h, func(r *resource, m *msg12.ID3D12Resource2_GetDesc1) { m.Ret = newer(&r.desc) })
@@ -121,7 +121,7 @@ func (d *device) newResource(c *creation, properties d3d.D3D12_HEAP_PROPERTIES, 
 	if err := d.gpu.checkResource(&c.desc); err != nil {
 		return nil, err
 	}
-	r := &resource{desc: c.desc, shape: shapeOf(&c.desc), properties: completed(properties), heapFlags: flags}
+	r := &resource{desc: c.desc, shape: layout.OfResource12(&c.desc), properties: completed(properties), heapFlags: flags}
 	r.desc.MipLevels, c.desc.MipLevels = uint16(r.shape.MipLevels), uint16(r.shape.MipLevels)
 	required, limited := map[d3d.D3D12_HEAP_TYPE]d3d.D3D12_RESOURCE_STATES{
 		d3d.D3D12_HEAP_TYPE_UPLOAD: d3d.D3D12_RESOURCE_STATE_GENERIC_READ, d3d.D3D12_HEAP_TYPE_READBACK: d3d.D3D12_RESOURCE_STATE_COPY_DEST,

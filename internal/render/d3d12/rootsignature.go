@@ -1,20 +1,22 @@
 package d3d12
 
 import (
+	"math"
+	"slices"
 	"unique"
 
 	"github.com/nereid-gpu/nereid/internal/neptune/d3d"
 	"github.com/nereid-gpu/nereid/internal/neptune/msg12"
+	"github.com/nereid-gpu/nereid/internal/neptune/rootsig"
 	"github.com/nereid-gpu/nereid/internal/render/d3d12/vkd3d"
 	"github.com/nereid-gpu/nereid/internal/render/dispatch"
-	"github.com/nereid-gpu/nereid/internal/render/dispatch/check"
 )
 
 // rootSignature is an ID3D12RootSignature.
 type rootSignature struct {
 	object
 	host       vkd3d.Object
-	parameters []check.RootParameter
+	parameters []rootsig.Parameter
 	// layout is the serialized form. A pipeline works with any signature that has the same.
 	layout unique.Handle[string]
 }
@@ -78,9 +80,10 @@ func (s *session) serialize(blobOut, textOut output, run func(*vkd3d.Library) (b
 
 // newRootSignature takes any container that has one, such as a shader's.
 func (d *device) newRootSignature(container []byte) (*rootSignature, error) {
-	serialized := check.RootSignature(container)
-	s := &rootSignature{parameters: check.RootParameters(serialized), layout: unique.Make(string(serialized))}
-	if s.parameters == nil {
+	serialized := rootsig.In(container)
+	parsed, ok := rootsig.Parse(serialized)
+	s := &rootSignature{parameters: parsed.Parameters, layout: unique.Make(string(serialized))}
+	if !ok || !allowed(parsed) {
 		return nil, invalid("the bytes hold no root signature that Direct3D allows")
 	}
 	f := new(vkd3d.Frame)
@@ -91,4 +94,35 @@ func (d *device) newRootSignature(container []byte) (*rootSignature, error) {
 	}
 	d.gpu.begin(s, d3d.ID3D12RootSignature, d)
 	return s, nil
+}
+
+// allowed reports whether Direct3D allows a signature.
+func allowed(s rootsig.Signature) bool {
+	const lastVisibility, lastMode = d3d.D3D12_SHADER_VISIBILITY_PIXEL, d3d.D3D12_TEXTURE_ADDRESS_MODE_MIRROR_ONCE
+	const most = d3d.D3D12_MAX_SHADER_VISIBLE_DESCRIPTOR_HEAP_SIZE_TIER_2
+	for _, sampler := range s.Samplers {
+		if sampler.ShaderVisibility > lastVisibility || max(sampler.AddressU-1, sampler.AddressV-1, sampler.AddressW-1) >= lastMode {
+			return false
+		}
+	}
+	var cost uint64
+	for _, p := range s.Parameters {
+		switch p.Type {
+		case d3d.D3D12_ROOT_PARAMETER_TYPE_DESCRIPTOR_TABLE:
+			cost++
+		case d3d.D3D12_ROOT_PARAMETER_TYPE_32BIT_CONSTANTS:
+			cost += uint64(max(p.Constants, 1))
+		default:
+			cost += 2
+		}
+		if p.Visibility > lastVisibility || slices.ContainsFunc(p.Ranges, func(r d3d.D3D12_DESCRIPTOR_RANGE1) bool {
+			count, offset := r.NumDescriptors, r.OffsetInDescriptorsFromTableStart
+			return r.RangeType > d3d.D3D12_DESCRIPTOR_RANGE_TYPE_SAMPLER || (r.RangeType == d3d.D3D12_DESCRIPTOR_RANGE_TYPE_SAMPLER) != p.IsSamplers() ||
+				count != math.MaxUint32 && (count-1 >= most || count-1 > math.MaxUint32-r.BaseShaderRegister) ||
+				offset >= most && offset != d3d.D3D12_DESCRIPTOR_RANGE_OFFSET_APPEND
+		}) {
+			return false
+		}
+	}
+	return cost <= d3d.D3D12_MAX_ROOT_COST && len(s.Samplers) <= d3d.D3D12_MAX_LIVE_STATIC_SAMPLERS
 }

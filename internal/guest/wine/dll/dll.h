@@ -11,6 +11,7 @@
 
 #include <d3d10_1.h>
 #include <d3d11_4.h>
+#include <d3d12.h>
 #include <dxgi1_6.h>
 #include <stdlib.h>
 
@@ -81,7 +82,7 @@ HMONITOR monitor_of_output(IDXGIOutput *output);
 UINT refresh_rate(HMONITOR monitor);
 UINT rate_of_mode(const DEVMODEW *mode);
 
-HRESULT create_swap_chain(IDXGIFactory7 *factory, ID3D11Device *device, HWND window, const DXGI_SWAP_CHAIN_DESC1 *desc,
+HRESULT create_swap_chain(IDXGIFactory7 *factory, IUnknown *device, HWND window, const DXGI_SWAP_CHAIN_DESC1 *desc,
 			  const DXGI_SWAP_CHAIN_FULLSCREEN_DESC *fullscreen, IDXGISwapChain1 **out);
 
 // A target is where a swap chain's pictures go. Each frame on its way holds a reference.

@@ -131,6 +131,23 @@ static function *choose(const WCHAR *dll, const char *name, void *own)
 		return chosen ? chosen(a, b, c, d, e, f, g, h, i, j, k, l) : (word)E_FAIL; \
 	}
 
+// On a host without Direct3D 12, the prefix's own DLL serves it with the guest's Vulkan, if there is one.
+#define EXPORT12(name, own) \
+	__declspec(dllexport) word Nereid##name(WORDS) \
+	{ \
+		function *chosen = choose(L"d3d12.dll", #name, is_chosen() && start() && IN_GO(HasDirect3D12, NULL, 0) == S_OK ? own : NULL); \
+		return chosen ? chosen(a, b, c, d, e, f, g, h, i, j, k, l) : (word)E_FAIL; \
+	}
+
+static HRESULT create_device12(IUnknown *adapter, D3D_FEATURE_LEVEL level, REFIID iid, void **device)
+{
+	IUnknown *own = ours(adapter, &IID_IDXGIAdapter);
+	HRESULT hr = D3D12CreateDevice(own, level, iid, device);
+
+	release(own);
+	return hr;
+}
+
 // mingw's headers lack this, which the library's C half defines.
 word DXGIDeclareAdapterRemovalSupport_(void) __asm__("DXGIDeclareAdapterRemovalSupport");
 
@@ -145,7 +162,15 @@ EXPORT(d3d11, D3D11CreateDevice, create_device)
 EXPORT(d3d11, D3D11CreateDeviceAndSwapChain, create_device_and_chain)
 EXPORT(d3d11, D3D11CoreCreateDevice, create_core_device)
 EXPORT(d3d11, D3D11CoreRegisterLayers, NULL)
-// The device of Direct3D 12 that this takes is another DLL's.
+// The host runs the two APIs on different libraries.
 EXPORT(d3d11, D3D11On12CreateDevice, NULL)
 EXPORT(d3d10core, D3D10CoreCreateDevice, create_direct3d10)
 EXPORT(d3d10core, D3D10CoreRegisterLayers, NULL)
+EXPORT12(D3D12CreateDevice, create_device12)
+EXPORT12(D3D12GetDebugInterface, D3D12GetDebugInterface)
+EXPORT12(D3D12CreateRootSignatureDeserializer, D3D12CreateRootSignatureDeserializer)
+EXPORT12(D3D12CreateVersionedRootSignatureDeserializer, D3D12CreateVersionedRootSignatureDeserializer)
+EXPORT12(D3D12EnableExperimentalFeatures, D3D12EnableExperimentalFeatures)
+EXPORT12(D3D12GetInterface, D3D12GetInterface)
+EXPORT12(D3D12SerializeRootSignature, D3D12SerializeRootSignature)
+EXPORT12(D3D12SerializeVersionedRootSignature, D3D12SerializeVersionedRootSignature)

@@ -2,7 +2,7 @@
 
 #include "dll.h"
 
-// foreign_swap_chain serves a device of another DLL's, such as a queue of Direct3D 12, through the dxgi.dll that ours replaced.
+// foreign_swap_chain serves a device of another DLL's, such as a queue of Wine's own Direct3D 12, through the dxgi.dll that ours replaced.
 static HRESULT foreign_swap_chain(IUnknown *device, HWND window, const DXGI_SWAP_CHAIN_DESC1 *desc,
 				  const DXGI_SWAP_CHAIN_FULLSCREEN_DESC *fullscreen, IDXGISwapChain1 **out)
 {
@@ -13,12 +13,20 @@ static HRESULT foreign_swap_chain(IUnknown *device, HWND window, const DXGI_SWAP
 	return hr;
 }
 
+// own_device returns a reference to what the library presents with: a device of Direct3D 11, or a queue of 12.
+static IUnknown *own_device(IUnknown *device)
+{
+	IUnknown *own = ours(device, &IID_ID3D11Device);
+
+	return own ? own : ours(device, &IID_ID3D12CommandQueue);
+}
+
 static HRESULT WINAPI create_for_window(IDXGIFactory7 *self, IUnknown *device, HWND window, const DXGI_SWAP_CHAIN_DESC1 *desc,
 					const DXGI_SWAP_CHAIN_FULLSCREEN_DESC *fullscreen, IDXGIOutput *restriction, IDXGISwapChain1 **out)
 {
 	if (!out || (*out = NULL, !device || !desc || !window))
 		return DXGI_ERROR_INVALID_CALL;
-	ID3D11Device *own = ours(device, &IID_ID3D11Device);
+	IUnknown *own = own_device(device);
 	HRESULT hr = own ? create_swap_chain(self, own, window, desc, fullscreen, out) : foreign_swap_chain(device, window, desc, fullscreen, out);
 	release(own);
 	return hr;
@@ -44,7 +52,7 @@ static HRESULT WINAPI create_for_composition(IDXGIFactory7 *self, IUnknown *devi
 {
 	if (!out || (*out = NULL, !device || !desc || !desc->Width || !desc->Height || desc->SwapEffect < DXGI_SWAP_EFFECT_FLIP_SEQUENTIAL))
 		return DXGI_ERROR_INVALID_CALL;
-	ID3D11Device *own = ours(device, &IID_ID3D11Device);
+	IUnknown *own = own_device(device);
 	HRESULT hr = own ? create_swap_chain(self, own, NULL, desc, NULL, out) : DXGI_ERROR_UNSUPPORTED;
 	release(own);
 	return hr;

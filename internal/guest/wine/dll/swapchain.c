@@ -57,7 +57,7 @@ static void end_chain(struct attachment *a)
 	release_target(c->target);
 }
 
-HRESULT create_swap_chain(IDXGIFactory7 *factory, ID3D11Device *device, HWND window, const DXGI_SWAP_CHAIN_DESC1 *desc,
+HRESULT create_swap_chain(IDXGIFactory7 *factory, IUnknown *device, HWND window, const DXGI_SWAP_CHAIN_DESC1 *desc,
 			  const DXGI_SWAP_CHAIN_FULLSCREEN_DESC *fullscreen, IDXGISwapChain1 **out)
 {
 	DXGI_SWAP_CHAIN_DESC1 sized = *desc;
@@ -121,7 +121,7 @@ static HRESULT WINAPI resize_buffers(IDXGISwapChain4 *self, UINT count, UINT wid
 	return library.ResizeBuffers(self, count, width, height, format, flags);
 }
 
-// The last two arguments are for Direct3D 12.
+// The last two arguments are for several GPUs.
 static HRESULT WINAPI resize_buffers1(IDXGISwapChain4 *self, UINT count, UINT width, UINT height, DXGI_FORMAT format, UINT flags,
 				      const UINT *nodes, IUnknown *const *queues)
 {
@@ -132,6 +132,7 @@ static HRESULT WINAPI get_containing_output(IDXGISwapChain4 *self, IDXGIOutput *
 {
 	struct chain *c = chain(self);
 	IDXGIDevice *device = NULL;
+	IDXGIFactory *factory = NULL;
 	IDXGIAdapter *adapter = NULL;
 	HRESULT hr;
 
@@ -143,9 +144,15 @@ static HRESULT WINAPI get_containing_output(IDXGISwapChain4 *self, IDXGIOutput *
 	}
 	if (!c->target->window)
 		return DXGI_ERROR_UNSUPPORTED;
-	if (SUCCEEDED(hr = library.GetDevice(self, &IID_IDXGIDevice, (void **)&device)) && SUCCEEDED(hr = IDXGIDevice_GetAdapter(device, &adapter)))
+	// A device of Direct3D 12 does not know its adapter.
+	if (SUCCEEDED(library.GetDevice(self, &IID_IDXGIDevice, (void **)&device)))
+		hr = IDXGIDevice_GetAdapter(device, &adapter);
+	else if (SUCCEEDED(hr = library.GetParent(self, &IID_IDXGIFactory, (void **)&factory)))
+		hr = IDXGIFactory_EnumAdapters(factory, 0, &adapter);
+	if (SUCCEEDED(hr))
 		hr = output_of_monitor(adapter, MonitorFromWindow(c->target->window, MONITOR_DEFAULTTONEAREST), out);
 	release(adapter);
+	release(factory);
 	release(device);
 	return hr;
 }
