@@ -13,4 +13,6 @@ var exceptions = map[int]map[string]string{
 }
 
 // exceptions12 are the same for vkd3d's tests.
-var exceptions12 = map[string]string{}
+var exceptions12 = map[string]string{
+	"test_read_write_subresource": "the wire has no ReadFromSubresource",
+}

@@ -161,7 +161,7 @@ func (c *call) unsupported() word {
 
 // known reports whether the wire has an interface, and clears the output if not.
 func known(iid *d3d.GUID, out *address) bool {
-	if iid != nil && *d3d.InterfaceOf(iid).IID() == *iid {
+	if iid != nil && *d3d.InterfaceOf(iid).IID() == *iid || iid == nil && out == nil {
 		return true
 	}
 	store(out, 0)

@@ -113,6 +113,9 @@ func (c *call) getCompletedValue() uint64 {
 	if c.host.Err() != nil {
 		return ^uint64(0) // as Direct3D answers for a lost device
 	}
+	if c.object.direct3D12 {
+		defer fenceWaits.setReached()
+	}
 	return c.object.fence.Completed()
 }
 

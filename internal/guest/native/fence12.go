@@ -75,6 +75,7 @@ func (l *waitList) end(set bool, which func(*fenceWait) bool) {
 	})
 }
 
+// setReached comes before a program learns of any fence's value, since it may then expect the events of earlier signals.
 func (l *waitList) setReached() { l.end(true, (*fenceWait).reached) }
 
 // add reports false if the same wait is there already.
@@ -128,6 +129,7 @@ const recheckPeriod = 20 * time.Millisecond
 func (c *call) watch(w *fenceWait, send func(token d3d.Handle)) (hr d3d.HRESULT) {
 	ring := c.host.Link().Primary()
 	if w.handle == 0 {
+		defer fenceWaits.setReached()
 		return c.ok(ring.Poll(w.reached))
 	}
 	var err error
@@ -136,13 +138,17 @@ func (c *call) watch(w *fenceWait, send func(token d3d.Handle)) (hr d3d.HRESULT)
 	}
 	reached := w.reached()
 	if reached {
+		fenceWaits.setReached()
 		w.event.Set()
 	}
 	if reached || !fenceWaits.add(w) {
 		w.event.Close()
 		return d3d.S_OK
 	}
-	fire := func() { fenceWaits.end(true, func(other *fenceWait) bool { return other == w }) }
+	fire := func() {
+		fenceWaits.end(true, func(other *fenceWait) bool { return other != w && other.reached() })
+		fenceWaits.end(true, func(other *fenceWait) bool { return other == w })
+	}
 	armed, err := ring.NewEvent()
 	if err != nil {
 		fire()
@@ -155,17 +161,17 @@ func (c *call) watch(w *fenceWait, send func(token d3d.Handle)) (hr d3d.HRESULT)
 		fire()
 		close(fired)
 	}()
-	go fenceWaits.recheck(w, fired)
+	go fenceWaits.recheck(fired)
 	return d3d.S_OK
 }
 
-func (l *waitList) recheck(w *fenceWait, until <-chan struct{}) {
+func (l *waitList) recheck(until <-chan struct{}) {
 	for ticks := time.Tick(recheckPeriod); ; {
 		select {
 		case <-until:
 			return
 		case <-ticks:
-			l.end(true, func(other *fenceWait) bool { return other == w && w.reached() })
+			l.setReached()
 		}
 	}
 }

@@ -107,6 +107,9 @@ func (c *call) queryInterface() word {
 		return word(d3d.E_POINTER)
 	case !known(iid, out):
 		return word(d3d.E_NOINTERFACE)
+	case c.object.kept != nil && c.object.kept.blob == nil && d3d.InterfaceOf(iid) == d3d.IUnknown: // as the deserializers of Windows do
+		*out = 0
+		return word(d3d.E_NOINTERFACE)
 	}
 	return word(c.object.give(d3d.InterfaceOf(iid), out))
 }

@@ -47,10 +47,9 @@ func (c *call) serialize(blobOut, textOut word, call func(*uint32, []byte, *uint
 		return word(d3d.E_INVALIDARG)
 	}
 	blob, text, hr := client.Serialize(call)
-	if hr.Failed() {
-		blob = nil
+	if !hr.Failed() {
+		giveBlob(blob, pointer[address](blobOut))
 	}
-	giveBlob(blob, pointer[address](blobOut))
 	if len(text) > 0 && text[0] == 0 { // the call never reached the host
 		text = nil
 	}

@@ -202,11 +202,24 @@ func (l *list) setTable(point bindPoint, index uint32, handle uint64) error {
 		l.points[point].ready = false
 		return nil
 	}
+	if l.heaps[tableType(p)] == nil {
+		l.adoptHeap(tableType(p), handle)
+		l.points[point].unset &^= 1 << index
+	}
 	host, err := l.hostHandle(tableType(p), handle)
 	if err == nil {
 		l.commands.call(d3d.SlotID3D12GraphicsCommandList_SetComputeRootDescriptorTable+int(point), uint64(index), host)
 	}
 	return err
+}
+
+// adoptHeap binds the heap of a handle, for a program that has named none, as drivers let it.
+func (l *list) adoptHeap(t int, handle uint64) {
+	h, ok := l.gpu.heaps.find(uint32((handle ^ gpuHandleBit) >> numberShift))
+	if heaps := l.heaps; ok && h.visible() && int(h.desc.Type) == t && l.commands.tryUse(&h.object) {
+		heaps[t] = h
+		l.bindHeaps(heaps)
+	}
 }
 
 // hostHandle resolves a GPU handle, which must be in the list's heap.

@@ -31,7 +31,8 @@ func newer(d *d3d.D3D12_RESOURCE_DESC) d3d.D3D12_RESOURCE_DESC1 {
 	}
 }
 
-// checkResource refuses a description that the GPU cannot have.
+// checkResource refuses a description that the GPU cannot have. Windows allows more mip levels than
+// a texture has room for. Those are cut off, where that changes no subresource's number.
 func (g *gpu) checkResource(d *d3d.D3D12_RESOURCE_DESC) error {
 	switch {
 	case d.Flags&^knownFlags != 0:
@@ -60,6 +61,10 @@ func (g *gpu) checkTexture(d *d3d.D3D12_RESOURCE_DESC) error {
 		return invalid("no texture is %d by %d by %d in dimension %d", d.Width, d.Height, d.DepthOrArraySize, d.Dimension)
 	}
 	shape, format, block := layout.OfResource12(d), g.formats.of(d.Format), blockOf(d.Format)
+	mips := uint16(bits.Len32(shape.Width | shape.Height | shape.Depth))
+	if shape.ArraySize == 1 && !hasStencil(d.Format) {
+		d.MipLevels = min(d.MipLevels, mips)
+	}
 	needs := limits.use
 	for flag, use := range map[d3d.D3D12_RESOURCE_FLAGS]uint32{allowTarget: useTarget, allowDepth: useDepth, allowUAV: useUAV} {
 		if d.Flags&flag != 0 {
@@ -73,7 +78,7 @@ func (g *gpu) checkTexture(d *d3d.D3D12_RESOURCE_DESC) error {
 	case depth && (d.Flags&(allowTarget|allowUAV) != 0 || shape.Kind == layout.Texture3D),
 		d.Flags&allowDepth != 0 && !isDepthFormat(d.Format) && !isTypeless(d.Format):
 		return invalid("a texture of format %d cannot hold depth with the flags %#x", d.Format, d.Flags)
-	case int(d.MipLevels) > bits.Len32(shape.Width|shape.Height|shape.Depth):
+	case d.MipLevels > mips:
 		return invalid("the texture is too small for %d mip levels", d.MipLevels)
 	case multisampled && (!format.hasSamples(shape.Samples) || shape.Kind != layout.Texture2D || d.MipLevels > 1 || d.Flags&allowUAV != 0):
 		return invalid("the texture cannot have %d samples", shape.Samples)

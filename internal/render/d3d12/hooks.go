@@ -1,6 +1,8 @@
 package d3d12
 
 import (
+	"sync/atomic"
+
 	"github.com/nereid-gpu/nereid/internal/neptune/d3d"
 	"github.com/nereid-gpu/nereid/internal/neptune/msg12"
 	"github.com/nereid-gpu/nereid/internal/neptune/transport"
@@ -48,7 +50,11 @@ func (s *session) Register(routes *executor.Routes) {
 }
 
 // device is an ID3D12Device.
-type device struct{ object }
+type device struct {
+	object
+	// misused is set once an open list has been executed, for which Windows removes a device. This one goes on.
+	misused atomic.Bool
+}
 
 func (*device) destroy() {}
 
@@ -62,7 +68,9 @@ func (s *session) registerDevices(h *dispatch.Hooks) {
 	on(h, (*device).checkFeatureSupport)
 	answer(h, func(_ *device, m *msg12.ID3D12Device_GetNodeCount) { m.Ret = 1 })
 	answer(h, func(d *device, m *msg12.ID3D12Device_GetDeviceRemovedReason) {
-		m.Ret = d.gpu.device.Try(d3d.SlotID3D12Device_GetDeviceRemovedReason)
+		if m.Ret = d.gpu.device.Try(d3d.SlotID3D12Device_GetDeviceRemovedReason); d.misused.Load() {
+			m.Ret = d3d.DXGI_ERROR_INVALID_CALL
+		}
 	})
 	answer(h, func(d *device, m *msg12.ID3D12Device_GetAdapterLuid) {
 		m.Ret = vkd3d.Get[d3d.LUID](d.gpu.device, new(vkd3d.Frame), d3d.SlotID3D12Device_GetAdapterLuid)

@@ -250,6 +250,7 @@ func (l *list) finished(kind listType) (*recording, error) {
 	case l.failure != nil:
 		return nil, invalid("a list has failed: %v", l.failure)
 	case l.open != nil || l.commands == nil:
+		l.device.misused.Store(true)
 		return nil, invalid("a list is open, or has never been")
 	}
 	l.commands.refs.Add(1)

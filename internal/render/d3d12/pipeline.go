@@ -131,6 +131,9 @@ func (d *device) createGraphics(r request, desc graphicsDesc, iid *d3d.GUID, out
 		return err
 	}
 	desc.RootSignature, desc.CachedPSO, desc.NodeMask, desc.Flags = d3d.ID(p.signature.host), d3d.D3D12_CACHED_PIPELINE_STATE{}, 0, 0
+	if !isDepthFormat(desc.DSVFormat) { // Windows allows any, and each draw has a variant for its own
+		desc.DSVFormat = d3d.DXGI_FORMAT_UNKNOWN
+	}
 	p.graphics, p.usesDepth = &desc, desc.DepthStencilState.DepthEnable != 0 || desc.DepthStencilState.StencilEnable != 0
 	if copy(p.formats[:], desc.RTVFormats[:min(desc.NumRenderTargets, targetCount)]); p.usesDepth {
 		p.formats[depthSlot] = desc.DSVFormat

@@ -17,6 +17,8 @@ type resource struct {
 	host  vkd3d.Object
 	desc  d3d.D3D12_RESOURCE_DESC
 	shape layout.Resource
+	// askedMips is what GetDesc reports, which may be more than the texture has.
+	askedMips uint16
 	// heap is nil for a committed resource.
 	heap       *heap
 	properties d3d.D3D12_HEAP_PROPERTIES
@@ -33,6 +35,12 @@ type resource struct {
 
 	mapMu   sync.Mutex
 	mapping mapping
+}
+
+func (r *resource) described() *d3d.D3D12_RESOURCE_DESC {
+	desc := r.desc
+	desc.MipLevels = r.askedMips
+	return &desc
 }
 
 func (r *resource) isBuffer() bool { return r.shape.Kind == layout.Buffer }
@@ -97,8 +105,8 @@ func registerResources(h *dispatch.Hooks) {
 	on(h, func(d *device, r request, m *msg12.ID3D12Device8_CreatePlacedResource1) error {
 		return d.createPlaced(r, m.Heap, m.HeapOffset, creation{*m.Desc.Older(), m.InitialState, m.OptimizedClearValue, m.Riid, m.Resource})
 	})
-	answer(h, func(r *resource, m *msg12.ID3D12Resource_GetDesc) { m.Ret = r.desc })
-	answer(h, func(r *resource, m *msg12.ID3D12Resource2_GetDesc1) { m.Ret = newer(&r.desc) })
+	answer(h, func(r *resource, m *msg12.ID3D12Resource_GetDesc) { m.Ret = *r.described() })
+	answer(h, func(r *resource, m *msg12.ID3D12Resource2_GetDesc1) { m.Ret = newer(r.described()) })
 	answer(h, func(r *resource, m *msg12.ID3D12Resource_GetGPUVirtualAddress) {
 		m.Ret = uint64(r.number) << numberShift
 	})
@@ -118,11 +126,13 @@ type creation struct {
 
 // newResource checks a creation, and returns a record that has nothing of the library's yet.
 func (d *device) newResource(c *creation, properties d3d.D3D12_HEAP_PROPERTIES, flags d3d.D3D12_HEAP_FLAGS) (*resource, error) {
+	asked := c.desc.MipLevels
 	if err := d.gpu.checkResource(&c.desc); err != nil {
 		return nil, err
 	}
-	r := &resource{desc: c.desc, shape: layout.OfResource12(&c.desc), properties: completed(properties), heapFlags: flags}
-	r.desc.MipLevels, c.desc.MipLevels = uint16(r.shape.MipLevels), uint16(r.shape.MipLevels)
+	r := &resource{shape: layout.OfResource12(&c.desc), properties: completed(properties), heapFlags: flags}
+	c.desc.MipLevels = uint16(r.shape.MipLevels)
+	r.desc, r.askedMips = c.desc, max(asked, c.desc.MipLevels)
 	required, limited := map[d3d.D3D12_HEAP_TYPE]d3d.D3D12_RESOURCE_STATES{
 		d3d.D3D12_HEAP_TYPE_UPLOAD: d3d.D3D12_RESOURCE_STATE_GENERIC_READ, d3d.D3D12_HEAP_TYPE_READBACK: d3d.D3D12_RESOURCE_STATE_COPY_DEST,
 	}[properties.Type]
