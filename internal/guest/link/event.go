@@ -42,6 +42,27 @@ func (r *Ring) NewEvent() (*Event, error) {
 	return e, nil
 }
 
+// NewGate makes an event that fires when a fence of Direct3D 12 has a value, as Triton does after each
+// submission. It has no token, and its virtio fence comes first.
+func (r *Ring) NewGate(fence, value uint64) (_ *Event, err error) {
+	l := r.link
+	l.eventsMu.Lock()
+	defer l.eventsMu.Unlock()
+	e := &Event{ring: r, timeline: l.nextTimeline()}
+	if e.fence, err = l.gpu.SubmitFenced(int(e.timeline), nil); err != nil {
+		return nil, err
+	}
+	result, _, err := Call[transport.Result](r, 0, transport.GateWait{FenceID: fence, Value: value, Timeline: e.timeline})
+	if err == nil && result != 0 {
+		err = fmt.Errorf("the host refused a gate: HRESULT %#08x", result)
+	}
+	if err != nil {
+		return nil, err
+	}
+	l.waiting[e.timeline].Add(1)
+	return e, nil
+}
+
 // nextTimeline takes the event timelines in turn. It passes over those on which an event is still
 // awaited, since that may be for a distant value, and would hold this one up.
 func (l *Link) nextTimeline() (timeline uint32) {
@@ -62,8 +83,9 @@ func (e *Event) Wait(ctx context.Context) error {
 	defer cancel(nil)
 	defer context.AfterFunc(l.life, func() { cancel(l.Err()) })()
 	err := e.fence.Wait(ctx)
-	l.waiting[e.timeline].Add(-1)
-	Send(e.ring, 0, transport.EventRelease{Token: e.Token})
+	if l.waiting[e.timeline].Add(-1); e.Token != 0 {
+		Send(e.ring, 0, transport.EventRelease{Token: e.Token})
+	}
 	if err != nil {
 		return err
 	}

@@ -14,6 +14,7 @@ import (
 	"github.com/nereid-gpu/nereid/internal/render/d3d11/dxvk"
 	"github.com/nereid-gpu/nereid/internal/render/executor"
 	"github.com/nereid-gpu/nereid/internal/testenv"
+	"github.com/nereid-gpu/nereid/internal/testenv/renderertest"
 	"github.com/nereid-gpu/nereid/renderer"
 )
 
@@ -136,7 +137,7 @@ func TestCounters(t *testing.T) {
 
 func TestProbe(t *testing.T) {
 	opts := testOptions(t, 1)
-	plugin, err := renderer.Probe(t.Context(), inProcess{opts})
+	plugin, err := renderer.Probe(t.Context(), renderertest.InProcess(opts))
 	must(t, err)
 	if h := plugin.Hello; len(h.Capsets) != 1 || h.Capsets[0].Data[0] != 1 || !strings.Contains(h.Description, "wire version 1") {
 		t.Errorf("announced %q with %+v", h.Description, h.Capsets)
@@ -147,7 +148,7 @@ func TestProbe(t *testing.T) {
 
 	const cause = "cannot load DXVK; install it"
 	opts.Backends = []executor.Backend{New(func(string) (*dxvk.Library, error) { return nil, errors.New(cause) })}
-	if _, err := renderer.Probe(t.Context(), inProcess{opts}); err == nil || err.Error() != cause {
+	if _, err := renderer.Probe(t.Context(), renderertest.InProcess(opts)); err == nil || err.Error() != cause {
 		t.Errorf("with no library the probe gave %v", err)
 	}
 	a := boot(t, opts).connect(client.Options{})

@@ -2,7 +2,6 @@ package d3d11
 
 import (
 	"bytes"
-	"context"
 	"log/slog"
 	"os"
 	"slices"
@@ -22,6 +21,7 @@ import (
 	"github.com/nereid-gpu/nereid/internal/render/executor"
 	"github.com/nereid-gpu/nereid/internal/testenv"
 	"github.com/nereid-gpu/nereid/internal/testenv/frontendtest"
+	"github.com/nereid-gpu/nereid/internal/testenv/renderertest"
 	"github.com/nereid-gpu/nereid/renderer"
 )
 
@@ -38,34 +38,6 @@ func TestMain(m *testing.M) {
 var openOnce = sync.OnceValues(func() (*dxvk.Library, error) { return dxvk.Open(dxvk.Options{}) })
 
 func realLibrary(string) (*dxvk.Library, error) { return openOnce() }
-
-// inProcess is a renderer.Source whose renderers are goroutines, so that the
-// race detector sees them and a test can look inside.
-type inProcess struct{ opts executor.Options }
-
-type goroutine struct {
-	conn *renderer.Conn
-	done chan struct{}
-}
-
-func (p inProcess) Open(context.Context) (renderer.Process, error) {
-	near, far, err := renderer.Pair()
-	if err != nil {
-		return nil, err
-	}
-	g := goroutine{near, make(chan struct{})}
-	go func() {
-		defer close(g.done)
-		_ = executor.Serve(far, p.opts)
-		_ = far.Close()
-	}()
-	return g, nil
-}
-
-func (g goroutine) Conn() *renderer.Conn { return g.conn }
-func (g goroutine) PID() int             { return 0 }
-func (g goroutine) Kill()                { _ = g.conn.Close() }
-func (g goroutine) Wait() error          { <-g.done; return nil }
 
 // machine is the real device, with this package as its plugin.
 type machine struct {
@@ -106,7 +78,7 @@ func boot(t testing.TB, opts executor.Options) *machine {
 	m := &machine{t: t}
 	opts.Backends = slices.Clone(opts.Backends)
 	opts.Backends[0] = observed{opts.Backends[0].(Backend), m}
-	return m.boot(inProcess{opts}, opts.Log)
+	return m.boot(renderertest.InProcess(opts), opts.Log)
 }
 
 func (m *machine) boot(source renderer.Source, log *slog.Logger) *machine {

@@ -21,6 +21,7 @@ import (
 	"github.com/nereid-gpu/nereid/internal/neptune/trace"
 	"github.com/nereid-gpu/nereid/internal/neptune/transport"
 	"github.com/nereid-gpu/nereid/internal/neptune/wire"
+	"github.com/nereid-gpu/nereid/internal/testenv/renderertest"
 	"github.com/nereid-gpu/nereid/renderer"
 )
 
@@ -49,7 +50,7 @@ func play(t *testing.T, file *os.File, wireVersion int) map[uint64][]*image.RGBA
 	opts := testOptions(t, wireVersion)
 	opts.Replay = true
 	pictures := map[uint64][]*image.RGBA{}
-	_, err := player.Play(t.Context(), inProcess{opts}, file, renderer.Limits{}, func(kind uint64, p *image.RGBA) error {
+	_, err := player.Play(t.Context(), renderertest.InProcess(opts), file, renderer.Limits{}, func(kind uint64, p *image.RGBA) error {
 		pictures[kind] = append(pictures[kind], p)
 		return nil
 	})
@@ -158,7 +159,7 @@ func countReplayedCalls(tb testing.TB, file *os.File) uint64 {
 	tb.Helper()
 	opts := testOptions(tb, 2)
 	opts.Replay = true
-	calls, err := player.Play(tb.Context(), inProcess{opts}, file, renderer.Limits{}, nil)
+	calls, err := player.Play(tb.Context(), renderertest.InProcess(opts), file, renderer.Limits{}, nil)
 	must(tb, err)
 	return calls
 }

@@ -25,6 +25,8 @@ type bindings struct {
 	signature *rootSignature
 	// unset has the bit of each table and root view that the list has yet to give a value.
 	unset uint64
+	// tables has the guest's handle of each table that is set.
+	tables [d3d.D3D12_MAX_ROOT_COST]uint64
 	// ready says that nothing has changed since the last draw or dispatch was found to be safe.
 	ready bool
 }
@@ -134,7 +136,7 @@ func (b *bindings) forget(which func(*rootsig.Parameter) bool) {
 	if b.ready = false; b.signature != nil {
 		for i := range b.signature.parameters {
 			if which(&b.signature.parameters[i]) {
-				b.unset |= 1 << i
+				b.unset, b.tables[i] = b.unset|1<<i, 0
 			}
 		}
 	}
@@ -197,15 +199,16 @@ func (l *list) setTable(point bindPoint, index uint32, handle uint64) error {
 	if err != nil {
 		return err
 	}
-	if handle == 0 { // as programs do for a table that their shaders leave alone
-		l.points[point].unset |= 1 << index
-		l.points[point].ready = false
-		return nil
-	}
+	b := &l.points[point]
 	if l.heaps[tableType(p)] == nil {
 		l.adoptHeap(tableType(p), handle)
-		l.points[point].unset &^= 1 << index
+		b.unset &^= 1 << index
 	}
+	if b.tables[index] = handle; handle == 0 { // as programs do for a table that their shaders leave alone
+		b.unset, b.ready = b.unset|1<<index, false
+		return nil
+	}
+	b.ready = b.ready && l.pipeline.reads == nil
 	host, err := l.hostHandle(tableType(p), handle)
 	if err == nil {
 		l.commands.call(d3d.SlotID3D12GraphicsCommandList_SetComputeRootDescriptorTable+int(point), uint64(index), host)
@@ -285,6 +288,9 @@ func (l *list) prepareShaders(point bindPoint, host vkd3d.Object) error {
 	b := &l.points[point]
 	if b.signature == nil || b.signature.layout != l.pipeline.signature.layout {
 		return errors.New("the root signature is not the pipeline's")
+	}
+	if err := l.noteReads(b); err != nil {
+		return err
 	}
 	if host != l.boundPipeline {
 		l.boundPipeline = host

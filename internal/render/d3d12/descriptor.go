@@ -125,6 +125,7 @@ func (g *gpu) makeBlankHeaps() (err error) {
 			return err
 		}
 	}
+	g.writeNull(shaderView, 0, g.blank[viewHeap].cpu)
 	return nil
 }
 

@@ -51,6 +51,9 @@ func (all *formats) ask(g *gpu) {
 			continue
 		}
 		f.uses, f.uavUses, f.samples = uint32(support.Support1), uint32(support.Support2)&^d3d.D3D12_FORMAT_SUPPORT2_TILED, 1
+		if format.Block().Bytes == 12 { // which is optional, and has no twin
+			f.uses &^= useTarget | d3d.D3D12_FORMAT_SUPPORT1_BLENDABLE | useMultisample
+		}
 		family := check.Family(format)
 		familyUses[family] |= f.uses
 		if f.uses&(useTarget|useDepth) == 0 || check.Typeless(format) {

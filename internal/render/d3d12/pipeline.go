@@ -31,6 +31,8 @@ type pipeline struct {
 	object
 	host      vkd3d.Object
 	signature *rootSignature
+	// reads is nil unless the GPU is software.
+	reads []tableRead
 
 	// The rest is for graphics. graphics is nil for a compute pipeline.
 	graphics *graphicsDesc
@@ -79,6 +81,7 @@ func registerPipelines(h *dispatch.Hooks) {
 // takes that of a shader.
 func (d *device) newPipeline(signature *rootSignature, shaders map[check.Stage]*d3d.D3D12_SHADER_BYTECODE) (p *pipeline, err error) {
 	var withSignature []byte
+	bindings := map[check.Stage][]check.Binding{}
 	for stage := range check.Compute + 1 {
 		shader := shaders[stage]
 		if shader == nil {
@@ -91,6 +94,9 @@ func (d *device) newPipeline(signature *rootSignature, shaders map[check.Stage]*
 		if !check.Shader(code, stage) {
 			return nil, invalid("the shader of stage %d is missing, malformed or of another stage", stage)
 		}
+		if d.gpu.library.GPU().Software {
+			bindings[stage] = check.Bindings(code)
+		}
 		if shader.ShaderBytecode = &code[0]; rootsig.In(code) != nil {
 			withSignature = code
 		}
@@ -101,6 +107,9 @@ func (d *device) newPipeline(signature *rootSignature, shaders map[check.Stage]*
 		return nil, err
 	}
 	p = &pipeline{signature: signature}
+	for stage, declared := range bindings {
+		p.reads = append(p.reads, signature.tableReads(stage, declared)...)
+	}
 	d.gpu.begin(p, d3d.ID3D12PipelineState, d)
 	return p, nil
 }
@@ -141,8 +150,11 @@ func (d *device) createGraphics(r request, desc graphicsDesc, iid *d3d.GUID, out
 	for _, e := range elements(desc.InputLayout.InputElementDescs, desc.InputLayout.NumElements) {
 		p.vertexSlots |= 1 << e.InputSlot
 	}
-	for _, e := range elements(desc.StreamOutput.SODeclaration, desc.StreamOutput.NumEntries) {
-		p.streamSlots |= 1 << e.OutputSlot
+	entries := elements(desc.StreamOutput.SODeclaration, desc.StreamOutput.NumEntries)
+	for i, e := range entries {
+		if p.streamSlots |= 1 << e.OutputSlot; e.SemanticName == nil && !d.gpu.library.Proton {
+			entries[i].SemanticName = new(byte) // a gap, whose name vkd3d reads all the same
+		}
 	}
 	p.host, err = d.gpu.newHostGraphics(desc)
 	return p.deliver(r, iid, out, err)

@@ -4,6 +4,7 @@ import (
 	"errors"
 
 	"github.com/nereid-gpu/nereid/internal/neptune/d3d"
+	"github.com/nereid-gpu/nereid/internal/neptune/wire"
 )
 
 // checkGraphics refuses fixed state that Direct3D does not allow, and clears that which has no effect.
@@ -101,7 +102,7 @@ func checkStreams(d *d3d.D3D12_STREAM_OUTPUT_DESC) error {
 	}
 	var used [buffers]uint32
 	for _, e := range elements(d.SODeclaration, d.NumEntries) {
-		if e.Stream >= streams || e.OutputSlot >= buffers || e.SemanticName != nil && int(e.StartComponent)+int(e.ComponentCount) > 4 {
+		if e.Stream >= streams || e.OutputSlot >= buffers || wire.At(e.SemanticName) != 0 && int(e.StartComponent)+int(e.ComponentCount) > 4 {
 			return invalid("an entry of the stream output has a stream, slot or components that none can have")
 		}
 		used[e.OutputSlot] += 4 * uint32(e.ComponentCount)

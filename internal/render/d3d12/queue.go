@@ -127,6 +127,7 @@ func (q *queue) execute(r request, m *msg12.ID3D12CommandQueue_ExecuteCommandLis
 		} else if commands, why := l.finished(q.desc.Type); why != nil {
 			err = why
 		} else {
+			commands.nullMisfits()
 			st.lists = append(st.lists, commands)
 		}
 	}

@@ -37,6 +37,7 @@ type recording struct {
 	recent [256]*object
 	// written has the exported textures that the commands change, each with the state that it is left in.
 	written map[*resource]d3d.D3D12_RESOURCE_STATES
+	reads   map[descriptorRead]struct{}
 	// immediates are buffers for WriteBufferImmediate, and room is the rest of the last.
 	immediates []vkd3d.Object
 	room       []byte
@@ -119,7 +120,7 @@ func (r *recording) drop() {
 		r.gpu.s.refund(placement)
 	}
 	clear(r.held)
-	r.held, r.recent, r.calls, r.written, r.immediates, r.room = r.held[:0], [len(r.recent)]*object{}, nil, nil, nil, nil
+	r.held, r.recent, r.calls, r.written, r.reads, r.immediates, r.room = r.held[:0], [len(r.recent)]*object{}, nil, nil, nil, nil, nil
 	if r.host == 0 || !r.gpu.recordings.keep(r) {
 		r.free()
 	}

@@ -139,18 +139,24 @@ func program(body words, ranges bool) bool {
 		return false
 	}
 	var calls callGraph
-	for code := body[8 : 4*int(length)]; len(code) > 0; {
+	return instructions(body, func(opcode uint32, op words) bool {
+		return declaration(opcode, op, ranges) && operands(opcode, op) && calls.add(opcode, op)
+	}) && calls.bounded()
+}
+
+// instructions gives each to judge. The program's length must have been checked.
+func instructions(body words, judge func(opcode uint32, op words) bool) bool {
+	for code := body[8 : 4*int(body.at(1))]; len(code) > 0; {
 		opcode, size := code.at(0)&0x7ff, code.at(0)>>24&0x7f
 		if opcode == opCustomData {
 			size = code.at(1)
 		}
-		if size == 0 || size > code.count() || !declaration(opcode, code[:4*int(size)], ranges) ||
-			!operands(opcode, code[:4*int(size)]) || !calls.add(opcode, code[:4*int(size)]) {
+		if size == 0 || size > code.count() || !judge(opcode, code[:4*int(size)]) {
 			return false
 		}
 		code = code[4*int(size):]
 	}
-	return calls.bounded()
+	return true
 }
 
 // declaration checks the numbers that DXVK uses as an index or a size.

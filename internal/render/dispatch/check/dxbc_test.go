@@ -105,7 +105,9 @@ func FuzzContainer(f *testing.F) {
 		f.Add(code)
 	}
 	f.Fuzz(func(t *testing.T, code []byte) {
-		if !accepted(code) {
+		if check.Shader(code, check.Pixel) {
+			check.Bindings(code)
+		} else if !accepted(code) {
 			return
 		}
 		file := bytes.Clone(code[:le.Uint32(code[24:])])
