@@ -194,12 +194,21 @@ linters:
             - "!$test"
           deny:
             - {pkg: github.com/nereid-gpu/nereid/internal/render/d3d11, desc: it is a back end}
+            - {pkg: github.com/nereid-gpu/nereid/internal/render/d3d12, desc: it is a back end}
             - {pkg: github.com/nereid-gpu/nereid/internal/render/virgl, desc: it is a back end}
         d3d11:
           files:
             - ${base-path}/internal/render/d3d11/**
             - "!$test"
           deny:
+            - {pkg: github.com/nereid-gpu/nereid/internal/render/d3d12, desc: it is another back end}
+            - {pkg: github.com/nereid-gpu/nereid/internal/render/virgl, desc: it is another back end}
+        d3d12:
+          files:
+            - ${base-path}/internal/render/d3d12/**
+            - "!$test"
+          deny:
+            - {pkg: github.com/nereid-gpu/nereid/internal/render/d3d11, desc: it is another back end}
             - {pkg: github.com/nereid-gpu/nereid/internal/render/virgl, desc: it is another back end}
         virgl:
           files:
@@ -207,6 +216,7 @@ linters:
             - "!$test"
           deny:
             - {pkg: github.com/nereid-gpu/nereid/internal/render/d3d11, desc: it is another back end}
+            - {pkg: github.com/nereid-gpu/nereid/internal/render/d3d12, desc: it is another back end}
     nolintlint:
       require-explanation: true
       require-specific: true

@@ -25,7 +25,7 @@ func (c *benchCmd) Run(ctx context.Context, app *cli) error {
 	heading := bench.Heading
 	var printing error
 	err := bench.Run(ctx, bench.Options{
-		Nereid: app.Nereid, GPU: c.GPU, DXVK: c.DXVK, QEMUBackEnd: c.QEMUBackEnd,
+		Nereid: app.Nereid, GPU: c.GPU, DXVK: c.DXVK, VKD3D: c.VKD3D, QEMUBackEnd: c.QEMUBackEnd,
 		Baseline:     cmp.Or(c.Baseline, filepath.Join(filepath.Dir(app.Nereid), "nereid-baseline")),
 		GuestLibrary: cmp.Or(c.GuestLibrary, filepath.Join(filepath.Dir(app.Nereid), "guest")),
 		Stream:       c.Stream, Repeat: c.Repeat, Rounds: c.Rounds, Time: c.Time,

@@ -44,7 +44,7 @@ func (c *replayCmd) Run(ctx context.Context) (err error) {
 	}
 	r := cfg.Renderers
 	helper, err := server.StartReplayer(
-		server.Renderers{WireVersion: wireVersion, GPU: r.GPU, RenderNode: r.RenderNode, DXVK: r.DXVK},
+		server.Renderers{WireVersion: wireVersion, GPU: r.GPU, RenderNode: r.RenderNode, DXVK: r.DXVK, VKD3D: r.VKD3D},
 		cfg.Sandbox, slog.New(slog.NewTextHandler(os.Stderr, nil)))
 	if err != nil {
 		return err

@@ -127,11 +127,11 @@ type device struct {
 	setting string
 }
 
-func startDevice(tb testing.TB) device {
+func startDevice(tb testing.TB, flags ...string) device {
 	tb.Helper()
 	socket := filepath.Join(testenv.TempDir(tb), "gpu")
-	p := vm.StartOnHost(tb, "nereid", testenv.Command(tb, vm.Nereid(tb), "--socket-path="+socket, "--qmp="+socket+".qmp",
-		"--keep-listening", "--config=none", "--shader-cache=off", "--log-level=debug"))
+	p := vm.StartOnHost(tb, "nereid", testenv.Command(tb, vm.Nereid(tb), append(flags, "--socket-path="+socket, "--qmp="+socket+".qmp",
+		"--keep-listening", "--config=none", "--shader-cache=off", "--log-level=debug")...))
 	p.Expect(tb, "msg=ready")
 	return device{p, "NEREID_SOCKET=" + socket}
 }
@@ -140,6 +140,8 @@ func startDevice(tb testing.TB) device {
 type program struct {
 	path      string
 	args, env []string
+	// onlyOurs is more of the environment, for Nereid's side.
+	onlyOurs []string
 	// dir is the folder to run in, by default the desktop's.
 	dir string
 }
@@ -156,7 +158,7 @@ func (d *desktop) launch(tb testing.TB, on side, p program, before ...string) (c
 	launcher := "wine"
 	if on == onNereid {
 		dev := startDevice(tb)
-		args, launcher = append(args[:len(args)-1], dev.setting), inCheckout("bin/nereid-wine")
+		args, launcher = append(append(args[:len(args)-1], p.onlyOurs...), dev.setting), inCheckout("bin/nereid-wine")
 		check = func(output string) {
 			if !strings.Contains(dev.Output(), "name="+filepath.Base(p.path)) || strings.Contains(output, "DXVK: ") {
 				tb.Fatalf("%s did not use Nereid alone:\n%s", p.path, output)

@@ -89,9 +89,10 @@ func empty32BitProgram() []byte {
 	return file
 }
 
+// With no library for Direct3D 12 on the host, a program gets Wine's own.
 func TestOtherVersionsOfDirect3DStillRun(t *testing.T) {
 	needAll(t)
-	d, dev := newDesktop(t), startDevice(t)
+	d, dev := newDesktop(t), startDevice(t, "--vkd3d=off")
 	for name, dll := range d.wines { // Wine's Direct3D 12 does not run on DXVK's DXGI.
 		noError(t, os.WriteFile(d.system(name), dll, 0o644))
 	}

@@ -24,14 +24,16 @@ func countColours(picture *image.RGBA) int {
 }
 
 func TestImGuiDrawsTheSamePicture(t *testing.T) {
-	needAll(t)
 	d := newDesktop(t)
 	// This makes one window too short to show its last line, which has the frame rate.
 	const layout = "[Window][Hello, world!]\nPos=60,60\nSize=400,150\n"
-	p := program{path: filepath.Join(testenv.Step(t, "wine-sdl"), "imgui.exe")}
 	var want *image.RGBA
-	for _, on := range []side{onDXVK, onNereid} {
-		t.Run(string(on), func(t *testing.T) {
+	for _, run := range []struct {
+		on   side
+		name string
+	}{{onDXVK, "imgui11.exe"}, {onNereid, "imgui11.exe"}, {onNereid, "imgui12.exe"}} {
+		on, p := run.on, program{path: filepath.Join(testenv.Step(t, "wine-imgui"), run.name)}
+		t.Run(run.name+" on "+string(on), func(t *testing.T) {
 			noError(t, os.WriteFile(filepath.Join(d.dir, "imgui.ini"), []byte(layout), 0o644))
 			testenv.Eventually(t, "the screen is empty", func() bool { return countColours(d.screen(t)) == 1 })
 			d.start(t, on, p)

@@ -43,7 +43,7 @@ func TestWinesOwnTests(t *testing.T) {
 			path := filepath.Join(testenv.Step(t, "wine-dll-tests"), dll+"-tests.exe")
 			var names []string
 			for _, match := range caseLine.FindAllStringSubmatch(d.succeed(t, "wine", path), -1) {
-				// Nereid has no Direct3D 12.
+				// DXVK, which is the baseline, has no Direct3D 12.
 				if name := match[1]; !slices.Contains(names, name) && !strings.Contains(name, "d3d12") && (*all || slices.Contains(quickCases, name)) {
 					names = append(names, name)
 				}
@@ -108,7 +108,14 @@ func needAll(tb testing.TB) {
 
 func TestEbitengine(t *testing.T) {
 	needAll(t)
-	comparePasses(t, program{path: filepath.Join(testenv.Step(t, "wine-ebitengine"), "ebitengine-tests.exe"), args: []string{"-test.v"}}, passedInGo)
+	for _, version := range []string{"11", "12"} {
+		t.Run("Direct3D "+version, func(t *testing.T) {
+			comparePasses(t, program{
+				path: filepath.Join(testenv.Step(t, "wine-ebitengine"), "ebitengine-tests.exe"), args: []string{"-test.v"},
+				onlyOurs: []string{"EBITENGINE_DIRECTX=version=" + version},
+			}, passedInGo)
+		})
+	}
 }
 
 func TestGio(t *testing.T) {

@@ -2,12 +2,12 @@
 # building vkd3d's Direct3D 12 tests, once for vkd3d and once for the guest library
 # makes: files
 # uses: base vkd3d
-# reads: integration/d3d12/testdata/either.h integration/d3d12/testdata/d3d12_crosstest.h
+# reads: internal/lab/bench/baseline12/either.h integration/conformance/testdata/d3d12_crosstest.h
 
 apt-get update --error-on=any
-apt-get install gcc libc6-dev libvulkan-dev
+apt-get install gcc libc6-dev
 cd "$(mktemp -d)" || exit
-cp /steps/vkd3d/suite/tests/{d3d12.c,d3d12_test_utils.h} /checkout/integration/d3d12/testdata/{either,d3d12_crosstest}.h .
+cp /steps/vkd3d/suite/tests/{d3d12.c,d3d12_test_utils.h} /checkout/{internal/lab/bench/baseline12/either.h,integration/conformance/testdata/d3d12_crosstest.h} .
 printf '#define HAVE_%s 1\n' BUILTIN_POPCOUNT BUILTIN_CLZ SYNC_ADD_AND_FETCH SYNC_SUB_AND_FETCH >config.h
 
 build() {

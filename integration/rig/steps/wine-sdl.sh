@@ -1,5 +1,5 @@
 # shellcheck shell=bash
-# building SDL's tests and Dear ImGui's example for Windows
+# building SDL's tests for Windows
 # makes: host
 # uses: mingw wine-sources
 
@@ -14,8 +14,3 @@ mingw cmake -S "$sources/sdl" -B "$work" -DCMAKE_SYSTEM_NAME=Windows -DCMAKE_C_F
 	-DSDL_TESTS=ON -DSDL_{SHARED,HIDAPI,OPENGL,OPENGLES,VULKAN}=OFF
 mingw make -C "$work" -j"$(nproc)" testautomation testsprite2
 cp "$work"/test/{testautomation,testsprite2}.exe "$sources/sdl/test/icon.bmp" "$out"
-
-imgui=$sources/imgui
-mingw x86_64-w64-mingw32-g++ -static -DUNICODE -I "$imgui" -I "$imgui/backends" -o "$out/imgui.exe" \
-	"$imgui"/*.cpp "$imgui"/backends/imgui_impl_{win32,dx11}.cpp "$imgui/examples/example_win32_directx11/main.cpp" \
-	-ld3d11 -ld3dcompiler -ldwmapi -lgdi32

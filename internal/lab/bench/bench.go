@@ -21,10 +21,11 @@ import (
 type Options struct {
 	// Nereid is the program to measure.
 	Nereid string
-	// GPU and DXVK are the device's flags of those names.
-	GPU, DXVK string
+	// GPU, DXVK and VKD3D are the device's flags of those names.
+	GPU, DXVK, VKD3D string
 	// Baseline is the C program that calls DXVK, and QEMUBackEnd is QEMU's own
-	// vhost-user-gpu. A row whose baseline is missing is skipped.
+	// vhost-user-gpu. A row whose baseline is missing is skipped. The programs for Direct3D 12
+	// have Baseline's name, with "12" and "12-guest" after it.
 	Baseline, QEMUBackEnd string
 	// GuestLibrary is a folder in which the guest library has the names of DXVK's.
 	GuestLibrary string
@@ -107,7 +108,7 @@ func (o *Options) launch(ctx context.Context, options frontend.Options, flags ..
 }
 
 func (o *Options) device(ctx context.Context, flags ...string) *exec.Cmd {
-	return exec.CommandContext(ctx, o.Nereid, append([]string{"--config=none", "--gpu=" + o.GPU, "--dxvk=" + o.DXVK}, flags...)...)
+	return exec.CommandContext(ctx, o.Nereid, append([]string{"--config=none", "--gpu=" + o.GPU, "--dxvk=" + o.DXVK, "--vkd3d=" + o.VKD3D}, flags...)...)
 }
 
 // alternate calls each side in turn, Rounds times, after a round of warming up

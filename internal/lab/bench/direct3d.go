@@ -179,10 +179,14 @@ func fenceRow(ctx context.Context, a *arena) ([]Result, error) {
 	if err != nil {
 		return nil, err
 	}
+	return latencies("Signal to fence in the used ring", ours, theirs), nil
+}
+
+func latencies(name string, ours, theirs frames) []Result {
 	at := func(name string, q, excess float64) Result {
 		return Result{Work: name, Unit: "us", Nereid: ours.quantile(q, time.Microsecond), Baseline: theirs.quantile(q, time.Microsecond), Target: target(ExcessAtMost, excess)}
 	}
-	return []Result{at("Signal to fence in the used ring", 0.5, 100), at("  p99", 0.99, 500)}, nil
+	return []Result{at(name, 0.5, 100), at("  p99", 0.99, 500)}
 }
 
 func startRow(ctx context.Context, a *arena) ([]Result, error) {

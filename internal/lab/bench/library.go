@@ -36,8 +36,12 @@ func (a *arena) startGuest(ctx context.Context, w work) (*guest, error) {
 	for _, absent := os.Stat(socket); absent != nil && err == nil; _, absent = os.Stat(socket) {
 		err = pause(starting, 5*time.Millisecond)
 	}
+	program := a.Baseline
+	if a.direct3D12 {
+		program += "12-guest"
+	}
 	if err == nil {
-		g.native, err = a.startProgram(ctx, w, a.GuestLibrary, "NEREID_SOCKET="+socket)
+		g.native, err = a.startProgram(ctx, program, w, a.GuestLibrary, "NEREID_SOCKET="+socket)
 	}
 	if err != nil {
 		return nil, g.stopDevice(err)

@@ -25,6 +25,8 @@ type arena struct {
 	machine *frontend.Machine
 	dir     string // holds the shaders
 	gpu     string // the name that Direct3D gives the device's GPU
+	// direct3D12 chooses the program in baseline12/.
+	direct3D12 bool
 }
 
 // inArena makes a row of a function that needs an arena.
@@ -89,12 +91,18 @@ type native struct {
 // startNative returns once the program's first frame is finished. Like the
 // renderers, it runs with no shader cache and no log.
 func (a *arena) startNative(ctx context.Context, w work) (*native, error) {
-	return a.startProgram(ctx, w, a.DXVK, "DXVK_WSI_DRIVER=SDL3", "DXVK_NO_VR=1", "DXVK_LOG_LEVEL=none", "DXVK_LOG_PATH=none",
+	if a.direct3D12 {
+		return a.startProgram(ctx, a.Baseline+"12", w, a.VKD3D, "VKD3D_DEBUG=none", "VKD3D_SHADER_DEBUG=none")
+	}
+	return a.startProgram(ctx, a.Baseline, w, a.DXVK, "DXVK_WSI_DRIVER=SDL3", "DXVK_NO_VR=1", "DXVK_LOG_LEVEL=none", "DXVK_LOG_PATH=none",
 		"DXVK_SHADER_CACHE=0", "MESA_SHADER_CACHE_DISABLE=true", "__GL_SHADER_DISK_CACHE=0", "DXVK_FILTER_DEVICE_NAME="+a.gpu)
 }
 
-func (a *arena) startProgram(ctx context.Context, w work, libraries string, env ...string) (*native, error) {
-	cmd := exec.CommandContext(ctx, a.Baseline, string(w), a.dir+"/shaders", libraries)
+func (a *arena) startProgram(ctx context.Context, program string, w work, libraries string, env ...string) (*native, error) {
+	cmd := exec.CommandContext(ctx, program, string(w), a.dir+"/shaders", libraries)
+	if a.direct3D12 {
+		env = append(env, "LD_LIBRARY_PATH="+strings.TrimSuffix(libraries+":"+os.Getenv("LD_LIBRARY_PATH"), ":"))
+	}
 	cmd.Env, cmd.Stderr = append(os.Environ(), env...), os.Stderr
 	orders, inErr := cmd.StdinPipe()
 	answers, outErr := cmd.StdoutPipe()

@@ -173,13 +173,18 @@ func (p *player) playFences(ctx context.Context, duration time.Duration) (times 
 		}
 		signalled := time.Now()
 		p.signals = p.timeline.Signal()
-		for p.gpu.Held() > 0 && ctx.Err() == nil {
-			_, _, _ = unix.Syscall(unix.SYS_SCHED_YIELD, 0, 0, 0) // it cannot fail
-		}
+		awaitUsedRing(ctx, p.gpu)
 		times = append(times, float64(time.Since(signalled)))
 		if err := event.Wait(ctx); err != nil {
 			return nil, err
 		}
 	}
 	return times, nil
+}
+
+// awaitUsedRing spins until the device has answered every command.
+func awaitUsedRing(ctx context.Context, gpu *frontend.Driver) {
+	for gpu.Held() > 0 && ctx.Err() == nil {
+		_, _, _ = unix.Syscall(unix.SYS_SCHED_YIELD, 0, 0, 0) // it cannot fail
+	}
 }

@@ -20,6 +20,7 @@ type Bench struct {
 	Repeat       int           `placeholder:"N" help:"Decode the stream exactly N times and do no more, for an instruction counter."`
 	GPU          string        `name:"gpu" placeholder:"NAME|UUID|NODE" help:"Host GPU to render on."`
 	DXVK         string        `name:"dxvk" placeholder:"DIR" help:"Folder of the DXVK libraries."`
+	VKD3D        string        `name:"vkd3d" placeholder:"DIR" help:"Folder of vkd3d, for the Direct3D 12 benchmarks."`
 	Baseline     string        `placeholder:"PROGRAM" help:"The C program that calls DXVK; by default nereid-baseline, beside nereid."`
 	GuestLibrary string        `placeholder:"DIR" help:"Folder of the guest library; by default guest, beside nereid."`
 	QEMUBackEnd  string        `name:"qemu-backend" default:"/usr/lib/qemu/vhost-user-gpu" placeholder:"PROGRAM" help:"QEMU's own back end (${default})."`

@@ -19,11 +19,6 @@ static ID3D11PixelShader *pixel_shader;
 static ID3D11InputLayout *input_layout;
 static ID3D11Buffer *square, *indices, *constants;
 
-void fail(const char *what) {
-	fprintf(stderr, "nereid-baseline: failed: %s\n", what);
-	_Exit(1);
-}
-
 // DXVK finds the stand-in for SDL in this executable, as it does in a renderer.
 void *dlopen(const char *name, int flags) {
 	void *(*next)(const char *, int) = dlsym(RTLD_NEXT, "dlopen");

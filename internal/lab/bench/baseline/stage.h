@@ -9,20 +9,14 @@
 
 #include <d3d11_4.h>
 
-#define MUST(call) do { if (FAILED(call)) fail(#call); } while (0)
+#include "loop.h"
+
 #define CONTEXT(method, ...) ID3D11DeviceContext4_##method(context, __VA_ARGS__)
 #define CREATE(what, ...) MUST(ID3D11Device5_Create##what(device, __VA_ARGS__))
 
 // The usual target is a grid of square cells, which are numbered from its lower left corner.
 enum { SIDE = 256, CELL = 4, COLUMNS = SIDE / CELL, CELLS = COLUMNS * COLUMNS, VIEWS = 200, WIDE = 1920, TALL = 1080 };
 
-// A work is one kind of frame. check, if there is one, fails unless the last frame came out right.
-struct work {
-	const char *name;
-	void (*set_up)(void), (*frame)(void), (*check)(void);
-};
-
-// Each list ends with an empty work.
 extern const struct work basic_works[], game_works[];
 
 extern ID3D11Device5 *device;
@@ -30,14 +24,11 @@ extern ID3D11DeviceContext4 *context;
 extern ID3D11Resource *target;
 extern ID3D11RenderTargetView *target_view;
 extern ID3D11ShaderResourceView *views[VIEWS];
-// The frame being drawn, the number after the work's name, and the last TURNS that was read.
-extern UINT frame, argument, turns;
 
 // A unit square as four corners, and the indices of its two triangles.
 extern const float corners[8];
 extern const uint16_t triangles[6];
 
-_Noreturn void fail(const char *what);
 void open_device(const char *library_folder, const char *shader_folder);
 
 ID3D11Buffer *new_buffer(UINT bind, const void *data, UINT size);

@@ -40,6 +40,10 @@ static inline unsigned wait_event(HANDLE event, unsigned milliseconds)
 }
 
 #ifndef ON_NEREID
+// Nothing here needs more of Vulkan than the sizes of these.
+#define VKD3D_NO_VULKAN_H
+typedef void *PFN_vkGetInstanceProcAddr, *VkInstance, *VkPhysicalDevice, *VkDevice, *VkQueue, *VkImage;
+typedef int VkFormat;
 #include <vkd3d.h>
 
 HRESULT WINAPI D3D12SerializeRootSignature(const D3D12_ROOT_SIGNATURE_DESC *desc, D3D_ROOT_SIGNATURE_VERSION version, ID3DBlob **blob, ID3DBlob **error)
