@@ -13,7 +13,7 @@ gpu-test: build ## Run the demo, the scenes and the compositor on this machine's
 
 # Each function named vs_*, hs_*, ds_*, gs_*, ps_* or cs_* in FILE.hlsl becomes FILE.FUNCTION.dxbc.
 shaders: ## Rebuild the committed DXBC from its HLSL
-	@set -e; for source in $$(git ls-files -co --exclude-standard 'internal/*.hlsl'); do \
+	@set -e; for source in $$(git ls-files -co --exclude-standard '*.hlsl'); do \
 		for entry in $$(sed -nE 's/^\w+ ([vhdgpc]s_\w+)\(.*/\1/p' $$source); do \
 			echo "$$source: $$entry"; \
 			bin/rig --in hlsl vkd3d-compiler -x hlsl -b dxbc-tpf -p $${entry%%_*}_5_0 -e $$entry \

@@ -26,6 +26,15 @@ var inGuest = strings.Fields(`
 	test_dispatch_indirect test_quad_tessellation test_geometry_shader test_dual_source_blend test_render_a8 test_instanced_draw
 `)
 
+// inGuest12 are the same from vkd3d's tests.
+var inGuest12 = strings.Fields(`
+	test_create_device test_check_feature_support test_create_placed_resource test_create_root_signature test_root_signature_byte_code
+	test_cpu_signal_fence test_gpu_signal_fence test_multithread_fence_wait test_multithread_command_queue_exec test_clear_render_target_view
+	test_clear_depth_stencil_view test_draw_indexed_instanced test_scissor test_map_resource test_map_placed_resources test_root_constants
+	test_copy_descriptors test_update_descriptor_heap_after_closing_command_list test_get_copyable_footprints test_cs_uav_store
+	test_query_occlusion test_query_timestamp test_copy_texture test_copy_buffer_texture test_geometry_shader test_vertex_shader_stream_output
+`)
+
 // TestLibraryInGuest boots a guest that has a C library, but no Vulkan and no DXVK.
 func TestLibraryInGuest(t *testing.T) {
 	library, own := buildOwn(t)
@@ -34,26 +43,30 @@ func TestLibraryInGuest(t *testing.T) {
 		"/lib/libdxvk_d3d11.so.0": library,
 		"/bin/own":                own,
 		"/bin/d3d11-tests":        filepath.Join(testenv.Step(t, "wine-suite"), "d3d11-tests"),
+		"/bin/d3d12-tests":        filepath.Join(testenv.Step(t, "vkd3d-suite"), "d3d12-tests"),
 	} {
 		files[path] = read(t, source)
 	}
 	// It has DXVK's DXGI functions too, so any other library will do for that name.
 	files["/lib/libdxvk_dxgi.so.0"] = files["/lib/libresolv.so.2"]
+	files["/lib/libnereid-d3d12.so"] = files["/lib/libdxvk_d3d11.so.0"]
 	v := vm.Start(t, vm.Config{Files: files})
 
-	t.Run("Wine's cases", func(t *testing.T) {
-		cases := v.Spawn(t, append([]string{"d3d11-tests"}, inGuest...)...)
-		for _, name := range inGuest {
-			cases.Expect(t, name+": ")
-		}
-		output := cases.Succeed(t)
-		for _, name := range inGuest {
-			if !regexp.MustCompile(`(?m)^` + name + `: [1-9]\d* checks, 0 failed$`).MatchString(output) {
-				t.Errorf("%s is not clean", name)
+	for suite, names := range map[string][]string{"d3d11-tests": inGuest, "d3d12-tests": inGuest12} {
+		t.Run(suite, func(t *testing.T) {
+			cases := v.Spawn(t, append([]string{suite}, names...)...)
+			for range names {
+				cases.Expect(t, " checks, ")
 			}
-		}
-		t.Log(output)
-	})
+			output := cases.Succeed(t)
+			for _, name := range names {
+				if !regexp.MustCompile(`(?m)^` + name + `: [1-9]\d* checks, 0 failed$`).MatchString(output) {
+					t.Errorf("%s is not clean", name)
+				}
+			}
+			t.Log(output)
+		})
+	}
 	t.Run("present", func(t *testing.T) {
 		program := v.Spawn(t, "own", "show")
 		program.Expect(t, "presented")

@@ -112,6 +112,8 @@ type Step struct {
 	Picture Picture
 }
 
+var newMode = Step{"new mode", pattern(laterSize, 4)}
+
 // Steps lists the moments of Replay in order.
 func Steps() []Step {
 	dirty := wallpaper.with(redrawn, image.Point{}, dirtyRects()...)
@@ -124,6 +126,6 @@ func Steps() []Step {
 		{"RGBA flip", solid(screenSize, flipColour(1))},
 		{"windowed", windowed},
 		{"borderless", content.with(redrawn, image.Point{}, caption)},
-		{"new mode", pattern(laterSize, 4)},
+		newMode,
 	}
 }

@@ -25,6 +25,10 @@ type replay struct {
 // 1280 by 800. It calls look at each of Steps, which must wait until the screen
 // shows that picture. It frees all that it makes.
 func Replay(ctx context.Context, driver *frontend.Driver, look func(Step) error) error {
+	return run(ctx, driver, Steps(), look, (*replay).gdi, (*replay).direct3D)
+}
+
+func run(ctx context.Context, driver *frontend.Driver, steps []Step, look func(Step) error, parts ...func(*replay) error) error {
 	k := newKernel(ctx, driver)
 	mode, err := k.start()
 	if err != nil {
@@ -33,10 +37,10 @@ func Replay(ctx context.Context, driver *frontend.Driver, look func(Step) error)
 	if mode != wire(wallpaper.bounds()) {
 		return fmt.Errorf("the monitor is %+v, not %v", mode, screenSize)
 	}
-	r := &replay{desktop: &desktop{kernel: k, seen: map[uint32]bool{}}, steps: Steps(), look: look}
+	r := &replay{desktop: &desktop{kernel: k, seen: map[uint32]bool{}}, steps: steps, look: look}
 	r.contexts = [2]uint32{k.take(k.contexts), k.take(k.contexts)}
-	for _, part := range []func() error{r.gdi, r.direct3D, r.shutDown} {
-		if err := part(); err != nil {
+	for _, part := range append(parts, (*replay).shutDown) {
+		if err := part(r); err != nil {
 			return err
 		}
 	}
@@ -179,7 +183,7 @@ func (r *replay) compose(device *client.Device, window *client.Shared) error {
 	if c.done, err = device.NewTimeline(); err != nil {
 		return err
 	}
-	const bgra, rgba = d3d.DXGI_FORMAT_B8G8R8A8_UNORM, d3d.DXGI_FORMAT_R8G8B8A8_UNORM
+	const rgba = d3d.DXGI_FORMAT_R8G8B8A8_UNORM
 	var primaries [4]*client.Shared
 	for i, format := range []d3d.DXGI_FORMAT{bgra, bgra, bgra, rgba} {
 		if primaries[i], err = device.NewSharedTexture(texture(screenSize, format, transport.MiscLinearExport)); err != nil {

@@ -23,21 +23,22 @@ func TestThroughTheFrontEnd(t *testing.T) {
 	testenv.Program(t, "nereid-d3d11")
 	testenv.Program(t, "nereid-virgl")
 	for name, flag := range map[string]string{"own copier": "--wire-version=2", "older driver": "--wire-version=1", "virgl": "--virgl"} {
-		t.Run(name, func(t *testing.T) { replay(t, flag) })
+		t.Run(name, func(t *testing.T) { replay(t, flag, triton.Replay, triton.Steps()) })
 	}
+	t.Run("Direct3D 12", func(t *testing.T) { replay(t, "--wire-version=2", triton.Replay12, triton.Steps12()) })
 }
 
-func replay(t *testing.T, flag string) {
+func replay(t *testing.T, flag string, play func(context.Context, *frontend.Driver, func(triton.Step) error) error, steps []triton.Step) {
 	m := frontendtest.Start(t, frontend.Options{DriverOptions: frontend.DriverOptions{Windows: true}}, patientCopies, flag)
 	ctx, cancel := context.WithTimeout(t.Context(), 3*time.Minute)
 	defer cancel()
 	looks := 0
-	err := triton.Replay(ctx, m.Driver, func(step triton.Step) error {
+	err := play(ctx, m.Driver, func(step triton.Step) error {
 		looks++
 		_, err := m.Screen.WaitFrame(ctx, 0, step.Picture.Check)
 		return err
 	})
-	if err != nil || looks != len(triton.Steps()) {
+	if err != nil || looks != len(steps) {
 		t.Fatalf("after %d steps: %v", looks, err)
 	}
 	wantNothingLeft(t, m.QMP)
@@ -51,7 +52,7 @@ func TestInAGuest(t *testing.T) {
 	})
 	v.LoadModule(t, "uio_pci_generic")
 	driver := v.Spawn(t, "triton")
-	for _, step := range triton.Steps() {
+	for _, step := range append(triton.Steps(), triton.Steps12()...) {
 		driver.Expect(t, "look at "+step.Name)
 		vm.Eventually(t, func() error { return step.Picture.Check(v.Screendump(t)) })
 		driver.Send(t, "\n")

@@ -34,12 +34,15 @@ func run() (err error) {
 		return err
 	}
 	input := bufio.NewReader(os.Stdin)
-	err = triton.Replay(context.Background(), driver, func(step triton.Step) error {
+	look := func(step triton.Step) error {
 		fmt.Println("look at", step.Name)
 		_, err := input.ReadString('\n')
 		return err
-	})
-	if err != nil {
+	}
+	if err := triton.Replay(context.Background(), driver, look); err != nil {
+		return err
+	}
+	if err := triton.Replay12(context.Background(), driver, look); err != nil {
 		return err
 	}
 	if device.Interrupts() == 0 {

@@ -17,13 +17,6 @@ const (
 		d3d.D3D12_RESOURCE_FLAG_ALLOW_CROSS_ADAPTER | d3d.D3D12_RESOURCE_FLAG_ALLOW_SIMULTANEOUS_ACCESS
 )
 
-func bufferDesc(size uint64) d3d.D3D12_RESOURCE_DESC {
-	return d3d.D3D12_RESOURCE_DESC{
-		Dimension: d3d.D3D12_RESOURCE_DIMENSION_BUFFER, Width: size, Height: 1, DepthOrArraySize: 1, MipLevels: 1,
-		SampleDesc: d3d.DXGI_SAMPLE_DESC{Count: 1}, Layout: d3d.D3D12_TEXTURE_LAYOUT_ROW_MAJOR,
-	}
-}
-
 func newer(d *d3d.D3D12_RESOURCE_DESC) d3d.D3D12_RESOURCE_DESC1 {
 	return d3d.D3D12_RESOURCE_DESC1{
 		Dimension: d.Dimension, Alignment: d.Alignment, Width: d.Width, Height: d.Height, DepthOrArraySize: d.DepthOrArraySize,
@@ -42,7 +35,7 @@ func (g *gpu) checkResource(d *d3d.D3D12_RESOURCE_DESC) error {
 	case d.Width > math.MaxUint32:
 		return refused(d3d.E_OUTOFMEMORY, "a buffer must be smaller than 4 GiB")
 	}
-	plain := bufferDesc(d.Width)
+	plain := d3d.Buffer12(d.Width)
 	if plain.Flags, plain.Alignment = d.Flags&^allowDepth, d.Alignment&placement; *d != plain || d.Width == 0 {
 		return invalid("no buffer is like %+v", *d)
 	}

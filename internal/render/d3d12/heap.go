@@ -148,7 +148,7 @@ func (g *gpu) importHeap(pages []byte) (host, whole vkd3d.Object, err error) {
 		})
 	}
 	if err == nil {
-		whole, err = g.placeOn(host, pages, 0, bufferDesc(size))
+		whole, err = g.placeOn(host, pages, 0, d3d.Buffer12(size))
 	}
 	if err != nil {
 		host.Release()
@@ -160,6 +160,9 @@ func (g *gpu) importHeap(pages []byte) (host, whole vkd3d.Object, err error) {
 // placeOn makes a buffer in a heap that importHeap made. Both libraries succeed with other memory
 // where that of the heap does not suit them, so it looks where the buffer is.
 func (g *gpu) placeOn(host vkd3d.Object, pages []byte, offset uint64, desc d3d.D3D12_RESOURCE_DESC) (buffer vkd3d.Object, err error) {
+	if g.library.Proton { // whose heaps on an address count as shared between GPUs
+		desc.Flags |= d3d.D3D12_RESOURCE_FLAG_ALLOW_CROSS_ADAPTER
+	}
 	vulkan.BindOn(pages, func() { buffer, err = g.newHostPlaced(host, offset, desc, d3d.D3D12_RESOURCE_STATE_COMMON) })
 	if err != nil {
 		return 0, err

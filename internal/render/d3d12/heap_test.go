@@ -34,7 +34,7 @@ func TestACustomSharedHeapTakesUploadsAndReadBacksAndRefusesTextures(t *testing.
 	must(t, err)
 	var buffers [2]d3d.ID
 	for i, state := range []d3d.D3D12_RESOURCE_STATES{d3d.D3D12_RESOURCE_STATE_GENERIC_READ, copiedTo} {
-		a.ok(a.CreatePlacedResource(heap, uint64(i)*placement, new(bufferDesc(placement)), state, nil, d3d.ID3D12Resource.IID(), &buffers[i]))
+		a.ok(a.CreatePlacedResource(heap, uint64(i)*placement, new(d3d.Buffer12(placement)), state, nil, d3d.ID3D12Resource.IID(), &buffers[i]))
 	}
 	if _, hr := a.placed(heap, 2*placement, client.Texture12(side, side, rgba)); hr != d3d.E_INVALIDARG {
 		t.Errorf("a texture gave %v", hr)
@@ -64,7 +64,7 @@ func TestABlobThatIsFreedBeforeItsHeapStaysValid(t *testing.T) {
 	must(t, err)
 	heap, to := d3d.ID(a.Client.Link().NewID()), a.sharedBuffer(placement)
 	a.ok(send(a, a.ID, transport.CreateHeap{HeapID: uint64(heap), BlobID: blob.ID(), Size: placement, HeapType: d3d.D3D12_HEAP_TYPE_CUSTOM}))
-	from, hr := a.placed(heap, 0, bufferDesc(placement))
+	from, hr := a.placed(heap, 0, d3d.Buffer12(placement))
 	a.ok(hr)
 	fill(blob.Bytes(), 3)
 	letGo := a.hold()
@@ -81,7 +81,7 @@ func TestMapsByCopyNeedNoReplyAndStopAtTheResourcesEnd(t *testing.T) {
 	a := start(t)
 	const size = 256
 	var buffer d3d.ID
-	a.ok(a.CreateCommittedResource(new(customProperties(d3d.D3D12_HEAP_TYPE_READBACK)), 0, new(bufferDesc(size)), 0, nil, d3d.ID3D12Resource.IID(), &buffer))
+	a.ok(a.CreateCommittedResource(new(customProperties(d3d.D3D12_HEAP_TYPE_READBACK)), 0, new(d3d.Buffer12(size)), 0, nil, d3d.ID3D12Resource.IID(), &buffer))
 	slot, err := a.Client.Link().Maps.Get(a.ring, 2*size)
 	must(t, err)
 	mapping := transport.Map{ResourceID: uint64(buffer), Access: transport.AccessWrite, BlobID: slot.Blob, BlobOffset: slot.Offset, ByteSize: 2 * size}
@@ -102,7 +102,7 @@ func TestAHeapWithNoFlagsHoldsABufferAndTexturesTogether(t *testing.T) {
 	const size = 4 << 20
 	var heap d3d.ID
 	a.ok(a.CreateHeap(&d3d.D3D12_HEAP_DESC{SizeInBytes: size, Properties: customProperties(d3d.D3D12_HEAP_TYPE_DEFAULT)}, d3d.ID3D12Heap.IID(), &heap))
-	whole, hr := a.placed(heap, 0, bufferDesc(size))
+	whole, hr := a.placed(heap, 0, d3d.Buffer12(size))
 	a.ok(hr)
 	views := a.descriptors(targetHeap, 2)
 	for i, c := range []color.RGBA{red, green} {
@@ -125,7 +125,7 @@ func TestNewMemoryNeverShowsWhatItHeldBefore(t *testing.T) {
 	marked, seen := a.sharedBuffer(size), a.sharedBuffer(size)
 	fill(marked.bytes, 0xee)
 	for range 8 {
-		buffer, target := a.committed(bufferDesc(size)), a.canvas()
+		buffer, target := a.committed(d3d.Buffer12(size)), a.canvas()
 		a.run(func(l guestList) { l.CopyResource(seen.id, buffer) })
 		a.wantFilled("a new buffer", seen.bytes, 0)
 		a.wantColour("a new texture", target, color.RGBA{})
@@ -142,7 +142,7 @@ func TestMemoryCountsAgainstTheLimitUntilItIsReleased(t *testing.T) {
 	a := boot(t, virtual.Limits{ContextMemory: 100 << 20}).launch(client.Options{SyncCreation: true})
 	for name, create := range map[string]func(*d3d.ID) d3d.HRESULT{
 		"buffers": func(id *d3d.ID) d3d.HRESULT {
-			return a.CreateCommittedResource(&inVideoMemory, 0, new(bufferDesc(each)), 0, nil, d3d.ID3D12Resource.IID(), id)
+			return a.CreateCommittedResource(&inVideoMemory, 0, new(d3d.Buffer12(each)), 0, nil, d3d.ID3D12Resource.IID(), id)
 		},
 		"heaps": func(id *d3d.ID) d3d.HRESULT {
 			return a.CreateHeap(&d3d.D3D12_HEAP_DESC{SizeInBytes: each, Properties: inVideoMemory}, d3d.ID3D12Heap.IID(), id)
@@ -163,11 +163,11 @@ func TestMemoryCountsAgainstTheLimitUntilItIsReleased(t *testing.T) {
 
 func TestAGetterOnAFailedCreationAnswersZero(t *testing.T) {
 	a := boot(t, virtual.Limits{ContextMemory: 100 << 20}).launch(client.Options{})
-	tooLarge := proxy.AsID3D12Resource(a.Conn, a.committed(bufferDesc(1<<30)))
+	tooLarge := proxy.AsID3D12Resource(a.Conn, a.committed(d3d.Buffer12(1<<30)))
 	if address, desc := tooLarge.GetGPUVirtualAddress(), tooLarge.GetDesc(); address != 0 || desc != (d3d.D3D12_RESOURCE_DESC{}) {
 		t.Errorf("the buffer that did not fit has the address %#x, and is %+v", address, desc)
 	}
-	if a.address(a.committed(bufferDesc(256))) == 0 {
+	if a.address(a.committed(d3d.Buffer12(256))) == 0 {
 		t.Errorf("the next buffer has no address: %v", a.Client.Err())
 	}
 }

@@ -64,7 +64,7 @@ func (z *zoo) draw(l guestList) {
 // indirect reads its arguments from a new buffer, and so from zeros.
 func (z *zoo) indirect(l guestList, signature d3d.ID) {
 	if z.IntN(3) == 0 {
-		zeros := z.committed(bufferDesc(64))
+		zeros := z.committed(d3d.Buffer12(64))
 		defer z.Client.Release(zeros)
 		l.ExecuteIndirect(signature, z.number(1, 3), z.either([]d3d.ID{zeros}, z.textures), z.wide(0, 20), pick(z, 0, 0, z.buffer()), z.wide(0))
 	}

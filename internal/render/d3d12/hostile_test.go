@@ -143,7 +143,7 @@ func (z *zoo) createPipeline() {
 			d.StreamOutput = d3d.D3D12_STREAM_OUTPUT_DESC{
 				NumEntries: 1, NumStrides: 1, BufferStrides: new(z.number(16, 32)), RasterizedStream: z.number(0, d3d.D3D12_SO_NO_RASTERIZED_STREAM),
 				SODeclaration: &d3d.D3D12_SO_DECLARATION_ENTRY{
-					Stream: z.number(0), SemanticName: pick(z, &[]byte("SV_Position\x00")[0], &[]byte("NONE\x00")[0], nil),
+					Stream: z.number(0), SemanticName: pick(z, d3d.CString("SV_Position"), d3d.CString("NONE"), nil),
 					StartComponent: uint8(z.small()), ComponentCount: uint8(z.number(2, 4)), OutputSlot: uint8(z.number(0)),
 				},
 			}

@@ -17,7 +17,7 @@ func TestAnUnsafeListNeverRunsAndItsSignalStillHappens(t *testing.T) {
 			l.Close()
 		},
 		"a call named an object that was never made": func(a *app, l guestList, buffer d3d.ID) {
-			never, _ := a.NewTexture(bufferDesc(0), 0)
+			never, _ := a.NewTexture(d3d.Buffer12(0), 0)
 			l.CopyResource(buffer, never)
 			l.Close()
 		},
@@ -83,7 +83,7 @@ type tally struct {
 }
 
 func (a *app) tally() tally {
-	desc := bufferDesc(256)
+	desc := d3d.Buffer12(256)
 	desc.Flags = allowUAV
 	t := tally{a.counter(), a.committed(desc), a.descriptors(viewHeap, 1)}
 	view := d3d.D3D12_UNORDERED_ACCESS_VIEW_DESC{Format: d3d.DXGI_FORMAT_R32_UINT, ViewDimension: d3d.D3D12_UAV_DIMENSION_BUFFER}
@@ -173,7 +173,7 @@ func TestABundleDrawsWhatADirectListDraws(t *testing.T) {
 }
 
 func positions() d3d.D3D12_INPUT_LAYOUT_DESC {
-	return d3d.D3D12_INPUT_LAYOUT_DESC{NumElements: 1, InputElementDescs: &d3d.D3D12_INPUT_ELEMENT_DESC{SemanticName: &[]byte("POSITION\x00")[0], Format: d3d.DXGI_FORMAT_R32G32_FLOAT}}
+	return d3d.D3D12_INPUT_LAYOUT_DESC{NumElements: 1, InputElementDescs: &d3d.D3D12_INPUT_ELEMENT_DESC{SemanticName: d3d.CString("POSITION"), Format: d3d.DXGI_FORMAT_R32G32_FLOAT}}
 }
 
 func TestARenderPassClearsAndDraws(t *testing.T) {

@@ -137,7 +137,7 @@ func (a *app) sharedBuffer(size uint64) sharedBuffer {
 	a.t.Helper()
 	heap, memory, err := a.NewSharedHeap(size, d3d.D3D12_HEAP_TYPE_CUSTOM, 0)
 	must(a.t, err)
-	id, hr := a.placed(heap, 0, bufferDesc(size))
+	id, hr := a.placed(heap, 0, d3d.Buffer12(size))
 	a.ok(hr)
 	return sharedBuffer{id, heap, memory[:size]}
 }

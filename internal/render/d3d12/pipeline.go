@@ -152,8 +152,8 @@ func (d *device) createGraphics(r request, desc graphicsDesc, iid *d3d.GUID, out
 	}
 	entries := elements(desc.StreamOutput.SODeclaration, desc.StreamOutput.NumEntries)
 	for i, e := range entries {
-		if p.streamSlots |= 1 << e.OutputSlot; e.SemanticName == nil && !d.gpu.library.Proton {
-			entries[i].SemanticName = new(byte) // a gap, whose name vkd3d reads all the same
+		if p.streamSlots |= 1 << e.OutputSlot; e.SemanticName == nil {
+			entries[i].SemanticName = new(byte) // a gap, whose name the libraries read all the same
 		}
 	}
 	p.host, err = d.gpu.newHostGraphics(desc)

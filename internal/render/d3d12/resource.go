@@ -257,7 +257,7 @@ func (g *gpu) newHostCommitted(properties d3d.D3D12_HEAP_PROPERTIES, desc d3d.D3
 }
 
 func (g *gpu) newHostBuffer(in d3d.D3D12_HEAP_TYPE, state d3d.D3D12_RESOURCE_STATES, size uint64) (vkd3d.Object, error) {
-	return g.newHostCommitted(d3d.D3D12_HEAP_PROPERTIES{Type: in}, bufferDesc(size), state)
+	return g.newHostCommitted(d3d.D3D12_HEAP_PROPERTIES{Type: in}, d3d.Buffer12(size), state)
 }
 
 func (g *gpu) newHostPlaced(in vkd3d.Object, offset uint64, desc d3d.D3D12_RESOURCE_DESC, state d3d.D3D12_RESOURCE_STATES) (vkd3d.Object, error) {

@@ -122,7 +122,7 @@ func (z *zoo) description() d3d.D3D12_RESOURCE_DESC {
 	d.DepthOrArraySize, d.MipLevels, d.SampleDesc.Count = uint16(z.number(1, 1, 6)), uint16(z.number(0, 1, 1, 3)), z.number(1, 1, 1, 4)
 	if d.Layout = enum[d3d.D3D12_TEXTURE_LAYOUT](z, 0, 0); z.IntN(5) == 0 {
 		flags := d.Flags
-		d = bufferDesc(z.wide(4, 4096))
+		d = d3d.Buffer12(z.wide(4, 4096))
 		d.Flags = flags
 	}
 	d.Alignment, d.SampleDesc.Quality = z.wide(0), z.number(0)
@@ -175,10 +175,10 @@ func (a *app) zoo(seed uint64) *zoo {
 		z.textures = append(z.textures, a.committed(desc))
 	}
 	z.textures = append(z.textures, a.companion(client.Texture12(16, 16, rgba)).ID)
-	words := bufferDesc(4096)
+	words := d3d.Buffer12(4096)
 	words.Flags = allowUAV
 	shared := a.sharedBuffer(4096)
-	z.buffers, z.heaps = []d3d.ID{a.committed(words), a.committed(words), a.committed(bufferDesc(260)), shared.id}, []d3d.ID{shared.heap}
+	z.buffers, z.heaps = []d3d.ID{a.committed(words), a.committed(words), a.committed(d3d.Buffer12(260)), shared.id}, []d3d.ID{shared.heap}
 	for _, b := range z.buffers {
 		z.addresses = append(z.addresses, a.address(b))
 	}
