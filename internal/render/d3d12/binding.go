@@ -2,6 +2,7 @@ package d3d12
 
 import (
 	"bytes"
+	"cmp"
 	"errors"
 	"math/bits"
 
@@ -254,7 +255,7 @@ func (l *list) setRootView(point bindPoint, t d3d.D3D12_ROOT_PARAMETER_TYPE, ind
 	}
 	if err == nil {
 		slot := d3d.SlotID3D12GraphicsCommandList_SetComputeRootConstantBufferView + 2*int(t-d3d.D3D12_ROOT_PARAMETER_TYPE_CBV) + int(point)
-		l.commands.call(slot, uint64(index), address)
+		l.commands.call(slot, uint64(index), cmp.Or(address, l.gpu.nowhere))
 	}
 	return err
 }
@@ -283,7 +284,8 @@ func (l *list) hostAddress(address, alignment uint64) (host, room uint64, err er
 	return r.address + offset, r.desc.Width - offset, nil
 }
 
-// prepareShaders makes the bindings safe for the pipeline's shaders: those without a value name nothing.
+// prepareShaders makes the bindings safe for the pipeline's shaders: a root view without a value names nothing,
+// and a table without one starts where its heap does.
 func (l *list) prepareShaders(point bindPoint, host vkd3d.Object) error {
 	b := &l.points[point]
 	if b.signature == nil || b.signature.layout != l.pipeline.signature.layout {

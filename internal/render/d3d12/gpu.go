@@ -20,8 +20,10 @@ type gpu struct {
 	increments [d3d.D3D12_DESCRIPTOR_HEAP_TYPE_NUM_TYPES]uint64
 	// clearing is the queue that fills new memory with zeros.
 	clearing vkd3d.Object
-	// spare is a buffer that only barriers name.
-	spare vkd3d.Object
+	// spare is a buffer that holds nothing of the guest's. nowhere is the library's address for a root
+	// view that names nothing: spare's on vkd3d-proton, whose shaders read such an address unchecked.
+	spare   vkd3d.Object
+	nowhere uint64
 	// blank has a heap of each type whose descriptors name nothing.
 	blank [d3d.D3D12_DESCRIPTOR_HEAP_TYPE_DSV]hostHeap
 
@@ -51,10 +53,13 @@ func openGPU(s *session, library *vkd3d.Library) (*gpu, error) {
 	g.formats.ask(g)
 	var errClearing, errSpare error
 	g.clearing, errClearing = g.newHostQueue(d3d.D3D12_COMMAND_QUEUE_DESC{Type: d3d.D3D12_COMMAND_LIST_TYPE_COPY})
-	g.spare, errSpare = g.newHostBuffer(d3d.D3D12_HEAP_TYPE_DEFAULT, d3d.D3D12_RESOURCE_STATE_COMMON, 4)
+	g.spare, errSpare = g.newHostBuffer(d3d.D3D12_HEAP_TYPE_DEFAULT, d3d.D3D12_RESOURCE_STATE_COMMON, placement)
 	if err := errors.Join(errClearing, errSpare, g.makeBlankHeaps()); err != nil {
 		g.close()
 		return nil, err
+	}
+	if library.Proton {
+		g.nowhere = uint64(g.spare.Call(d3d.SlotID3D12Resource_GetGPUVirtualAddress))
 	}
 	return g, nil
 }

@@ -57,8 +57,8 @@ func (l *list) noteReads(b *bindings) error {
 	for _, r := range l.pipeline.reads {
 		heap, handle := l.heaps[tableType(&b.signature.parameters[r.parameter])], b.tables[r.parameter]
 		index := uint64(uint32(handle))/increment + r.offset
-		if handle == 0 || index >= uint64(heap.desc.NumDescriptors) {
-			return errors.New("a shader reads a table that is not set, or past the end of its heap")
+		if heap == nil || index >= uint64(heap.desc.NumDescriptors) {
+			return errors.New("a shader reads a table that has no heap, or past the end of its heap")
 		}
 		if l.commands.reads == nil {
 			l.commands.reads = map[descriptorRead]struct{}{}
