@@ -101,12 +101,12 @@ func TestAGateRetiresNeitherEarlyNorLate(t *testing.T) {
 
 func TestAGateOnAnotherKindOfObjectFailsAndHoldsNothingUp(t *testing.T) {
 	a := start(t)
-	fence, err := a.Client.Link().GPU().SubmitFenced(transport.FirstEventTimeline, nil)
-	must(t, err)
 	if hr := send(a, 0, transport.GateWait{FenceID: uint64(a.queue.ID), Value: 1, Timeline: transport.FirstEventTimeline}); hr != d3d.E_FAIL {
 		t.Errorf("the gate gave %v", hr)
 	}
-	a.wantEnded("its virtio fence", a.ending(fence.Wait))
+	fence, err := a.Client.Link().GPU().SubmitFenced(transport.FirstEventTimeline, nil)
+	must(t, err)
+	a.wantEnded("its virtio fence, which came later", a.ending(fence.Wait))
 }
 
 func TestFortySubmissionsInFlightFitTheLimitOnFences(t *testing.T) {

@@ -170,7 +170,7 @@ func (g *gpu) newHostGraphics(desc graphicsDesc) (vkd3d.Object, error) {
 
 // variant returns the library's pipeline for targets of these formats, or 0 if there can be none.
 func (p *pipeline) variant(formats targetFormats) vkd3d.Object {
-	if formats == p.formats && (!p.usesDepth || formats[depthSlot] != 0) {
+	if formats == p.formats {
 		return p.host
 	}
 	p.mu.Lock()
@@ -180,9 +180,6 @@ func (p *pipeline) variant(formats targetFormats) vkd3d.Object {
 	}
 	desc := *p.graphics
 	desc.RTVFormats, desc.DSVFormat = [targetCount]d3d.DXGI_FORMAT(formats[:]), formats[depthSlot]
-	if desc.DSVFormat == d3d.DXGI_FORMAT_UNKNOWN {
-		desc.DepthStencilState.DepthEnable, desc.DepthStencilState.StencilEnable = 0, 0
-	}
 	if p.variants == nil {
 		p.variants = map[targetFormats]vkd3d.Object{}
 	}

@@ -41,8 +41,8 @@ func (g *gpu) checkTargets(d *graphicsDesc) error {
 			return invalid("target %d cannot be drawn to, or blended, in the format %d", i, format)
 		}
 	}
-	if ds := &d.DepthStencilState; ds.DepthEnable == 0 && ds.StencilEnable == 0 {
-		d.DSVFormat = d3d.DXGI_FORMAT_UNKNOWN
+	if ds := &d.DepthStencilState; ds.DepthEnable == 0 && ds.StencilEnable == 0 || d.DSVFormat == d3d.DXGI_FORMAT_UNKNOWN {
+		d.DSVFormat, ds.DepthEnable, ds.StencilEnable = d3d.DXGI_FORMAT_UNKNOWN, 0, 0
 	}
 	if !usable(d.DSVFormat, useDepth) {
 		return invalid("the format %d holds no depth", d.DSVFormat)

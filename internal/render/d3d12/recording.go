@@ -50,7 +50,7 @@ type recording struct {
 	vertexViews [vertexSlots]d3d.D3D12_VERTEX_BUFFER_VIEW
 }
 
-// recordings has the unused ones, by their type.
+// recordings has the unused ones, which are open, by their type.
 type recordings struct {
 	mu   sync.Mutex
 	free [d3d.D3D12_COMMAND_LIST_TYPE_COPY + 1][]*recording
@@ -85,13 +85,9 @@ func (p *recordings) close() {
 
 // newRecording returns one that is open.
 func (g *gpu) newRecording(kind listType) (r *recording, err error) {
-	if r = g.recordings.take(kind); r != nil {
-		if err = r.allocator.Try(d3d.SlotID3D12CommandAllocator_Reset).Err(); err == nil {
-			err = r.host.Try(d3d.SlotID3D12GraphicsCommandList_Reset, uint64(r.allocator), 0).Err()
-		}
-	} else if r = (&recording{gpu: g, kind: kind}); kind != d3d.D3D12_COMMAND_LIST_TYPE_BUNDLE {
-		if r.allocator, err = g.device.Create(&r.frame, d3d.SlotID3D12Device_CreateCommandAllocator, d3d.ID3D12CommandAllocator, uint64(kind)); err == nil {
-			r.host, err = g.device.Create(&r.frame, d3d.SlotID3D12Device_CreateCommandList, d3d.ID3D12GraphicsCommandList, 0, uint64(kind), uint64(r.allocator), 0)
+	if r = g.recordings.take(kind); r == nil {
+		if r = (&recording{gpu: g, kind: kind}); kind != d3d.D3D12_COMMAND_LIST_TYPE_BUNDLE {
+			err = r.create()
 		}
 	}
 	if err != nil {
@@ -100,6 +96,20 @@ func (g *gpu) newRecording(kind listType) (r *recording, err error) {
 	}
 	r.refs.Store(1)
 	return r, nil
+}
+
+func (r *recording) create() (err error) {
+	d, kind := r.gpu.device, uint64(r.kind)
+	if r.allocator, err = d.Create(&r.frame, d3d.SlotID3D12Device_CreateCommandAllocator, d3d.ID3D12CommandAllocator, kind); err == nil {
+		r.host, err = d.Create(&r.frame, d3d.SlotID3D12Device_CreateCommandList, d3d.ID3D12GraphicsCommandList, 0, kind, uint64(r.allocator), 0)
+	}
+	return err
+}
+
+// reopen is slow, and so is done when the GPU has finished, rather than on a ring at the next Reset.
+func (r *recording) reopen() bool {
+	return r.host != 0 && !r.allocator.Try(d3d.SlotID3D12CommandAllocator_Reset).Failed() &&
+		!r.host.Try(d3d.SlotID3D12GraphicsCommandList_Reset, uint64(r.allocator), 0).Failed()
 }
 
 func (r *recording) free() {
@@ -121,7 +131,7 @@ func (r *recording) drop() {
 	}
 	clear(r.held)
 	r.held, r.recent, r.calls, r.written, r.reads, r.immediates, r.room = r.held[:0], [len(r.recent)]*object{}, nil, nil, nil, nil, nil
-	if r.host == 0 || !r.gpu.recordings.keep(r) {
+	if !r.reopen() || !r.gpu.recordings.keep(r) {
 		r.free()
 	}
 }

@@ -68,13 +68,15 @@ func (r *resource) textureKind() layout.Kind {
 	return r.shape.Kind
 }
 
-// checkElements is for a view of a buffer.
-func (r *resource) checkElements(format d3d.DXGI_FORMAT, first uint64, count, stride uint32, raw bool) error {
-	size := uint64(blockOf(format).Bytes)
-	switch {
-	case raw && format == d3d.DXGI_FORMAT_R32_TYPELESS:
+// checkElements is for a view of a buffer. Its format says whether it is raw, structured or typed.
+// This clears the stride and the flags where they would tell the library otherwise.
+func (r *resource) checkElements(format d3d.DXGI_FORMAT, first uint64, count uint32, given, flags *uint32) error {
+	size, stride, raw := uint64(blockOf(format).Bytes), *given, *flags&d3d.D3D12_BUFFER_SRV_FLAG_RAW
+	switch *given, *flags = 0, 0; {
+	case raw != 0 && format == d3d.DXGI_FORMAT_R32_TYPELESS:
+		*flags = raw
 	case format == d3d.DXGI_FORMAT_UNKNOWN && stride != 0 && stride%4 == 0:
-		size = uint64(stride)
+		size, *given = uint64(stride), stride
 	case !isElement(format) || r.gpu.formats.of(format).uses&d3d.D3D12_FORMAT_SUPPORT1_BUFFER == 0:
 		return invalid("a buffer has no elements of the format %d and the stride %d", format, stride)
 	}
@@ -101,7 +103,7 @@ func (r *resource) checkShaderView(d *d3d.D3D12_SHADER_RESOURCE_VIEW_DESC) error
 	switch d.ViewDimension {
 	case d3d.D3D12_SRV_DIMENSION_BUFFER:
 		b := d.Buffer()
-		return r.checkElements(d.Format, b.FirstElement, b.NumElements, b.StructureByteStride, b.Flags&d3d.D3D12_BUFFER_SRV_FLAG_RAW != 0)
+		return r.checkElements(d.Format, b.FirstElement, b.NumElements, &b.StructureByteStride, (*uint32)(&b.Flags))
 	case d3d.D3D12_SRV_DIMENSION_TEXTURE1D:
 		w.kind, w.firstMip, w.mips = layout.Texture1D, d.Texture1D().MostDetailedMip, &d.Texture1D().MipLevels
 	case d3d.D3D12_SRV_DIMENSION_TEXTURE1DARRAY:
@@ -136,7 +138,7 @@ func (r *resource) checkShaderView(d *d3d.D3D12_SHADER_RESOURCE_VIEW_DESC) error
 
 func (r *resource) checkUnorderedView(d *d3d.D3D12_UNORDERED_ACCESS_VIEW_DESC, counter *resource) error {
 	buffer := d != nil && d.ViewDimension == d3d.D3D12_UAV_DIMENSION_BUFFER
-	if r.desc.Flags&allowUAV == 0 || counter != nil && (!buffer || d.Buffer().StructureByteStride == 0 || counter.desc.Flags&allowUAV == 0 ||
+	if r.desc.Flags&allowUAV == 0 || counter != nil && (!buffer || d.Format != d3d.DXGI_FORMAT_UNKNOWN || counter.desc.Flags&allowUAV == 0 ||
 		d.Buffer().CounterOffsetInBytes%4 != 0 || !counter.holds(d.Buffer().CounterOffsetInBytes, 4)) {
 		return invalid("the resource allows no unordered access, or has no such counter")
 	}
@@ -150,7 +152,7 @@ func (r *resource) checkUnorderedView(d *d3d.D3D12_UNORDERED_ACCESS_VIEW_DESC, c
 		if isElement(d.Format) && r.gpu.formats.of(d.Format).uses&useUAV == 0 {
 			return invalid("the format %d allows no unordered access", d.Format)
 		}
-		return r.checkElements(d.Format, b.FirstElement, b.NumElements, b.StructureByteStride, b.Flags&d3d.D3D12_BUFFER_UAV_FLAG_RAW != 0)
+		return r.checkElements(d.Format, b.FirstElement, b.NumElements, &b.StructureByteStride, (*uint32)(&b.Flags))
 	case d3d.D3D12_UAV_DIMENSION_TEXTURE1D:
 		w.kind, w.firstMip = layout.Texture1D, d.Texture1D().MipSlice
 	case d3d.D3D12_UAV_DIMENSION_TEXTURE1DARRAY:

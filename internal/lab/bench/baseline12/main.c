@@ -72,12 +72,6 @@ static void *map(ID3D12Resource *buffer) {
 	return data;
 }
 
-static UINT64 upload(const void *data, UINT size) {
-	ID3D12Resource *buffer = new_buffer(D3D12_HEAP_TYPE_UPLOAD, D3D12_RESOURCE_STATE_GENERIC_READ, size);
-	memcpy(map(buffer), data, size);
-	return ID3D12Resource_GetGPUVirtualAddress(buffer);
-}
-
 // new_texture leaves target_view naming it.
 static ID3D12Resource *new_texture(UINT width, UINT height) {
 	ID3D12Resource *texture;
@@ -89,6 +83,16 @@ static ID3D12Resource *new_texture(UINT width, UINT height) {
 
 static void change(ID3D12GraphicsCommandList *list, ID3D12Resource *resource, D3D12_RESOURCE_STATES from, D3D12_RESOURCE_STATES to) {
 	LIST(ResourceBarrier, 1, &(D3D12_RESOURCE_BARRIER){.Transition = {resource, D3D12_RESOURCE_BARRIER_ALL_SUBRESOURCES, from, to}});
+}
+
+// upload makes a buffer in the GPU's memory, where games keep their meshes.
+static UINT64 upload(ID3D12GraphicsCommandList *list, const void *data, UINT size) {
+	ID3D12Resource *from = new_buffer(D3D12_HEAP_TYPE_UPLOAD, D3D12_RESOURCE_STATE_GENERIC_READ, size);
+	ID3D12Resource *to = new_buffer(D3D12_HEAP_TYPE_DEFAULT, D3D12_RESOURCE_STATE_COPY_DEST, size);
+	memcpy(map(from), data, size);
+	LIST(CopyResource, to, from);
+	change(list, to, D3D12_RESOURCE_STATE_COPY_DEST, D3D12_RESOURCE_STATE_GENERIC_READ);
+	return ID3D12Resource_GetGPUVirtualAddress(to);
 }
 
 static D3D12_SHADER_BYTECODE read_shader(const char *name, char code[static 4096]) {
@@ -171,10 +175,12 @@ static void set_up_draws(void) {
 	make_views();
 	target = new_texture(WIDTH, HEIGHT);
 	picture = new_buffer(D3D12_HEAP_TYPE_READBACK, D3D12_RESOURCE_STATE_COPY_DEST, PITCH * HEIGHT);
+	ID3D12GraphicsCommandList *list = begin(0);
 	for (int i = 0; i < VERTEX_BUFFERS; i++)
-		vertices[i] = (D3D12_VERTEX_BUFFER_VIEW){upload(corners, sizeof corners), sizeof corners, 8};
+		vertices[i] = (D3D12_VERTEX_BUFFER_VIEW){upload(list, corners, sizeof corners), sizeof corners, 8};
 	for (int i = 0; i < INDEX_BUFFERS; i++)
-		indices[i] = (D3D12_INDEX_BUFFER_VIEW){upload(triangles, sizeof triangles), sizeof triangles, DXGI_FORMAT_R16_UINT};
+		indices[i] = (D3D12_INDEX_BUFFER_VIEW){upload(list, triangles, sizeof triangles), sizeof triangles, DXGI_FORMAT_R16_UINT};
+	finish(list);
 	ID3D12Resource *buffer = new_buffer(D3D12_HEAP_TYPE_UPLOAD, D3D12_RESOURCE_STATE_GENERIC_READ, SLOTS * DRAWS * CONSTANTS);
 	constants = map(buffer);
 	constants_address = ID3D12Resource_GetGPUVirtualAddress(buffer);
