@@ -95,6 +95,14 @@ uint64_t nereid_com_run(const uint64_t *record, size_t words, volatile uint32_t 
 		if (shape == NEREID_SHORT) {
 			*running = header >> 32;
 			result = ((short_fn)method(object, slot))(object, a[0], a[1], a[2], a[3], a[4]);
+#ifdef __x86_64__
+		} else if (shape == (NEREID_SHORT | NEREID_MICROSOFT)) {
+			double d[3];
+
+			memcpy(d, a, sizeof d);
+			*running = header >> 32;
+			result = ((microsoft_fn)method(object, slot))(object, d[0], d[1], d[2], a[3], a[4]);
+#endif
 		} else if (shape == NEREID_AHEAD) {
 			ahead = (w)object;
 			ahead_end = ahead + a[0];

@@ -2,7 +2,6 @@ package d3d12
 
 import (
 	"bytes"
-	"cmp"
 	"errors"
 	"math/bits"
 
@@ -40,8 +39,6 @@ type state struct {
 	points        [graphics + 1]bindings
 	// heaps are those for views and for samplers.
 	heaps [samplerHeap + 1]*descriptorHeap
-	// near has buffers that the list's commands hold, by the low bits of their numbers.
-	near [256]*resource
 
 	drawState
 	queries    map[openQuery]struct{}
@@ -212,7 +209,7 @@ func (l *list) setTable(point bindPoint, index uint32, handle uint64) error {
 	b.ready = b.ready && l.pipeline.reads == nil
 	host, err := l.hostHandle(tableType(p), handle)
 	if err == nil {
-		l.commands.call(d3d.SlotID3D12GraphicsCommandList_SetComputeRootDescriptorTable+int(point), uint64(index), host)
+		l.commands.quick(d3d.SlotID3D12GraphicsCommandList_SetComputeRootDescriptorTable+int(point), uint64(index), host, 0, 0, 0)
 	}
 	return err
 }
@@ -249,39 +246,17 @@ func (l *list) setConstants(point bindPoint, index, first uint32, values []byte)
 
 func (l *list) setRootView(point bindPoint, t d3d.D3D12_ROOT_PARAMETER_TYPE, index uint32, address uint64) error {
 	_, err := l.parameter(point, index, t)
-	if err == nil && address != 0 {
+	if address == 0 {
+		address = l.gpu.nowhere
+	} else if err == nil {
 		// Direct3D asks for 256 and 4, but the library's own tests and many programs give constants less.
 		address, _, err = l.hostAddress(address, 4)
 	}
 	if err == nil {
 		slot := d3d.SlotID3D12GraphicsCommandList_SetComputeRootConstantBufferView + 2*int(t-d3d.D3D12_ROOT_PARAMETER_TYPE_CBV) + int(point)
-		l.commands.call(slot, uint64(index), cmp.Or(address, l.gpu.nowhere))
+		l.commands.quick(slot, uint64(index), address, 0, 0, 0)
 	}
 	return err
-}
-
-// bufferAt resolves a GPU address, and keeps its buffer for the GPU.
-func (l *list) bufferAt(address, alignment uint64) (r *resource, offset uint64, err error) {
-	number, offset := uint32(address>>numberShift), uint64(uint32(address))
-	if r = l.near[uint8(number)]; r == nil || r.number != number {
-		if r, _ = l.gpu.buffers.find(number); r == nil || !l.commands.tryUse(&r.object) {
-			return nil, 0, invalid("no buffer has the address %#x", address)
-		}
-		l.near[uint8(number)] = r
-	}
-	if offset >= r.desc.Width || offset&(alignment-1) != 0 {
-		return nil, 0, invalid("the address %#x is past its buffer's %d bytes, or not a multiple of %d", address, r.desc.Width, alignment)
-	}
-	return r, offset, nil
-}
-
-// hostAddress is bufferAt for the library. It also gives the bytes from there to the buffer's end.
-func (l *list) hostAddress(address, alignment uint64) (host, room uint64, err error) {
-	r, offset, err := l.bufferAt(address, alignment)
-	if err != nil {
-		return 0, 0, err
-	}
-	return r.address + offset, r.desc.Width - offset, nil
 }
 
 // prepareShaders makes the bindings safe for the pipeline's shaders: a root view without a value names nothing,
@@ -313,7 +288,7 @@ func (l *list) prepareShaders(point bindPoint, host vkd3d.Object) error {
 
 func (l *list) clearState(in inputs, m *msg12.ID3D12GraphicsCommandList_ClearState) error {
 	l.setPredicate(nil, 0, 0)
-	l.state = state{pipeline: input[*pipeline](in, m.PipelineState), near: l.near, queries: l.queries, pass: l.pass}
+	l.state = state{pipeline: input[*pipeline](in, m.PipelineState), queries: l.queries, pass: l.pass}
 	if l.kind == d3d.D3D12_COMMAND_LIST_TYPE_DIRECT {
 		l.commands.callWith(d3d.SlotID3D12GraphicsCommandList_OMSetBlendFactor, 0, bytesOf([]float32{1, 1, 1, 1}), 0)
 		l.commands.call(d3d.SlotID3D12GraphicsCommandList_OMSetStencilRef, 0)

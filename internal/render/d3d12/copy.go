@@ -105,8 +105,9 @@ func (l *list) resolve(r resolve) error {
 func (l *list) writeImmediate(_ inputs, m *msg12.ID3D12GraphicsCommandList2_WriteBufferImmediate) error {
 	r := l.commands
 	for i, p := range m.Params[:m.Count] {
-		to, offset, err := l.bufferAt(p.Dest, 4)
-		if err != nil || !to.holds(offset, 4) {
+		to, err := l.bufferAt(p.Dest, 4)
+		offset := uint64(uint32(p.Dest))
+		if err != nil || !to.resource.holds(offset, 4) {
 			return invalid("no buffer has four bytes at %#x", p.Dest)
 		}
 		if len(r.room) == 0 {
@@ -118,7 +119,7 @@ func (l *list) writeImmediate(_ inputs, m *msg12.ID3D12GraphicsCommandList2_Writ
 			l.orderEverything()
 		}
 		le.PutUint32(r.room, p.Value)
-		r.call(d3d.SlotID3D12GraphicsCommandList_CopyBufferRegion, uint64(to.host), offset, uint64(r.immediates[len(r.immediates)-1]), uint64(placement-len(r.room)), 4)
+		r.call(d3d.SlotID3D12GraphicsCommandList_CopyBufferRegion, uint64(to.resource.host), offset, uint64(r.immediates[len(r.immediates)-1]), uint64(placement-len(r.room)), 4)
 		r.room = r.room[4:]
 	}
 	return nil

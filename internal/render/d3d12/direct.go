@@ -96,7 +96,7 @@ func (ch *channel) recordState(l *list, slot int, b []byte) (taken bool, err err
 		}
 	case slot == d3d.SlotID3D12GraphicsCommandList_IASetIndexBuffer && size >= 8:
 		if view, ok := array(b, 1, sizeOf[d3d.D3D12_INDEX_BUFFER_VIEW]()); ok {
-			return true, l.setIndexBuffer(valueIn[d3d.D3D12_INDEX_BUFFER_VIEW](view))
+			return true, l.setIndexBuffer(d3d.D3D12_INDEX_BUFFER_VIEW{BufferLocation: le.Uint64(view), SizeInBytes: le.Uint32(view[8:]), Format: d3d.DXGI_FORMAT(le.Uint32(view[12:]))})
 		}
 	case slot == d3d.SlotID3D12GraphicsCommandList_SetPipelineState && size == 8:
 		if p, ok := peek[*pipeline](ch, le.Uint64(b)); ok && l.commands.tryUse(&p.object) {

@@ -64,7 +64,7 @@ func registerDraws(h *dispatch.Hooks) {
 
 func (l *list) draw(vertices, instances, firstVertex, firstInstance uint32) error {
 	if l.points[graphics].ready || l.prepare(graphics) {
-		l.commands.call(d3d.SlotID3D12GraphicsCommandList_DrawInstanced, uint64(vertices), uint64(instances), uint64(firstVertex), uint64(firstInstance))
+		l.commands.quick(d3d.SlotID3D12GraphicsCommandList_DrawInstanced, uint64(vertices), uint64(instances), uint64(firstVertex), uint64(firstInstance), 0)
 	}
 	return nil
 }
@@ -72,7 +72,7 @@ func (l *list) draw(vertices, instances, firstVertex, firstInstance uint32) erro
 // drawIndexed leaves out the indices past the buffer's end. Direct3D reads those as zeros, which make no primitive.
 func (l *list) drawIndexed(indices, instances, firstIndex, baseVertex, firstInstance uint32) error {
 	if uint64(firstIndex) < l.indices && (l.points[graphics].ready || l.prepare(graphics)) {
-		l.commands.call(d3d.SlotID3D12GraphicsCommandList_DrawIndexedInstanced,
+		l.commands.quick(d3d.SlotID3D12GraphicsCommandList_DrawIndexedInstanced,
 			min(uint64(indices), l.indices-uint64(firstIndex)), uint64(instances), uint64(firstIndex), uint64(baseVertex), uint64(firstInstance))
 	}
 	return nil
@@ -153,46 +153,45 @@ func (l *list) setIndexBuffer(view d3d.D3D12_INDEX_BUFFER_VIEW) (err error) {
 	if l.indices = 0; view.BufferLocation == 0 || view.SizeInBytes == 0 {
 		return nil
 	}
-	size := uint64(2)
+	shift := 1
 	if view.Format == d3d.DXGI_FORMAT_R32_UINT {
-		size = 4
+		shift = 2
 	} else if view.Format != d3d.DXGI_FORMAT_R16_UINT {
 		return invalid("no index has the format %d", view.Format)
 	}
 	var room uint64
-	if view.BufferLocation, room, err = l.hostAddress(view.BufferLocation, size); err != nil {
+	if view.BufferLocation, room, err = l.hostAddress(view.BufferLocation, 1<<shift); err != nil {
 		return err
 	}
 	view.SizeInBytes = uint32(min(uint64(view.SizeInBytes), room))
-	l.indices = uint64(view.SizeInBytes) / size
-	l.commands.callWith(d3d.SlotID3D12GraphicsCommandList_IASetIndexBuffer, 0, bytesOf([]d3d.D3D12_INDEX_BUFFER_VIEW{view}), 0)
+	l.indices = uint64(view.SizeInBytes) >> shift
+	l.commands.quick(d3d.SlotID3D12GraphicsCommandList_IASetIndexBuffer, 0, 0, 0, 0, 0).point(0, view.BufferLocation, view.SizeInBytes, uint32(view.Format))
 	return nil
 }
 
 // setVertexBuffers takes the views as bytes, or nil for empty ones.
-func (l *list) setVertexBuffers(first, count uint32, given []byte) (err error) {
+func (l *list) setVertexBuffers(first, count uint32, given []byte) error {
 	if uint64(first)+uint64(count) > vertexSlots {
 		return invalid("%d vertex buffers from slot %d are too many", count, first)
 	}
-	views := l.commands.vertexViews[:count]
-	clear(views)
-	copy(bytesOf(views), given)
-	for i := range views {
-		v, room := &views[i], uint64(0)
-		if v.StrideInBytes > maxStride {
-			return invalid("a vertex cannot have %d bytes", v.StrideInBytes)
+	for slot := first; slot < first+count; slot++ {
+		var address, room uint64
+		var size, stride uint32
+		if len(given) > 0 {
+			address, size, stride, given = le.Uint64(given), le.Uint32(given[8:]), le.Uint32(given[12:]), given[16:]
 		}
-		if v.SizeInBytes == 0 {
-			v.BufferLocation = 0
-		} else if v.BufferLocation != 0 {
-			if v.BufferLocation, room, err = l.hostAddress(v.BufferLocation, 1); err != nil {
-				return err
-			}
+		if stride > maxStride {
+			return invalid("a vertex cannot have %d bytes", stride)
 		}
-		v.SizeInBytes = uint32(min(uint64(v.SizeInBytes), room))
+		var err error
+		if size == 0 || address == 0 {
+			address = 0
+		} else if address, room, err = l.hostAddress(address, 1); err != nil {
+			return err
+		}
+		l.vertexBuffers |= 1 << slot
+		l.commands.quick(d3d.SlotID3D12GraphicsCommandList_IASetVertexBuffers, uint64(slot), 1, 0, 0, 0).point(2, address, min(size, uint32(room)), stride)
 	}
-	l.vertexBuffers |= uint32(1<<count-1) << first
-	l.commands.callWith(d3d.SlotID3D12GraphicsCommandList_IASetVertexBuffers, 2, bytesOf(views), uint64(first), uint64(count), 0)
 	return nil
 }
 

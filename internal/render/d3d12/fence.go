@@ -194,20 +194,21 @@ func (f *fence) released(id d3d.ID) {
 
 // gateWait retires the next fence of a timeline when a Direct3D fence has a value.
 func (ch *channel) gateWait(h transport.Header, c transport.GateWait) error {
-	events := ch.s.Events
-	arm := events.Gate(c.Timeline)
-	if arm == nil {
-		return ch.FailGate(h, c)
-	}
 	f, err := lookUp[*fence](ch, c.FenceID, d3d.ID3D12Fence)
-	if err == nil && f.await(fenceWait{c.Value, func() { events.Fire(arm) }}) {
-		return ch.Result(h, d3d.S_OK)
-	}
-	// A gate that fails keeps its place, since its virtio fence may still be on its way.
-	if events.Fire(arm); err != nil {
+	if err != nil {
 		if err := ch.Refusal(h, err); err != nil {
 			return err
 		}
 	}
+	events := ch.s.Events
+	arm := events.Gate(c.Timeline)
+	switch {
+	case arm == nil:
+		return ch.FailGate(h, c)
+	case f != nil && f.await(fenceWait{c.Value, func() { events.Fire(arm) }}):
+		return ch.Result(h, d3d.S_OK)
+	}
+	// A gate that fails keeps its place, since its virtio fence may still be on its way.
+	events.Fire(arm)
 	return ch.Result(h, d3d.E_FAIL)
 }

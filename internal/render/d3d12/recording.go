@@ -13,8 +13,8 @@ import (
 
 const (
 	batchWords = 1024
-	// maxData is the most bytes that one queued call carries: the views of all vertex buffers.
-	maxData = vertexSlots * 16
+	// maxData is the most bytes that one queued call carries: all viewports.
+	maxData = viewportCount * 24
 	// keptRecordings bounds the unused recordings of one type, each of which keeps the memory that it once needed.
 	keptRecordings = 64
 )
@@ -33,8 +33,9 @@ type recording struct {
 	calls           []func(*list) error
 
 	// held has a reference to each object that the commands use. recent keeps most from being there twice.
-	held   []*object
-	recent [256]*object
+	held    []*object
+	recent  [256]*object
+	buffers heldBuffers
 	// written has the exported textures that the commands change, each with the state that it is left in.
 	written map[*resource]d3d.D3D12_RESOURCE_STATES
 	reads   map[descriptorRead]struct{}
@@ -46,8 +47,6 @@ type recording struct {
 	words int
 	batch [batchWords + batch.Slack + maxData/8]uint64
 	frame vkd3d.Frame
-	// vertexViews is room for one call to work in.
-	vertexViews [vertexSlots]d3d.D3D12_VERTEX_BUFFER_VIEW
 }
 
 // recordings has the unused ones, which are open, by their type.
@@ -130,6 +129,7 @@ func (r *recording) drop() {
 		r.gpu.s.refund(placement)
 	}
 	clear(r.held)
+	clear(r.buffers[:])
 	r.held, r.recent, r.calls, r.written, r.reads, r.immediates, r.room = r.held[:0], [len(r.recent)]*object{}, nil, nil, nil, nil, nil
 	if !r.reopen() || !r.gpu.recordings.keep(r) {
 		r.free()
@@ -163,6 +163,29 @@ func (r *recording) queue(shape batch.Shape, slot, dataWords int, args []uint64)
 	}
 	r.words += len(record)
 	return record[batch.Prefix:]
+}
+
+// quick is call for the methods that come with each draw.
+func (r *recording) quick(slot int, a, b, c, d, e uint64) *quickArgs {
+	if r.words >= batchWords {
+		r.run()
+	}
+	const words = batch.Prefix + batch.ShortArgs
+	record := (*[batch.Prefix + len(quickArgs{})]uint64)(r.batch[r.words:])
+	op := opClose + transport.Type(slot-d3d.SlotID3D12GraphicsCommandList_Close)
+	record[0], record[1] = batch.Header(uint32(op), batch.Short|vkd3d.Convention(), slot, words), uint64(r.host)
+	record[2], record[3], record[4], record[5], record[6] = a, b, c, d, e
+	r.words += words
+	return (*quickArgs)(record[batch.Prefix:])
+}
+
+// quickArgs are those of a call. One with three or fewer has two words to spare for a struct.
+type quickArgs [batch.ShortArgs]uint64
+
+// point makes an argument the address of a view of a buffer, whose struct has two words.
+func (q *quickArgs) point(index int, address uint64, size, last uint32) {
+	q[3], q[4] = address, uint64(last)<<32|uint64(size)
+	q[index] = addressOf(&q[3])
 }
 
 // callWith is call for a method whose argument at an index is to point to a copy of up to maxData bytes.
