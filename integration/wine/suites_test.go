@@ -108,10 +108,11 @@ func needAll(tb testing.TB) {
 
 func TestEbitengine(t *testing.T) {
 	needAll(t)
-	for _, version := range []string{"11", "12"} {
+	// The skipped test has some 14,000 ways to blend, and in Direct3D 12 a software driver compiles each.
+	for version, skipped := range map[string]string{"11": "", "12": "TestImageBlendFactor"} {
 		t.Run("Direct3D "+version, func(t *testing.T) {
 			comparePasses(t, program{
-				path: filepath.Join(testenv.Step(t, "wine-ebitengine"), "ebitengine-tests.exe"), args: []string{"-test.v"},
+				path: filepath.Join(testenv.Step(t, "wine-ebitengine"), "ebitengine-tests.exe"), args: []string{"-test.v", "-test.skip=" + skipped},
 				onlyOurs: []string{"EBITENGINE_DIRECTX=version=" + version},
 			}, passedInGo)
 		})

@@ -106,7 +106,7 @@ func (c *call) takeTurn() {
 		c.noteFrameThread()
 		if o.recorder != nil {
 			c.lane = o.recorder.send()
-		} else if device := o.owner(); device != nil && !o.direct3D12 {
+		} else if device := o.owner(); device != nil && !device.direct3D12 {
 			device.held.recorder.send()
 		}
 	}

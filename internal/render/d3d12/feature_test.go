@@ -68,7 +68,7 @@ func TestMultisampleAnswersAgreeWithAFormatsFamilyAndItsSupport(t *testing.T) {
 func TestFootprintsHaveOnlyTheArraysThatTheGuestHasRoomFor(t *testing.T) {
 	a := start(t)
 	desc := client.Texture12(side, side, rgba)
-	desc.MipLevels = 2
+	desc.MipLevels = 0
 	for wanted := range 8 {
 		var total uint64
 		layouts, rows, sizes := two[d3d.D3D12_PLACED_SUBRESOURCE_FOOTPRINT](wanted&1), two[uint32](wanted&2), two[uint64](wanted&4)

@@ -4,6 +4,7 @@ import (
 	"math"
 
 	"github.com/nereid-gpu/nereid/internal/neptune/d3d"
+	"github.com/nereid-gpu/nereid/internal/neptune/layout"
 	"github.com/nereid-gpu/nereid/internal/neptune/msg12"
 	"github.com/nereid-gpu/nereid/internal/render/d3d12/vkd3d"
 	"github.com/nereid-gpu/nereid/internal/render/dispatch"
@@ -68,6 +69,7 @@ func (g *gpu) allocateAll(descs []d3d.D3D12_RESOURCE_DESC, each []d3d.D3D12_RESO
 func (g *gpu) footprints(m *msg12.ID3D12Device_GetCopyableFootprints, room int) {
 	var f vkd3d.Frame
 	defer f.Done()
+	m.ResourceDesc.MipLevels = uint16(layout.OfResource12(m.ResourceDesc).MipLevels) // vkd3d takes 0 for none, and not for all
 	g.device.Call(d3d.SlotID3D12Device_GetCopyableFootprints, vkd3d.Address(&f, m.ResourceDesc), uint64(m.FirstSubresource), uint64(m.NumSubresources),
 		m.BaseOffset, vkd3d.First(&f, m.Layouts), vkd3d.First(&f, m.NumRows), vkd3d.First(&f, m.RowSizeInBytes), vkd3d.Address(&f, m.TotalBytes))
 
