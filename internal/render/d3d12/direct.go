@@ -41,7 +41,7 @@ func (ch *channel) Queue(buf []byte) (n int) {
 		}
 		n, calls = n+size, calls+1
 	}
-	l.commands.flush()
+	l.commands.runWhile(&ch.s.Status.LastCall, ch.CaughtUp)
 	ch.Count(calls)
 	return n
 }

@@ -61,7 +61,7 @@ func TestAWaitWithNoEventStopsOnlyItsOwnRing(t *testing.T) {
 	wait := func(value uint64) <-chan struct{} {
 		return a.ending(func(context.Context) error {
 			proxy.AsID3D12Fence(lane, f.ID).SetEventOnCompletion(value, 0)
-			return lane.Ring().Drain()
+			return nil
 		})
 	}
 	waited := wait(1)
@@ -70,7 +70,10 @@ func TestAWaitWithNoEventStopsOnlyItsOwnRing(t *testing.T) {
 	f.Signal(1)
 	a.wantEnded("the wait", waited)
 
-	a.wantPending("a wait that nothing ends", wait(2))
+	waited = wait(2)
+	a.wantPending("a wait that nothing ends", waited)
+	a.Client.Link().Fail(link.ErrClosed)
+	a.wantEnded("the guest's side of that wait", waited)
 	a.quit()
 	testenv.Eventually(t, "the end of the context's objects", func() bool { return a.s.live.Load() == 0 })
 }

@@ -101,7 +101,7 @@ func records[M wire.Message](h *dispatch.Hooks, where typeSet, serve func(l *lis
 			l.commands.calls = append(l.commands.calls, func(outer *list) error { return serve(outer, in, m) })
 		} else if err == nil {
 			err = serve(l, in, m)
-			l.commands.flush()
+			l.commands.trim()
 		}
 		l.failure = err
 		return err
@@ -234,8 +234,7 @@ func (l *list) close() error {
 			l.copyToTwins()
 			l.orderEverything() // as Direct3D does between submissions
 		}
-		r.flush()
-		l.failure = cmp.Or(l.failure, r.host.Try(d3d.SlotID3D12GraphicsCommandList_Close).Err())
+		l.failure = cmp.Or(l.failure, r.close())
 	}
 	return l.failure
 }

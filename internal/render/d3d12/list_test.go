@@ -6,6 +6,7 @@ import (
 
 	"github.com/nereid-gpu/nereid/internal/guest/client"
 	"github.com/nereid-gpu/nereid/internal/guest/proxy"
+	"github.com/nereid-gpu/nereid/internal/neptune/batch"
 	"github.com/nereid-gpu/nereid/internal/neptune/d3d"
 )
 
@@ -72,6 +73,33 @@ func TestAWaitForAnotherRingFollowsItsBatchedCalls(t *testing.T) {
 		l.Reset(allocator, 0) // while the GPU may still have the old commands
 		l.Close()
 		a.wantColour("the target", target, c)
+	}
+}
+
+// Calls on a compute list are always queued, and these are enough for a helper.
+func TestListsThatHelpersRecordRunInOrder(t *testing.T) {
+	a := start(t)
+	const lists, dispatches = 6, helperPages * pageWords / batch.ShortArgs
+	count, seen := a.tally(), a.sharedBuffer(4*lists)
+	a.queue = a.newQueue(d3d.D3D12_COMMAND_LIST_TYPE_COMPUTE)
+	for i := range uint64(lists) {
+		l := a.newList(d3d.D3D12_COMMAND_LIST_TYPE_COMPUTE)
+		count.bind(l)
+		for range dispatches * (1 - i%2) {
+			l.Dispatch(1, 1, 1)
+		}
+		barrier(l, count.buffer, d3d.D3D12_RESOURCE_STATE_UNORDERED_ACCESS, copiedFrom)
+		l.CopyBufferRegion(seen.id, 4*i, count.buffer, 0, 4)
+		l.Close()
+		a.submit(l)
+		a.Client.Release(l.ID)
+	}
+	a.sync()
+	a.s.Finish()
+	for i := range uint32(lists) {
+		if got, want := le.Uint32(seen.bytes[4*i:]), (1+i/2)*dispatches; got != want {
+			t.Errorf("list %d saw %d dispatches, not %d", i, got, want)
+		}
 	}
 }
 

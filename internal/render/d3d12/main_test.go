@@ -196,11 +196,13 @@ func (a *app) patiently() context.Context {
 // ending runs a wait by itself, and returns what closes when it ends without an error.
 func (a *app) ending(wait func(context.Context) error) <-chan struct{} {
 	ended, ctx := make(chan struct{}), a.patiently()
-	go func() {
+	var waiting sync.WaitGroup
+	a.t.Cleanup(waiting.Wait)
+	waiting.Go(func() {
 		if wait(ctx) == nil {
 			close(ended)
 		}
-	}()
+	})
 	return ended
 }
 

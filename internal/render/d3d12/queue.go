@@ -23,6 +23,8 @@ type queue struct {
 	// scheduler.mu guards the rest.
 	backlog, inFlight  []step
 	submitted, reached uint64
+	// started counts the steps that have left the backlog.
+	started int
 	// released says that the wait at the front of the backlog has seen its value, whatever the fence has now.
 	released bool
 	// waiters counts the waits of other queues for progress.

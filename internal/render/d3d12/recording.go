@@ -4,20 +4,12 @@ import (
 	"sync"
 	"sync/atomic"
 
-	"github.com/nereid-gpu/nereid/internal/neptune/batch"
-	"github.com/nereid-gpu/nereid/internal/neptune/com"
 	"github.com/nereid-gpu/nereid/internal/neptune/d3d"
-	"github.com/nereid-gpu/nereid/internal/neptune/transport"
 	"github.com/nereid-gpu/nereid/internal/render/d3d12/vkd3d"
 )
 
-const (
-	batchWords = 1024
-	// maxData is the most bytes that one queued call carries: all viewports.
-	maxData = viewportCount * 24
-	// keptRecordings bounds the unused recordings of one type, each of which keeps the memory that it once needed.
-	keptRecordings = 64
-)
+// keptRecordings bounds the unused recordings of one type, each of which keeps the memory that it once needed.
+const keptRecordings = 64
 
 type listType = d3d.D3D12_COMMAND_LIST_TYPE
 
@@ -43,10 +35,12 @@ type recording struct {
 	immediates []vkd3d.Object
 	room       []byte
 
-	// The calls that have yet to be made are batch's first words. frame has what they point to elsewhere.
-	words int
-	batch [batchWords + batch.Slack + maxData/8]uint64
+	// The calls that have yet to be made are in pages, oldest first. frame has what they point to elsewhere.
+	pages []*page
 	frame vkd3d.Frame
+	// closing is set while a helper makes those calls, and refused if the library would not close the
+	// list then. scheduler.mu guards both.
+	closing, refused bool
 }
 
 // recordings has the unused ones, which are open, by their type.
@@ -128,6 +122,7 @@ func (r *recording) drop() {
 		buffer.Release()
 		r.gpu.s.refund(placement)
 	}
+	r.refused = false
 	clear(r.held)
 	clear(r.buffers[:])
 	r.held, r.recent, r.calls, r.written, r.reads, r.immediates, r.room = r.held[:0], [len(r.recent)]*object{}, nil, nil, nil, nil, nil
@@ -146,65 +141,4 @@ func (r *recording) tryUse(o *object) bool {
 		*recent, r.held = o, append(r.held, o)
 	}
 	return true
-}
-
-// call queues one of the list's methods. What it points to must be in r.frame.
-func (r *recording) call(slot int, args ...uint64) { r.queue(batch.ShapeFor(len(args)), slot, 0, args) }
-
-func (r *recording) queue(shape batch.Shape, slot, dataWords int, args []uint64) []uint64 {
-	if r.words >= batchWords {
-		r.run()
-	}
-	record := r.batch[r.words:][:batch.Prefix+len(args)+dataWords]
-	op := opClose + transport.Type(slot-d3d.SlotID3D12GraphicsCommandList_Close)
-	record[0], record[1] = batch.Header(uint32(op), shape|vkd3d.Convention(), slot, len(record)), uint64(r.host)
-	for i, arg := range args {
-		record[batch.Prefix+i] = arg
-	}
-	r.words += len(record)
-	return record[batch.Prefix:]
-}
-
-// quick is call for the methods that come with each draw.
-func (r *recording) quick(slot int, a, b, c, d, e uint64) *quickArgs {
-	if r.words >= batchWords {
-		r.run()
-	}
-	const words = batch.Prefix + batch.ShortArgs
-	record := (*[batch.Prefix + len(quickArgs{})]uint64)(r.batch[r.words:])
-	op := opClose + transport.Type(slot-d3d.SlotID3D12GraphicsCommandList_Close)
-	record[0], record[1] = batch.Header(uint32(op), batch.Short|vkd3d.Convention(), slot, words), uint64(r.host)
-	record[2], record[3], record[4], record[5], record[6] = a, b, c, d, e
-	r.words += words
-	return (*quickArgs)(record[batch.Prefix:])
-}
-
-// quickArgs are those of a call. One with three or fewer has two words to spare for a struct.
-type quickArgs [batch.ShortArgs]uint64
-
-// point makes an argument the address of a view of a buffer, whose struct has two words.
-func (q *quickArgs) point(index int, address uint64, size, last uint32) {
-	q[3], q[4] = address, uint64(last)<<32|uint64(size)
-	q[index] = addressOf(&q[3])
-}
-
-// callWith is call for a method whose argument at an index is to point to a copy of up to maxData bytes.
-func (r *recording) callWith(slot, index int, data []byte, args ...uint64) {
-	record := r.queue(batch.Short, slot, len(data)/8+1, args)
-	copy(bytesOf(record[len(args):]), data)
-	record[index] = addressOf(&record[len(args)])
-}
-
-// run makes the queued calls.
-func (r *recording) run() {
-	if r.words > 0 {
-		com.Run(r.batch[:r.words], &r.gpu.s.Status.LastCall)
-		r.words = 0
-	}
-}
-
-// flush is run at the end of the guest's call.
-func (r *recording) flush() {
-	r.run()
-	r.frame.Done()
 }

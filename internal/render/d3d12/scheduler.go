@@ -25,6 +25,8 @@ type scheduler struct {
 	// ended has the steps whose references unlock is to drop.
 	ended   []step
 	threads sync.WaitGroup
+	// helpers counts the recordings that are closing.
+	helpers int
 }
 
 // step is one call on a queue: lists to run, or a fence to signal or to wait for.
@@ -37,6 +39,10 @@ type step struct {
 	point uint64
 	// behind is the queue that the GPU waits for, if the step is such a wait.
 	behind *queue
+}
+
+func (st step) isClosing() bool {
+	return slices.ContainsFunc(st.lists, func(r *recording) bool { return r.closing })
 }
 
 func (s *scheduler) unlock() {
@@ -72,22 +78,26 @@ func (g *gpu) advance() {
 		moved = false
 		for _, q := range g.queues {
 			for len(q.backlog) > 0 && g.start(q, q.backlog[0]) {
-				q.backlog[0], q.backlog, moved = step{}, q.backlog[1:], true
+				q.backlog[0], q.backlog, q.started, moved = step{}, q.backlog[1:], q.started+1, true
 			}
 		}
 	}
 	g.progress.Broadcast()
 }
 
-// start reports false for a wait that must go on.
+// start reports false for a wait that must go on, and for lists that are still closing.
 func (g *gpu) start(q *queue, st step) bool {
 	switch {
 	case st.wait != nil:
 		return g.startWait(q, st)
+	case st.isClosing():
+		return false
 	case st.signal == nil:
-		hosts := make([]vkd3d.Object, len(st.lists))
-		for i, r := range st.lists {
-			hosts[i] = r.host
+		hosts := make([]vkd3d.Object, 0, len(st.lists))
+		for _, r := range st.lists {
+			if !r.refused {
+				hosts = append(hosts, r.host)
+			}
 		}
 		var f vkd3d.Frame
 		defer f.Done()
@@ -176,9 +186,15 @@ func (g *gpu) reach(q *queue, point uint64) {
 }
 
 // await waits until the GPU has done the steps that it has been given and that which picks out.
+// Those that only a helper holds back count as given.
 func (g *gpu) await(which func(step) bool) {
 	g.mu.Lock()
 	defer g.mu.Unlock()
+	for _, q := range slices.Clone(g.queues) {
+		for last := q.started + len(q.backlog); q.started < last && len(q.backlog) > 0 && q.backlog[0].isClosing(); {
+			g.progress.Wait()
+		}
+	}
 	points := map[*queue]uint64{}
 	for _, q := range g.queues {
 		for _, st := range q.inFlight {

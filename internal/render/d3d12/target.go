@@ -196,7 +196,7 @@ func (l *list) clearDepth(t *target, flags d3d.D3D12_CLEAR_FLAGS, depth float32,
 	if vkd3d.Convention() == batch.Microsoft {
 		l.commands.call(slot, t.heap.cpu, uint64(flags), bits, uint64(stencil), count, address)
 	} else {
-		l.commands.queue(batch.Floats, slot, 0, []uint64{bits, t.heap.cpu, uint64(flags), uint64(stencil), count, address})
+		l.commands.callShaped(batch.Floats, slot, bits, t.heap.cpu, uint64(flags), uint64(stencil), count, address)
 	}
 }
 

@@ -99,6 +99,9 @@ func (ch *Channel) kind() transport.Channel {
 // first was executed.
 func (ch *Channel) Span() uint64 { return ch.spans }
 
+// CaughtUp reports whether the guest has published little more than the commands in hand.
+func (ch *Channel) CaughtUp() bool { return ch.ring == nil || ch.ring.Backlog() <= 2*chunkSize }
+
 // run executes all the commands in span.
 func (ch *Channel) run(span ring.Span) error {
 	if ch.spans++; ch.calls != nil && ch.depth == 0 {

@@ -31,11 +31,17 @@ func (o Object) Release() {
 }
 
 // Frame keeps in place what the arguments of calls point to. It must be live until they have been made.
-type Frame struct{ kept []unsafe.Pointer }
+type Frame struct {
+	kept []unsafe.Pointer
+	size uintptr
+}
+
+// Size is about how many bytes the frame keeps.
+func (f *Frame) Size() int { return int(f.size) }
 
 // Address returns p as an argument.
 func Address[T any](f *Frame, p *T) uint64 {
-	f.kept = append(f.kept, unsafe.Pointer(p))
+	f.kept, f.size = append(f.kept, unsafe.Pointer(p)), f.size+unsafe.Sizeof(*p)
 	return uint64(uintptr(unsafe.Pointer(p)))
 }
 
@@ -44,13 +50,14 @@ func First[T any](f *Frame, s []T) uint64 {
 	if len(s) == 0 {
 		return 0
 	}
+	f.size += uintptr(cap(s)) * unsafe.Sizeof(s[0])
 	return Address(f, &s[0])
 }
 
 // Done lets go of what the frame keeps.
 func (f *Frame) Done() {
 	clear(f.kept)
-	f.kept = f.kept[:0]
+	f.kept, f.size = f.kept[:0], 0
 }
 
 // Create calls a method whose last two arguments are an interface and the place for the result.

@@ -231,6 +231,9 @@ func (r *Ring) pending() (Span, error) {
 	return Span{r.buffer[start:], r.buffer[:n-(size-start)]}, nil
 }
 
+// Backlog is the number of published bytes that head has not passed, by the guest's word.
+func (r *Ring) Backlog() uint32 { return r.sharedTail.Load() - r.head.Load() }
+
 func (r *Ring) stopping() bool { return r.stopAt.Load() != 0 }
 
 // tick shows both kinds of guest that the host is alive. The counter wraps off
