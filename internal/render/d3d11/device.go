@@ -179,19 +179,17 @@ func (d *gpuDevice) followGPU() {
 			d.lock.Unlock()
 		default:
 		}
-		quick := false
 		for m, ok := d.next(); ok; m, ok = d.next() {
 			d.s.Watchdog.Enter(&waiting)
 			began := time.Now()
-			quick = d.awaitPoint(m.point)
+			d.awaitPoint(m.point)
 			d.s.Status.GPUTime.Add(uint64(time.Since(began)))
 			waiting.Leave()
 			if d.checkGPU() {
 				d.reach(m)
 			}
 		}
-		// The next frame will be as short, and waking this thread would take the ring a third of it.
-		if open && (!quick || !spinUntil(func() bool { return d.changed.Count() != rung })) {
+		if open {
 			d.changed.Wait(rung, bell.Forever)
 		}
 	}
@@ -211,12 +209,10 @@ func spinUntil(done func() bool) bool {
 	return true
 }
 
-// awaitPoint reports whether results of queries have come without sleep.
-func (d *gpuDevice) awaitPoint(point uint64) (quick bool) {
-	if quick = d.queries.count.Load() != 0 && spinUntil(func() bool { return d.timeline.Completed() >= point }); !quick {
+func (d *gpuDevice) awaitPoint(point uint64) {
+	if d.queries.count.Load() == 0 || !spinUntil(func() bool { return d.timeline.Completed() >= point }) {
 		d.timeline.Wait(point)
 	}
-	return quick
 }
 
 func (d *gpuDevice) reach(m milestone) {
