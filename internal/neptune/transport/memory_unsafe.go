@@ -18,7 +18,7 @@ func bytesOf[T any](p *T) []byte {
 // UnmapOf gives the body of cmd, a RESOURCE_UNMAP, in place, or nil if it is too
 // short. It may be aligned to only four bytes, which these machines allow.
 func UnmapOf(cmd []byte) *Unmap {
-	if uintptr(len(cmd)) < HeaderSize+unsafe.Sizeof(Unmap{}) {
+	if len(cmd) < UnmapSize {
 		return nil
 	}
 	return (*Unmap)(unsafe.Pointer(&cmd[HeaderSize]))
@@ -35,3 +35,6 @@ func Word32(mem []byte, offset uint32) *atomic.Uint32 {
 func Word64(mem []byte, offset uint32) *atomic.Uint64 {
 	return (*atomic.Uint64)(unsafe.Pointer(&mem[offset:][:8:8][0]))
 }
+
+// UnmapSize is that of a whole UNMAP.
+const UnmapSize = HeaderSize + int(unsafe.Sizeof(Unmap{}))

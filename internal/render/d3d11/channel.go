@@ -1,6 +1,7 @@
 package d3d11
 
 import (
+	"github.com/nereid-gpu/nereid/internal/neptune/d3d"
 	"github.com/nereid-gpu/nereid/internal/neptune/msg"
 	"github.com/nereid-gpu/nereid/internal/neptune/transport"
 	"github.com/nereid-gpu/nereid/internal/render/executor"
@@ -14,6 +15,8 @@ type channel struct {
 	copies  recentCopies
 	// ended has the queries whose End is queued but has not been made.
 	ended []*query
+	// written has the data of the UNMAPs in a deferred context's run.
+	written []byte
 }
 
 // NewWorker returns the Direct3D 11 part of a channel.
@@ -63,6 +66,10 @@ func (ch *channel) queueRun(buf []byte) (n int) {
 		case h.Flags != 0:
 			return n
 		case h.Type == transport.TypeUnmap && ch.queueUnmap(transport.UnmapOf(cmd)):
+			if len(ch.written) > 0 {
+				n += ch.queueDeferred(buf[n:], len(cmd))
+				continue
+			}
 		case h.Type == transport.TypeUpdate && ch.queueUpdate(h, cmd):
 		case (h.Type == opBegin || h.Type == opEnd) && ch.queueQuery(h, cmd[transport.HeaderSize:]):
 		default:
@@ -71,6 +78,27 @@ func (ch *channel) queueRun(buf []byte) (n int) {
 		ch.Count(1)
 		n += len(cmd)
 	}
+}
+
+// queueDeferred goes on with a run on a deferred context, whose first n bytes are an UNMAP that has
+// been queued. The journal takes the whole run at once, since it would otherwise cost a fifth of it.
+func (ch *channel) queueDeferred(buf []byte, n int) int {
+	const size = transport.UnmapSize
+	calls, id, recorder, unmaps := ch.Stream(), ch.context.id, ch.context.recorder, 1
+	for ; ; n, unmaps = n+size, unmaps+1 {
+		if n += calls.QueueOn(d3d.ID(id), buf[n:]); len(buf)-n < size {
+			break
+		}
+		cmd := buf[n:][:size]
+		h, c := transport.HeaderOf(cmd), transport.UnmapOf(cmd)
+		if h.Type != transport.TypeUnmap || h.Flags != 0 || int(h.Size) != size || c.ContextID != id || !ch.queueUnmap(c) {
+			break
+		}
+	}
+	ch.s.history.recordRun(recorder, buf[:n], ch.written)
+	ch.Count(unmaps)
+	ch.written = ch.written[:0]
+	return n
 }
 
 // Serve executes the transport commands that name Direct3D 11's objects.

@@ -43,7 +43,8 @@ func isDynamicWrite(desc *layout.Resource, subresource uint32, how d3d.D3D11_MAP
 }
 
 // queueUnmap is the short way for the UNMAP of a dynamic buffer, which may come between any two
-// draws. For any other, and for nil, it does nothing and reports false.
+// draws. For any other, and for nil, it does nothing and reports false. A small buffer's data for a
+// deferred context is added to ch.written, and the caller must go on with queueDeferred.
 func (ch *channel) queueUnmap(c *transport.Unmap) bool {
 	if c == nil || c.ContextID == 0 || c.ContextID != ch.context.id && ch.lookUpContext(c.ContextID) != nil {
 		return false
@@ -58,11 +59,17 @@ func (ch *channel) queueUnmap(c *transport.Unmap) bool {
 	if size == 0 || size > uint64(len(room)) {
 		return false
 	}
-	if o.Info.Resource.Width > smallBuffer || size < uint64(o.Info.Resource.Width) || context.recorder != nil {
+	if o.Info.Resource.Width > smallBuffer || size < uint64(o.Info.Resource.Width) {
+		if len(ch.written) > 0 { // it would reach the journal before the run that it is in
+			return false
+		}
 		ch.writeDynamic(target{&o.Info.Resource, com.Object(o.Ptr()), context.object, context.lock, context.recorder, o}, c, how, room[:size])
 		return true
 	}
 	prefetch.ForWrite(room) // it is in the cache of the guest's core
+	if context.recorder != nil {
+		c.ByteSize, ch.written = size, append(ch.written, room[:size]...)
+	}
 	ch.Stream().SetOp(uint32(transport.TypeUnmap))
 	ch.Stream().QueueWrite(context.lock, uintptr(context.object), o.Ptr(), 0, uint32(how), room[:size])
 	return true

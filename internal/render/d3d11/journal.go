@@ -33,6 +33,8 @@ type journal struct {
 // A segment is commands in which each id stands for one object.
 type segment struct {
 	commands []byte
+	// data has the bytes of each UNMAP among the commands, one after another.
+	data []byte
 	// newest is the serial of the newest node that they can name.
 	newest uint64
 	read   bool
@@ -85,13 +87,43 @@ func (s *session) queued(context *dispatch.Object, commands []byte) {
 	s.history.record(nodeOf(context), func(to []byte) []byte { return append(to, commands...) })
 }
 
+// recordRun is for draw calls, and the UNMAPs of small buffers between them.
+func (h *history) recordRun(context *node, commands, data []byte) {
+	h.edit(context, func(_ *journal, s *segment) {
+		s.commands, s.data = append(s.commands, commands...), append(s.data, data...)
+	})
+}
+
+// appendWrite appends the form in which a map, a write and an unmap are saved.
+func appendWrite(to []byte, resource uint64, subresource uint32, how d3d.D3D11_MAP, data []byte) []byte {
+	start := len(to)
+	to = transport.AppendUpdate(to, 2, resource, transport.Update{Subresource: subresource, RowPitch: uint32(how)}, data)
+	binary.LittleEndian.PutUint32(to[start+4:], flagMapped)
+	return to
+}
+
+// saved returns the commands with their data in the place of each UNMAP.
+func (s *segment) saved() (commands []byte) {
+	for rest, data := s.commands, s.data; len(rest) > 0; {
+		header := transport.HeaderOf(rest)
+		cmd := rest[:header.Size]
+		if rest = rest[header.Size:]; header.Type != transport.TypeUnmap {
+			commands = append(commands, cmd...)
+			continue
+		}
+		c := transport.UnmapOf(cmd)
+		commands, data = appendWrite(commands, c.ResourceID, 0, d3d.D3D11_MAP(c.Access.MapType()), data[:c.ByteSize]), data[c.ByteSize:]
+	}
+	return commands
+}
+
 // recordUpdate is for an UPDATE on a deferred context.
 func (h *history) recordUpdate(t target, u transport.Update, data []byte) {
 	h.record(t.recorder, func(to []byte) []byte { return transport.AppendUpdate(to, 2, uint64(t.object.ID), u, data) })
 }
 
 // recordWrite is for a map and an unmap on a deferred context. A write without a discard goes to the
-// memory of the one before, and so it does here.
+// memory of the one before, and so it does here, unless recordRun may have had that one.
 func (h *history) recordWrite(t target, subresource uint32, how d3d.D3D11_MAP, data []byte) {
 	h.edit(t.recorder, func(j *journal, s *segment) {
 		key := writtenKey{nodeOf(t.object), subresource}
@@ -100,8 +132,9 @@ func (h *history) recordWrite(t target, subresource uint32, how d3d.D3D11_MAP, d
 			return
 		}
 		start := len(s.commands)
-		s.commands = transport.AppendUpdate(s.commands, 2, uint64(t.object.ID), transport.Update{Subresource: subresource, RowPitch: uint32(how)}, data)
-		binary.LittleEndian.PutUint32(s.commands[start+4:], flagMapped)
+		if s.commands = appendWrite(s.commands, uint64(t.object.ID), subresource, how, data); t.desc.Width <= smallBuffer {
+			return
+		}
 		if j.writes == nil {
 			j.writes = map[writtenKey]written{}
 		}
@@ -174,7 +207,7 @@ func (h *history) discard(j *journal) {
 		for _, n := range s.names {
 			h.drop(n.node)
 		}
-		*s = segment{commands: s.commands[:0]}
+		*s = segment{commands: s.commands[:0], data: s.data[:0]}
 		spareSegments.Put(s)
 	}
 }

@@ -232,7 +232,7 @@ func (v *saver) commandList(j *journal) uint32 {
 
 func (v *saver) segments(context uint32, segments ...*segment) {
 	for _, s := range segments {
-		v.call(s.commands, s.names, context)
+		v.call(s.saved(), s.names, context)
 	}
 }
 

@@ -12,6 +12,7 @@ import (
 
 	"github.com/nereid-gpu/nereid/internal/guest/client"
 	"github.com/nereid-gpu/nereid/internal/guest/frontend"
+	"github.com/nereid-gpu/nereid/internal/guest/link"
 	"github.com/nereid-gpu/nereid/internal/guest/proxy"
 	"github.com/nereid-gpu/nereid/internal/guest/vgpu"
 	"github.com/nereid-gpu/nereid/internal/lab/scene"
@@ -294,6 +295,46 @@ func TestCountersOfViewsAndOfStreamOutputAreRestored(t *testing.T) {
 	counter := a.buffer(d3d.D3D11_USAGE_DEFAULT, 4, nil)
 	c.CopyStructureCount(counter, 0, view)
 	a.expect(counter, []byte{37, 0, 0, 0})
+}
+
+// The commands are published at once, so that each context's small writes and copies come as runs.
+func TestSmallWritesOfTwoDeferredContextsAreRestoredInOrder(t *testing.T) {
+	a := start(t)
+	const writes, size = 300, 16
+	pixels, results := pattern(writes*size, 1), a.buffer(d3d.D3D11_USAGE_DEFAULT, writes*size, nil)
+	small, large := a.buffer(d3d.D3D11_USAGE_DYNAMIC, size, nil), a.buffer(d3d.D3D11_USAGE_DYNAMIC, 4096, nil)
+	slot := a.slot(writes*size+4096, 0)
+	copy(slot.Bytes, pixels)
+	var contexts [2]*client.Context
+	for i := range contexts {
+		var err error
+		contexts[i], err = a.NewDeferredContext()
+		must(t, err)
+	}
+	const ringID = 1
+	open := a.gate(a.ring, ringID)
+	for i := range uint32(writes) {
+		context, buffer, width := contexts[i/7%2], small, uint64(size)
+		if i%11 == 0 {
+			buffer, width = large, 4096
+		}
+		link.Send(a.ring, 0, transport.Unmap{
+			ContextID: uint64(context.ID), ResourceID: uint64(buffer), Access: transport.AccessWrite | transport.AccessDiscard,
+			BlobID: slot.Blob, BlobOffset: slot.Offset + i*size, ByteSize: width,
+		})
+		context.CopySubresourceRegion(results, 0, i*size, 0, 0, buffer, 0, &d3d.D3D11_BOX{Right: size, Bottom: 1, Back: 1})
+	}
+	open()
+	a.sync()
+	clear(slot.Bytes)
+	a.Client.Release(small)
+	a.move(a)
+	for _, context := range contexts {
+		var list d3d.ID
+		must(t, context.FinishCommandList(0, &list).Err())
+		a.Immediate.ExecuteCommandList(list, 0)
+	}
+	a.expect(results, pixels)
 }
 
 func TestDeferredContextsAndCommandListsAreRestored(t *testing.T) {

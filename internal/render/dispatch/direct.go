@@ -84,7 +84,7 @@ func (s *Stream) use(f *family) {
 // interface that it is known to have, and makes room in the batch.
 func (s *Stream) retarget(id d3d.ID) bool {
 	o := s.buckets.find(id)
-	if o == nil || o.family != s.family || !o.Type.Is(s.family.Recorder) || s.Watches(o.lock) {
+	if o == nil || s.only != 0 && id != s.only || o.family != s.family || !o.Type.Is(s.family.Recorder) || s.Watches(o.lock) {
 		return false
 	}
 	if o.lock != s.lock || s.used >= batchWords {

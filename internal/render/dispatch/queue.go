@@ -13,6 +13,17 @@ func (s *Stream) QueueDirect(buf []byte) int {
 	return n
 }
 
+// QueueOn is QueueDirect for the calls on one recorder, which Family.Queued is not told of.
+func (s *Stream) QueueOn(id d3d.ID, buf []byte) int {
+	s.enter()
+	s.only = id
+	n := s.queueDirect(buf)
+	if s.only = 0; n > 0 {
+		s.pin(buf[:n])
+	}
+	return n
+}
+
 // queued follows each run of the draw path.
 func (s *Stream) queued(run []byte) {
 	if s.pin(run); s.metDeferred {

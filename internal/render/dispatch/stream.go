@@ -44,6 +44,8 @@ type Stream struct {
 	device   kind // the target's, with a rank of 0
 	// metDeferred and retargeted say what the targets have been since reportDeferred last ran.
 	metDeferred, retargeted bool
+	// only, if it is not 0, is the one recorder that the draw path may serve.
+	only d3d.ID
 
 	lock *Lock // the context's that the queued calls are on
 	used int
