@@ -178,6 +178,37 @@ static void contents(void)
 	RELEASE(device3), RELEASE(texture);
 }
 
+// Each list of sizes is a series of DISCARDs that write so many bytes, or appends for a negative one.
+static void partial_maps(void)
+{
+	enum { SIZE = 11500 };
+	static const int series[][8] = {{80, SIZE, 300, -100, -50, 20}, {SIZE, SIZE, 5000, SIZE, SIZE, 10, -10}, {-4, 256, 257}};
+	static uint8_t want[SIZE];
+	D3D11_MAPPED_SUBRESOURCE map;
+	ID3D11Buffer *buffer, *staging;
+
+	OK(device, CreateBuffer, &(D3D11_BUFFER_DESC){SIZE, D3D11_USAGE_STAGING, 0, D3D11_CPU_ACCESS_READ}, NULL, &staging);
+	for (int i = 0, value = 1; i < 3; i++) {
+		int end = 0;
+		OK(device, CreateBuffer, &(D3D11_BUFFER_DESC){SIZE, D3D11_USAGE_DYNAMIC, D3D11_BIND_VERTEX_BUFFER, D3D11_CPU_ACCESS_WRITE}, NULL, &buffer);
+		for (const int *size = series[i]; *size; size++, value++) {
+			int start = *size < 0 ? end : 0;
+			end = *size < 0 ? end - *size : *size;
+			OK(context, Map, RESOURCE(buffer), 0, *size < 0 ? D3D11_MAP_WRITE_NO_OVERWRITE : D3D11_MAP_WRITE_DISCARD, 0, &map);
+			memset(want + start, value, end - start);
+			want[end - 1] = 0;
+			memcpy((uint8_t *)map.pData + start, want + start, end - start);
+			CALL(context, Unmap, RESOURCE(buffer), 0);
+			CALL(context, CopyResource, RESOURCE(staging), RESOURCE(buffer));
+			OK(context, Map, RESOURCE(staging), 0, D3D11_MAP_READ, 0, &map);
+			CHECK(!memcmp(map.pData, want, end));
+			CALL(context, Unmap, RESOURCE(staging), 0);
+		}
+		RELEASE(buffer);
+	}
+	RELEASE(staging);
+}
+
 static void deferred_maps(void)
 {
 	const HRESULT no_initial_discard = 0x887c0004;
@@ -414,6 +445,7 @@ int main(int argc, char **argv)
 	creation();
 	features();
 	contents();
+	partial_maps();
 	deferred_maps();
 	queries();
 	query_ended_again_by_a_list();

@@ -40,6 +40,14 @@ ALWAYS_INLINE bool map(const struct nereid_context *c, struct nereid_shadow *s, 
 		s->access = ACCESS_DISCARD, s->list = c->list;
 		return true;
 	}
+	if (s->kind == NEREID_SHADOW_SPARSE) {
+		// A buffer that is appended to, or always filled, is better off in a slot, which Go then gives it.
+		if (how != MAP_WRITE_DISCARD || s->dense == 4)
+			return false;
+		memset(s->data, 0, s->used);
+		s->access = ACCESS_DISCARD, s->list = c->list;
+		return true;
+	}
 	if (how != MAP_WRITE_NO_OVERWRITE || s->list != c->list || s->kind == NEREID_SHADOW_NONE || s->kind == NEREID_SHADOW_SLOT_ONCE)
 		return false;
 	// A DISCARD that is still open stays one.
@@ -63,27 +71,49 @@ word nereid_ID3D11DeviceContext_Map(word self, word resource, word subresource, 
 	return result;
 }
 
-ALWAYS_INLINE void send_unmap(struct nereid_context *c, word self, const struct nereid_object *buffer, uint32_t access, uint32_t blob, uint32_t offset)
+ALWAYS_INLINE void send_unmap(struct nereid_context *c, word self, const struct nereid_object *buffer, uint32_t size, uint32_t access, uint32_t blob, uint32_t offset)
 {
 	uint8_t *at = begin(c, self, TYPE_UNMAP, 0, 56);
 
 	at = put_id(put64(at, c->id), (uintptr_t)buffer);
 	at = put32(put32(at, 0), blob);
-	at = put64(put64(put64(at, 0), 0), buffer->size);
+	at = put64(put64(put64(at, 0), 0), size);
 	finish(c, put32(put32(at, access), offset));
 }
 
-ALWAYS_INLINE void unmap_private(struct nereid_context *c, word self, const struct nereid_object *buffer, const struct nereid_shadow *s)
+ALWAYS_INLINE void unmap_private(struct nereid_context *c, word self, const struct nereid_object *buffer, const struct nereid_shadow *s, uint32_t size)
 {
 	enum { ALIGNMENT = 16 };
-	uint32_t room = (buffer->size + ALIGNMENT - 1) & -ALIGNMENT;
+	uint32_t room = (size + ALIGNMENT - 1) & -ALIGNMENT;
 
 	// Go gives no room once the device is lost.
 	if (room > c->pool_room && (nereid_call_go(NEREID_Refill, self, NULL), room > c->pool_room))
 		return;
-	memcpy(c->pool, s->data, buffer->size);
-	send_unmap(c, self, buffer, s->access, c->pool_blob, c->pool_offset);
+	memcpy(c->pool, s->data, size);
+	send_unmap(c, self, buffer, size, s->access, c->pool_blob, c->pool_offset);
 	c->pool += room, c->pool_offset += room, c->pool_room -= room;
+}
+
+static void unmap_sparse(struct nereid_context *c, word self, const struct nereid_object *buffer, struct nereid_shadow *s)
+{
+	typedef uint64_t lane __attribute__((vector_size(16)));
+	enum { BLOCK = NEREID_SPARSE_BLOCK };
+	uint32_t blocks = (buffer->size + BLOCK - 1) / BLOCK;
+
+	// The shadow has room for whole blocks.
+	for (; blocks > 1; blocks--) {
+		const lane *block = (const lane *)(s->data + (blocks - 1) * BLOCK);
+		lane bits = {0};
+
+#pragma GCC unroll 16
+		for (size_t i = 0; i < BLOCK / sizeof bits; i++)
+			bits |= block[i];
+		if (bits[0] | bits[1])
+			break;
+	}
+	s->used = blocks * BLOCK < buffer->size ? blocks * BLOCK : buffer->size;
+	s->dense = s->used > NEREID_SMALL_BUFFER ? s->dense + 1 : 0;
+	unmap_private(c, self, buffer, s, s->used);
 }
 
 ALWAYS_INLINE void unmap_slot(struct nereid_context *c, word self, const struct nereid_object *buffer, struct nereid_shadow *s)
@@ -93,7 +123,7 @@ ALWAYS_INLINE void unmap_slot(struct nereid_context *c, word self, const struct 
 	__atomic_thread_fence(__ATOMIC_SEQ_CST);
 	if (s->access == ACCESS_NO_OVERWRITE && s->unmapped > NEREID_LOAD(&c->sent))
 		return;
-	send_unmap(c, self, buffer, s->access, s->blob, s->offset);
+	send_unmap(c, self, buffer, buffer->size, s->access, s->blob, s->offset);
 	s->unmapped = c->start + c->length;
 }
 
@@ -107,7 +137,9 @@ word nereid_ID3D11DeviceContext_Unmap(word self, word resource, word subresource
 		nereid_call(NEREID_ID3D11DeviceContext_Unmap, self, (word[]){resource, subresource});
 	} else {
 		if (s->kind == NEREID_SHADOW_PRIVATE)
-			unmap_private(c, self, object(resource), s);
+			unmap_private(c, self, object(resource), s, object(resource)->size);
+		else if (s->kind == NEREID_SHADOW_SPARSE)
+			unmap_sparse(c, self, object(resource), s);
 		else if (s->kind != NEREID_SHADOW_DIRECT)
 			unmap_slot(c, self, object(resource), s);
 		s->access = 0;

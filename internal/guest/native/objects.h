@@ -24,6 +24,9 @@ enum nereid_shadow_kind {
 	NEREID_SHADOW_NONE,
 	// data is private memory, of which each Unmap sends a copy.
 	NEREID_SHADOW_PRIVATE,
+	// The same for the DISCARDs of a larger buffer, of which programs often write only the start. Each
+	// Unmap sends what comes before the zeros at its end, and the host fills the rest with zeros.
+	NEREID_SHADOW_SPARSE,
 	// data is shared memory at blob and offset, which UNMAP names.
 	NEREID_SHADOW_SLOT,
 	// The same, but the next Map is Go's.
@@ -43,6 +46,8 @@ struct nereid_shadow {
 	uint32_t context, kind, blob, offset;
 	// access is the wire's, for a map that is open.
 	uint32_t access;
+	// used is what a sparse shadow's last Unmap sent. dense counts those in a row that were not small.
+	uint32_t used, dense;
 };
 
 #define NEREID_REFERENCE ((uint64_t)1)
@@ -89,7 +94,7 @@ struct nereid_state {
 	int32_t scissors[NEREID_VIEWPORTS][4];
 };
 
-enum { NEREID_COMMAND_BYTES = 32 << 10, NEREID_SMALL_BUFFER = 4 << 10 };
+enum { NEREID_COMMAND_BYTES = 32 << 10, NEREID_SMALL_BUFFER = 4 << 10, NEREID_SPARSE_BUFFER = 64 << 10, NEREID_SPARSE_BLOCK = 256 };
 
 // A context gathers a device context's commands, in their wire form, until Go copies them to a ring.
 struct nereid_context {

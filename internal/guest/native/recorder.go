@@ -28,7 +28,7 @@ type recorder struct {
 }
 
 // poolStep is how much shared memory a context takes at a time for small buffers.
-const poolStep = 64 << 10
+const poolStep = sparseBuffer
 
 var (
 	// recorders has the live contexts by their numbers. A change, made under the graph's lock,

@@ -14,10 +14,14 @@ func (c *call) addShadow() word { return c.object.recorder.addShadow(address(c.a
 func (r *recorder) addShadow(buffer address) *shadow {
 	h := buffer.header()
 	var s *shadow
-	if h.size <= smallBuffer {
+	switch {
+	case h.size <= smallBuffer:
 		s = newShadow(h.size)
 		s.kind = shadowPrivate
-	} else {
+	case h.size <= sparseBuffer && r.deferred == 0:
+		s = newShadow(h.size + sparseBlock)
+		s.kind = shadowSparse
+	default:
 		s = newShadow(0)
 	}
 	// Only a deferred context must discard a buffer before it appends to it.
@@ -46,8 +50,11 @@ func (r *recorder) shadowOf(resource address, subresource uint32) *shadow {
 // afterMap follows the client's Map. data is empty if that failed.
 func (r *recorder) afterMap(resource address, subresource uint32, how d3d.D3D11_MAP, data client.Data) {
 	switch s := r.shadowOf(resource, subresource); {
-	case s == nil:
+	case s == nil, s.kind == shadowSparse && data.Bytes == nil:
 	case s.kind != shadowPrivate:
+		if s.kind == shadowSparse && s.used != 0 && how == d3d.D3D11_MAP_WRITE_NO_OVERWRITE {
+			copy(data.Bytes, elements(s.data, uint64(resource.header().size)))
+		}
 		r.handOver(resource, s)
 	case data.Bytes != nil:
 		if how == d3d.D3D11_MAP_WRITE_NO_OVERWRITE {
@@ -60,7 +67,7 @@ func (r *recorder) afterMap(resource address, subresource uint32, how d3d.D3D11_
 // afterUnmap follows the client's Unmap.
 func (r *recorder) afterUnmap(resource address, subresource uint32) {
 	switch s := r.shadowOf(resource, subresource); {
-	case s == nil:
+	case s == nil, s.kind == shadowSparse: // which was not mapped
 	case s.kind != shadowPrivate:
 		r.handOver(resource, s)
 	case r.lent[s] != nil:

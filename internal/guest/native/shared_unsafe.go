@@ -40,19 +40,24 @@ type shadow struct {
 	data                                *byte
 	list, unmapped                      uint64
 	context, kind, blob, offset, access uint32
+	used, dense                         uint32
 }
 
 // The kinds of shadow.
 const (
 	shadowNone     = C.NEREID_SHADOW_NONE
 	shadowPrivate  = C.NEREID_SHADOW_PRIVATE
+	shadowSparse   = C.NEREID_SHADOW_SPARSE
 	shadowSlot     = C.NEREID_SHADOW_SLOT
 	shadowSlotOnce = C.NEREID_SHADOW_SLOT_ONCE
 	shadowDirect   = C.NEREID_SHADOW_DIRECT
 )
 
-// smallBuffer is the size up to which a dynamic buffer is mapped in private memory.
-const smallBuffer = C.NEREID_SMALL_BUFFER
+// These are the sizes up to which a dynamic buffer has a private shadow, or starts with a sparse one.
+const smallBuffer, sparseBuffer = C.NEREID_SMALL_BUFFER, C.NEREID_SPARSE_BUFFER
+
+// sparseBlock is the unit in which a sparse shadow is searched.
+const sparseBlock = C.NEREID_SPARSE_BLOCK
 
 // bindings is struct nereid_state.
 type bindings struct {

@@ -23,7 +23,7 @@ const (
 	Floats
 	// FloatResult is Short but returns a float, which the batch gives as bits.
 	FloatResult
-	// Write maps a subresource on a context, copies into it and unmaps it.
+	// Write maps a buffer on a context, copies into it and unmaps it. After a discard it clears the rest.
 	// Its arguments are the resource, subresource, map type, source and size.
 	Write
 	// Ahead makes no call. Its object is the address of memory that will be read

@@ -11,6 +11,8 @@ typedef w (*long_fn)(void *, w, w, w, w, w, w, w, w, w, w, w, w, w);
 typedef w (*floats_fn)(void *, w, w, w, w, w, float, float);
 typedef float (*float_result_fn)(void *, w, w, w, w, w);
 
+enum { MAP_WRITE_DISCARD = 4 };
+
 struct mapped_subresource {
 	void *data;
 	uint32_t row_pitch, depth_pitch;
@@ -21,15 +23,18 @@ static inline void *method(void *object, unsigned slot)
 	return (*(void ***)object)[slot];
 }
 
-// Unmap is the slot after Map.
+// Unmap is the slot after Map. A buffer's row pitch is its size.
 static w map_and_write(void *context, unsigned map_slot, const w *a)
 {
 	struct mapped_subresource mapped = {0};
 	int32_t status = ((short_fn)method(context, map_slot))(context, a[0], a[1], a[2], 0, (w)&mapped);
 	if (status < 0)
 		return (uint32_t)status;
-	if (mapped.data)
+	if (mapped.data) {
 		memcpy(mapped.data, (const void *)a[3], a[4]);
+		if (mapped.row_pitch > a[4] && a[2] == MAP_WRITE_DISCARD)
+			memset((char *)mapped.data + a[4], 0, mapped.row_pitch - a[4]);
+	}
 	((short_fn)method(context, map_slot + 1))(context, a[0], a[1], 0, 0, 0);
 	return 0;
 }

@@ -85,9 +85,7 @@ func (ch *channel) writeDynamic(t target, c *transport.Unmap, how d3d.D3D11_MAP,
 	if *last = this; t.recorder != nil {
 		ch.s.history.recordWrite(t, 0, how, data)
 	}
-	// A discard gives memory that may hold what another program left in it.
-	short := how == d3d.D3D11_MAP_WRITE_DISCARD && len(data) < int(t.desc.Width)
-	if !short && !bulk.Pays(len(data)) && !dxvk.Bindable(t.desc) {
+	if !bulk.Pays(len(data)) && !dxvk.Bindable(t.desc) {
 		ch.Stream().SetOp(uint32(transport.TypeUnmap))
 		ch.Stream().QueueWrite(t.lock, uintptr(t.context), uintptr(t.resource), 0, uint32(how), data)
 		return
@@ -95,7 +93,8 @@ func (ch *channel) writeDynamic(t target, c *transport.Unmap, how d3d.D3D11_MAP,
 	ch.enterLibrary(transport.TypeUnmap, t)
 	defer t.lock.Unlock()
 	if m, hr := dxvk.Map(t.context, t.resource, t.desc, 0, how, 0); !hr.Failed() {
-		if bulk.Copy(m.Data, data); short {
+		// A discard gives memory that may hold what another program left in it.
+		if bulk.Copy(m.Data, data); how == d3d.D3D11_MAP_WRITE_DISCARD {
 			clear(m.Data[len(data):])
 		}
 		dxvk.Unmap(t.context, t.resource, 0)
