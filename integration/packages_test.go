@@ -119,7 +119,9 @@ func TestInstalledFromPackages(t *testing.T) {
 		got := shell(t, `printf '%s\n' query-capsets 'set-limits contexts=7' 'context-kill id=9' | qmp-shell /run/qmp`)
 		expectMatch(t, got, `(?s)"neptune".*"contexts": 7,.*DeviceNotFound`)
 	})
-	t.Run("Direct3D 12", func(t *testing.T) { expectMatch(t, shell(t, `nereid doctor || true`), `Direct3D 12, wire version 2: vkd3d,`) })
+	t.Run("Direct3D 12", func(t *testing.T) {
+		expectMatch(t, shell(t, `nereid doctor || true`), `Direct3D 12, wire version 2: vkd3d,`)
+	})
 	t.Run("guest library", func(t *testing.T) { shell(t, `ldd /usr/lib/nereid/guest/libdxvk_{d3d11,dxgi}.so.0`) })
 	t.Run("Wine's DLLs", func(t *testing.T) {
 		expectMatch(t, shell(t, `ldd /usr/lib/nereid/wine/nereid.so && nereid-wine game.exe 2>&1 || true`), `cannot find Wine`)

@@ -39,7 +39,9 @@ func (k payloadKind) length() uintptr { return (k.offset + k.size + 7) &^ 7 }
 var payloadKinds = func() map[d3d.D3D12_PIPELINE_STATE_SUBOBJECT_TYPE]payloadKind {
 	shader, number := kindOf(walkD3D12_SHADER_BYTECODE), kindOf(wire.Int[uint32])
 	return map[d3d.D3D12_PIPELINE_STATE_SUBOBJECT_TYPE]payloadKind{
-		0: kindOf(func(c *wire.Coder, name string, id *d3d.ID) { wire.Object(c, name, id, d3d.ID3D12RootSignature, wire.Nullable) }),
+		0: kindOf(func(c *wire.Coder, name string, id *d3d.ID) {
+			wire.Object(c, name, id, d3d.ID3D12RootSignature, wire.Nullable)
+		}),
 		1: shader, 2: shader, 3: shader, 4: shader, 5: shader, 6: shader, 24: shader, 25: shader,
 		9: number, 13: number, 14: number, 16: number, 18: number, 20: number,
 		7: kindOf(walkD3D12_STREAM_OUTPUT_DESC), 8: kindOf(walkD3D12_BLEND_DESC),

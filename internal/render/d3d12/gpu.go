@@ -52,7 +52,7 @@ func openGPU(s *session, library *vkd3d.Library) (*gpu, error) {
 	}
 	g.formats.ask(g)
 	var errClearing, errSpare error
-	g.clearing, errClearing = g.newHostQueue(d3d.D3D12_COMMAND_QUEUE_DESC{Type: d3d.D3D12_COMMAND_LIST_TYPE_COPY})
+	g.clearing, errClearing = g.newHostQueue(d3d.D3D12_COMMAND_LIST_TYPE_COPY)
 	g.spare, errSpare = g.newHostBuffer(d3d.D3D12_HEAP_TYPE_DEFAULT, d3d.D3D12_RESOURCE_STATE_COMMON, placement)
 	if err := errors.Join(errClearing, errSpare, g.makeBlankHeaps()); err != nil {
 		g.close()

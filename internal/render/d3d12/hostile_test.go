@@ -16,7 +16,8 @@ var (
 	seeds     = flag.Uint64("seeds", 4, "number of seeds of the hostile calls")
 )
 
-// A crash of the library ends the test's process. Run it with -v to see the seed.
+// A crash of the library ends the test's process. Run it with -v to see the seed. It runs on the rig's
+// lavapipe. Outside the rig it can hang a real GPU for all of its users.
 func TestHostileCallsNeverCrashTheLibrary(t *testing.T) {
 	const lists = 2000
 	for i := range *seeds {

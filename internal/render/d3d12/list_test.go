@@ -235,6 +235,28 @@ func TestClearStateUnbindsTheTargets(t *testing.T) {
 	a.wantColour("the target", target, red)
 }
 
+// On vkd3d, a GPU would wait for that query for ever.
+func TestAListThatResolvesAQueryRunsOnlyAfterTheListThatEndsIt(t *testing.T) {
+	a := start(t)
+	if a.s.opened.Load().library.Proton {
+		t.Skip("vkd3d-proton gives every query a result at the start")
+	}
+	const timestamp = d3d.D3D12_QUERY_TYPE_TIMESTAMP
+	var heap d3d.ID
+	a.ok(a.CreateQueryHeap(&d3d.D3D12_QUERY_HEAP_DESC{Type: d3d.D3D12_QUERY_HEAP_TYPE_TIMESTAMP, Count: 2}, d3d.ID3D12QueryHeap.IID(), &heap))
+	results := a.sharedBuffer(16)
+	fill(results.bytes, 1)
+	ends := a.closed(func(l guestList) { l.EndQuery(heap, timestamp, 0) })
+	resolves := a.closed(func(l guestList) { l.ResolveQueryData(heap, timestamp, 0, 2, results.id, 0) })
+	a.refuses("the early resolve", func() { a.submit(resolves) })
+	a.finish()
+	a.wantFilled("its results", results.bytes, 1)
+	a.queue.ExecuteCommandLists(2, []d3d.ID{ends.ID, resolves.ID})
+	if a.finish(); le.Uint64(results.bytes) == 0 || le.Uint64(results.bytes[8:]) != 0 {
+		t.Errorf("a query that has ended and one that never has give % x", results.bytes)
+	}
+}
+
 func TestImmediateWritesReachTheirBuffer(t *testing.T) {
 	a := start(t)
 	b := a.sharedBuffer(8)

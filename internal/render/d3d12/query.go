@@ -16,8 +16,9 @@ const (
 // queryHeap is an ID3D12QueryHeap.
 type queryHeap struct {
 	object
-	host vkd3d.Object
-	desc d3d.D3D12_QUERY_HEAP_DESC
+	host   vkd3d.Object
+	desc   d3d.D3D12_QUERY_HEAP_DESC
+	stages queryStages
 }
 
 func (h *queryHeap) cost() uint64 { return uint64(h.desc.Count) * queryCost }
@@ -60,6 +61,7 @@ func (d *device) createQueryHeap(r request, m *msg12.ID3D12Device_CreateQueryHea
 	if err := d.gpu.s.charge(h.cost()); err != nil {
 		return err
 	}
+	h.stages.of = make([]queryStage, h.desc.Count)
 	d.gpu.begin(h, d3d.ID3D12QueryHeap, d)
 	f := new(vkd3d.Frame)
 	if h.host, err = d.gpu.device.Create(f, d3d.SlotID3D12Device_CreateQueryHeap, d3d.ID3D12QueryHeap, vkd3d.Address(f, &h.desc)); err != nil {
@@ -137,6 +139,9 @@ func (l *list) endQueries() {
 
 func (r *recording) query(slot int, q openQuery) {
 	r.call(slot, uint64(q.heap.host), uint64(q.kind), uint64(q.index))
+	if slot == d3d.SlotID3D12GraphicsCommandList_EndQuery {
+		r.useQueries(q.heap, false, q.index, 1)
+	}
 }
 
 func (l *list) resolveQueries(in inputs, m *msg12.ID3D12GraphicsCommandList_ResolveQueryData) error {
@@ -149,6 +154,7 @@ func (l *list) resolveQueries(in inputs, m *msg12.ID3D12GraphicsCommandList_Reso
 		return invalid("%d results do not fit at offset %d, or one's query has not ended", m.NumQueries, offset)
 	}
 	l.commands.call(d3d.SlotID3D12GraphicsCommandList_ResolveQueryData, uint64(h.host), uint64(m.Type), uint64(m.StartIndex), uint64(m.NumQueries), uint64(to.host), offset)
+	l.commands.useQueries(h, true, m.StartIndex, m.NumQueries)
 	return nil
 }
 

@@ -82,10 +82,14 @@ func registerQueues(h *dispatch.Hooks) {
 	accept[*msg12.ID3D12CommandQueue_EndEvent](h)
 }
 
-// newHostQueue leaves out the priority, with which one guest could starve the host's desktop.
-func (g *gpu) newHostQueue(desc d3d.D3D12_COMMAND_QUEUE_DESC) (vkd3d.Object, error) {
+// hostKind is the library's type for all of a guest's queues and lists. The libraries pass on barriers
+// and queries that Vulkan forbids on a GPU's queues for compute and copies, and those can hang it.
+const hostKind = d3d.D3D12_COMMAND_LIST_TYPE_DIRECT
+
+// newHostQueue takes no priority, with which one guest could starve the host's desktop.
+func (g *gpu) newHostQueue(kind listType) (vkd3d.Object, error) {
 	f := new(vkd3d.Frame)
-	return g.device.Create(f, d3d.SlotID3D12Device_CreateCommandQueue, d3d.ID3D12CommandQueue, vkd3d.Address(f, &d3d.D3D12_COMMAND_QUEUE_DESC{Type: desc.Type}))
+	return g.device.Create(f, d3d.SlotID3D12Device_CreateCommandQueue, d3d.ID3D12CommandQueue, vkd3d.Address(f, &d3d.D3D12_COMMAND_QUEUE_DESC{Type: kind}))
 }
 
 func (d *device) createQueue(r request, desc d3d.D3D12_COMMAND_QUEUE_DESC, iid *d3d.GUID, out *d3d.ID) (err error) {
@@ -94,7 +98,7 @@ func (d *device) createQueue(r request, desc d3d.D3D12_COMMAND_QUEUE_DESC, iid *
 	}
 	g, q := d.gpu, &queue{desc: desc}
 	q.desc.NodeMask = 1
-	if q.host, err = g.newHostQueue(desc); err == nil {
+	if q.host, err = g.newHostQueue(hostKind); err == nil {
 		q.progress, err = g.device.Create(new(vkd3d.Frame), d3d.SlotID3D12Device_CreateFence, d3d.ID3D12Fence, 0, 0)
 	}
 	if err == nil && !g.addQueue(q, d) {

@@ -29,8 +29,9 @@ type recording struct {
 	recent  [256]*object
 	buffers heldBuffers
 	// written has the exported textures that the commands change, each with the state that it is left in.
-	written map[*resource]d3d.D3D12_RESOURCE_STATES
-	reads   map[descriptorRead]struct{}
+	written   map[*resource]d3d.D3D12_RESOURCE_STATES
+	reads     map[descriptorRead]struct{}
+	queryUses []queryUse
 	// immediates are buffers for WriteBufferImmediate, and room is the rest of the last.
 	immediates []vkd3d.Object
 	room       []byte
@@ -92,7 +93,7 @@ func (g *gpu) newRecording(kind listType) (r *recording, err error) {
 }
 
 func (r *recording) create() (err error) {
-	d, kind := r.gpu.device, uint64(r.kind)
+	d, kind := r.gpu.device, uint64(hostKind)
 	if r.allocator, err = d.Create(&r.frame, d3d.SlotID3D12Device_CreateCommandAllocator, d3d.ID3D12CommandAllocator, kind); err == nil {
 		r.host, err = d.Create(&r.frame, d3d.SlotID3D12Device_CreateCommandList, d3d.ID3D12GraphicsCommandList, 0, kind, uint64(r.allocator), 0)
 	}
@@ -122,7 +123,7 @@ func (r *recording) drop() {
 		buffer.Release()
 		r.gpu.s.refund(placement)
 	}
-	r.refused = false
+	r.refused, r.queryUses = false, nil
 	clear(r.held)
 	clear(r.buffers[:])
 	r.held, r.recent, r.calls, r.written, r.reads, r.immediates, r.room = r.held[:0], [len(r.recent)]*object{}, nil, nil, nil, nil, nil

@@ -95,7 +95,7 @@ func (g *gpu) start(q *queue, st step) bool {
 	case st.signal == nil:
 		hosts := make([]vkd3d.Object, 0, len(st.lists))
 		for _, r := range st.lists {
-			if !r.refused {
+			if !r.refused && r.submitQueries() {
 				hosts = append(hosts, r.host)
 			}
 		}

@@ -37,7 +37,9 @@ func CaptureAllocation(create func()) Allocation { return place(0, 0, create) }
 
 // AllocateOn calls create, in which the second library is to allocate on the calling thread, and
 // gives it pages in place of the driver's memory. They must stay mapped until it frees them.
-func AllocateOn(pages []byte, create func()) { place(uintptr(unsafe.Pointer(&pages[0])), len(pages), create) }
+func AllocateOn(pages []byte, create func()) {
+	place(uintptr(unsafe.Pointer(&pages[0])), len(pages), create)
+}
 
 // BindOn calls create, in which the second library is to make a buffer on what AllocateOn gave it.
 func BindOn(pages []byte, create func()) { place(uintptr(unsafe.Pointer(&pages[0])), 0, create) }

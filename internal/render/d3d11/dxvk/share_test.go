@@ -288,7 +288,7 @@ func FuzzOrigin(f *testing.F) {
 	f.Add([]byte("short"))
 	f.Fuzz(func(t *testing.T, data []byte) {
 		o, err := originOf(renderer.Texture{Width: width, Height: height, Description: data})
-		if desc := o.Desc; err == nil && (desc.Width != width || desc.Size() > 1<<36 || !bytes.Equal(o.encode(), data)) {
+		if desc := o.Desc; err == nil && (desc.Width != width || desc.Size() > 1<<36 || !bytes.Equal(o.Encode(), data)) {
 			t.Errorf("accepted %+v", desc)
 		}
 	})
