@@ -98,7 +98,7 @@ func (b *StreamBuilder) Stream() d3d.D3D12_PIPELINE_STATE_STREAM_DESC {
 	return d3d.D3D12_PIPELINE_STATE_STREAM_DESC{SizeInBytes: uint64(b.size), PipelineStateSubobjectStream: (*byte)(unsafe.Pointer(b.words))}
 }
 
-func walkD3D12_PIPELINE_STATE_STREAM_DESC(c *wire.Coder, name string, v *d3d.D3D12_PIPELINE_STATE_STREAM_DESC) { //nolint:revive // generated code calls it by this name
+func walkD3D12_PIPELINE_STATE_STREAM_DESC(c *wire.Coder, name string, v *d3d.D3D12_PIPELINE_STATE_STREAM_DESC) {
 	if !c.Open(name) {
 		return
 	}

@@ -95,7 +95,7 @@ func (l *list) copyTextureRegion(in inputs, m *msg12.ID3D12GraphicsCommandList_C
 	default:
 		// The library takes no notice of the box between depth and colour.
 		ok = copyable(to.resource, from.resource) && to.plane == from.plane && *m.Dst != *m.Src &&
-			(to.isDepth() == from.isDepth() || size == from.extent && size == to.extent)
+			(to.isDepth() == from.isDepth() || size == from.extent && from.extent == to.extent)
 	}
 	if !ok {
 		return invalid("%+v cannot be copied to %+v in that way", from.desc, to.desc)

@@ -46,7 +46,7 @@ func openGPU(s *session, library *vkd3d.Library) (*gpu, error) {
 		return nil, err
 	}
 	g := &gpu{s: s, library: library, device: device}
-	g.progress.L = &g.scheduler.mu
+	g.progress.L = &g.mu
 	for t := range g.increments {
 		g.increments[t] = uint64(uint32(device.Call(d3d.SlotID3D12Device_GetDescriptorHandleIncrementSize, uint64(t))))
 	}
