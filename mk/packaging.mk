@@ -53,7 +53,7 @@ out/deb/qemu/nereid-qemu: $(QEMU_PATCHES)
 	bin/rig --in base packaging/deb/build-qemu $(CURDIR)/$(@D)
 
 release: build wine dxvk vkd3d out/deb/qemu/nereid-qemu ## Make an archive that runs from any folder, in out/release
-	dir=$$(bin/rig --path vkd3d-source) && bin/rig --in base packaging/release "$$dir"
+	bin/rig --in base packaging/release
 
 cross: ## Build the device for arm64, as out/arm64/nereid
 	GOOS=linux GOARCH=arm64 CGO_ENABLED=0 $(GO) build -o out/arm64/ ./cmd/nereid
