@@ -1,7 +1,6 @@
 package triton
 
 import (
-	"encoding/binary"
 	"image"
 
 	"github.com/nereid-gpu/nereid/internal/guest/frontend"
@@ -168,9 +167,6 @@ func (d *desktop) transfer(t gpu.Type, s *surface, box image.Rectangle) {
 }
 
 func (d *desktop) virgl(words ...uint32) {
-	var stream []byte
-	for _, w := range words {
-		stream = binary.LittleEndian.AppendUint32(stream, w)
-	}
+	stream := littleEndian(words)
 	d.wait(frontend.Request(d.fenced(gpu.CmdSubmit3D, d.contexts[1]), gpu.Submit3D{Size: uint32(len(stream))}, stream...))
 }

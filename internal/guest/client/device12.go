@@ -70,9 +70,6 @@ func (d Device12) NewSharedTexture(desc d3d.D3D12_RESOURCE_DESC) (*Shared, error
 	return shared, err
 }
 
-// insufficientBuffer is a serializer's answer when the blob needs more room.
-const insufficientBuffer d3d.HRESULT = 0x8007007A
-
 // Serialize calls one of the host's serializers of root signatures, and again if the blob did not
 // fit. It returns the blob and the text of any error.
 func Serialize(call func(blobSize *uint32, blob []byte, textSize *uint32, text []byte) d3d.HRESULT) (blob, text []byte, hr d3d.HRESULT) {
@@ -80,7 +77,7 @@ func Serialize(call func(blobSize *uint32, blob []byte, textSize *uint32, text [
 	blobSize, textSize := uint32(firstRoom), uint32(0)
 	for range 2 {
 		blob, text, textSize = make([]byte, blobSize), make([]byte, textRoom), textRoom
-		if hr = call(&blobSize, blob, &textSize, text); hr != insufficientBuffer {
+		if hr = call(&blobSize, blob, &textSize, text); hr != d3d.InsufficientBuffer {
 			break
 		}
 	}

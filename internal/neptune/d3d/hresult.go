@@ -61,3 +61,7 @@ func (h HRESULT) Err() error {
 type Error HRESULT
 
 func (e Error) Error() string { return HRESULT(e).String() }
+
+// InsufficientBuffer is a serializer's answer when a root signature needs more room. It is
+// HRESULT_FROM_WIN32(ERROR_INSUFFICIENT_BUFFER).
+const InsufficientBuffer HRESULT = 0x8007007A

@@ -8,7 +8,7 @@ import (
 	"github.com/nereid-gpu/nereid/internal/render/d3d12/vkd3d"
 )
 
-// keptRecordings bounds the unused recordings of one type, each of which keeps the memory that it once needed.
+// keptRecordings bounds the unused recordings, each of which keeps the memory that it once needed.
 const keptRecordings = 64
 
 type listType = d3d.D3D12_COMMAND_LIST_TYPE
@@ -16,8 +16,7 @@ type listType = d3d.D3D12_COMMAND_LIST_TYPE
 // recording is the commands of a list from one Reset on. It has an allocator of the library's to
 // itself, so no Reset or release of the guest's can take anything from under the GPU.
 type recording struct {
-	gpu  *gpu
-	kind listType
+	gpu *gpu
 	// refs counts the list and the submissions.
 	refs atomic.Int32
 	// A bundle has neither of these. Its calls are made again on each list that executes it.
@@ -44,17 +43,17 @@ type recording struct {
 	closing, refused bool
 }
 
-// recordings has the unused ones, which are open, by their type.
+// recordings has the unused ones, which are open.
 type recordings struct {
 	mu   sync.Mutex
-	free [d3d.D3D12_COMMAND_LIST_TYPE_COPY + 1][]*recording
+	free []*recording
 }
 
-func (p *recordings) take(kind listType) (r *recording) {
+func (p *recordings) take() (r *recording) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	if n := len(p.free[kind]); n > 0 {
-		r, p.free[kind] = p.free[kind][n-1], p.free[kind][:n-1]
+	if n := len(p.free); n > 0 {
+		r, p.free = p.free[n-1], p.free[:n-1]
 	}
 	return r
 }
@@ -62,27 +61,26 @@ func (p *recordings) take(kind listType) (r *recording) {
 func (p *recordings) keep(r *recording) bool {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	if len(p.free[r.kind]) == keptRecordings {
+	if len(p.free) == keptRecordings {
 		return false
 	}
-	p.free[r.kind] = append(p.free[r.kind], r)
+	p.free = append(p.free, r)
 	return true
 }
 
 func (p *recordings) close() {
-	for _, free := range p.free {
-		for _, r := range free {
-			r.free()
-		}
+	for _, r := range p.free {
+		r.free()
 	}
 }
 
 // newRecording returns one that is open.
 func (g *gpu) newRecording(kind listType) (r *recording, err error) {
-	if r = g.recordings.take(kind); r == nil {
-		if r = (&recording{gpu: g, kind: kind}); kind != d3d.D3D12_COMMAND_LIST_TYPE_BUNDLE {
-			err = r.create()
-		}
+	if kind == d3d.D3D12_COMMAND_LIST_TYPE_BUNDLE {
+		r = &recording{gpu: g}
+	} else if r = g.recordings.take(); r == nil {
+		r = &recording{gpu: g}
+		err = r.create()
 	}
 	if err != nil {
 		r.free()

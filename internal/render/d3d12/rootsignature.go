@@ -23,9 +23,6 @@ type rootSignature struct {
 
 func (s *rootSignature) destroy() { s.host.Release() }
 
-// insufficientBuffer is HRESULT_FROM_WIN32(ERROR_INSUFFICIENT_BUFFER).
-const insufficientBuffer d3d.HRESULT = 0x8007007A
-
 func (s *session) registerRootSignatures(h *dispatch.Hooks) {
 	on(h, func(d *device, r request, m *msg12.ID3D12Device_CreateRootSignature) error {
 		signature, err := d.newRootSignature(m.BlobWithRootSignature[:m.BlobLengthInBytes])
@@ -73,7 +70,7 @@ func (s *session) serialize(blobOut, textOut output, run func(*vkd3d.Library) (b
 		blob, text, hr = run(g.library)
 	}
 	if textOut.put(text); !blobOut.put(blob) {
-		return insufficientBuffer
+		return d3d.InsufficientBuffer
 	}
 	return hr
 }
