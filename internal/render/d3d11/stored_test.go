@@ -43,6 +43,8 @@ func saveStoredProgram(t *testing.T) []byte {
 	a.Immediate.ExecuteCommandList(list, 0)
 	a.Immediate.CopySubresourceRegion(shown.ID, 0, 56, 56, 0, between.ID, 0, &d3d.D3D11_BOX{Right: 8, Bottom: 8, Back: 1})
 	f.signal(2)
+	// The state is loaded without this guest's RAM, where a command in flight has its descriptors.
+	testenv.Eventually(t, "the ring's notification is answered", func() bool { return a.driver.Held() == 0 })
 	var state bytes.Buffer
 	must(t, a.conn.Save(&state))
 	must(t, a.conn.Resume())
