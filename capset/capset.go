@@ -1,5 +1,5 @@
 // Package capset names the capability sets of virtio-gpu and gives the layouts
-// of those that Nereid writes itself. A capability set tells a guest driver
+// of those that Nereid reads or writes. A capability set tells a guest driver
 // which command protocol a context can speak, and what the host supports of it.
 package capset
 

@@ -184,7 +184,7 @@ func (was savedCapset) servedBy(now savedCapset) error {
 		lacks, what = old.Flags&^caps.Flags != 0, fmt.Sprintf("the Neptune capset's flags %#x", old.Flags&^caps.Flags)
 	}
 	if was.ID == capset.Virgl || was.ID == capset.Virgl2 {
-		lacks = was.MaxVersion > now.MaxVersion || virglLacks(was.Data, now.Data)
+		lacks = was.MaxVersion > now.MaxVersion || !capset.VirglCaps(now.Data).Covers(was.Data)
 	}
 	if lacks {
 		return fmt.Errorf("this host lacks %s, which the guest was told of; it was saved with %q, and this device has %q", what, was.Renderer, now.Renderer)

@@ -1,6 +1,6 @@
 // Package virgl is the renderer plugin for virglrenderer: OpenGL on capsets 1
 // and 2, and Vulkan (Venus) on capset 4. One process serves all contexts, and
-// maps guest RAM. Of this module it uses only the public renderer package, as a
+// maps guest RAM. Of this module it uses only public packages, as a
 // plugin from elsewhere would.
 //
 // One thread calls the library and owns the plugin's state. The only lock is that of the list of
@@ -8,7 +8,7 @@
 package virgl
 
 import (
-	"bytes"
+	"cmp"
 	"errors"
 	"io"
 	"log"
@@ -21,6 +21,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"github.com/nereid-gpu/nereid/capset"
 	"github.com/nereid-gpu/nereid/internal/render/virgl/library"
 	"github.com/nereid-gpu/nereid/renderer"
 )
@@ -115,12 +116,12 @@ func (p *plugin) announce() (renderer.Hello, error) {
 	if p.options.Virgl {
 		caps := library.Capset(capsetVirgl2)
 		hello.Capsets = append(hello.Capsets, library.Capset(capsetVirgl), caps)
-		name := openGLRenderer(caps.Data)
+		name := cmp.Or(capset.VirglCaps(caps.Data).Renderer(), "an unnamed driver")
 		served = append(served, "OpenGL on "+name)
 		if lower := strings.ToLower(name); strings.Contains(lower, "llvmpipe") || strings.Contains(lower, "softpipe") {
 			hello.Flags |= renderer.Software
 			// These drivers leave max_video_memory as it was on the stack: half of a host pointer.
-			clear(caps.Data[videoMemoryOffset:][:4])
+			capset.VirglCaps(caps.Data).ClearVideoMemory()
 		}
 	}
 	if p.options.Venus {
@@ -136,19 +137,6 @@ func (p *plugin) announce() (renderer.Hello, error) {
 	}
 	hello.Description = strings.Join(served, "; ")
 	return hello, nil
-}
-
-// videoMemoryOffset is that of max_video_memory in struct virgl_caps_v2.
-const videoMemoryOffset = 692
-
-// openGLRenderer reads the host's GL_RENDERER from struct virgl_caps_v2.
-func openGLRenderer(caps []byte) string {
-	const offset, size = videoMemoryOffset + 4, 64
-	if len(caps) < offset+size || caps[offset] == 0 {
-		return "an unnamed driver"
-	}
-	name, _, _ := bytes.Cut(caps[offset:offset+size], []byte{0})
-	return string(name)
 }
 
 // wake has the library's thread poll the library and free ended contexts. Any thread may call it.
