@@ -1,13 +1,13 @@
 package native
 
 import (
-	"runtime"
 	"sync"
 	"sync/atomic"
 
 	"github.com/nereid-gpu/nereid/internal/guest/client"
 	"github.com/nereid-gpu/nereid/internal/guest/proxy"
 	"github.com/nereid-gpu/nereid/internal/neptune/d3d"
+	"github.com/nereid-gpu/nereid/internal/sys/threads"
 )
 
 // The host records a list as it reads the list's ring. So that several threads of a program are
@@ -68,7 +68,7 @@ func (c *call) listLane() *client.Lane {
 	if lane := l.byThread[c.thread]; lane != nil {
 		return lane
 	}
-	if len(l.all) < min(maxListLanes, runtime.NumCPU()) {
+	if len(l.all) < min(maxListLanes, threads.Processors) {
 		if lane, err := c.host.NewLane(); err == nil {
 			l.all = append(l.all, lane)
 		}

@@ -3,7 +3,6 @@ package d3d11
 import (
 	"errors"
 	"fmt"
-	"runtime"
 	"slices"
 	"sync"
 	"sync/atomic"
@@ -15,6 +14,7 @@ import (
 	"github.com/nereid-gpu/nereid/internal/render/dispatch"
 	"github.com/nereid-gpu/nereid/internal/render/executor"
 	"github.com/nereid-gpu/nereid/internal/sys/bell"
+	"github.com/nereid-gpu/nereid/internal/sys/threads"
 	"github.com/nereid-gpu/nereid/renderer"
 )
 
@@ -198,7 +198,7 @@ func (d *gpuDevice) followGPU() {
 // querySpin is how long the results of queries are waited for without sleeping. A program that reads
 // them is itself spinning, and each wake-up on the way would add a tenth to a short frame. A small host
 // has no processor to spare.
-var querySpin = time.Duration(min(runtime.NumCPU()/8, 1)) * 500 * time.Microsecond
+var querySpin = time.Duration(min(threads.Processors/8, 1)) * 500 * time.Microsecond
 
 func spinUntil(done func() bool) bool {
 	for start := time.Now(); !done(); {

@@ -1,7 +1,6 @@
 package d3d12
 
 import (
-	"runtime"
 	"slices"
 	"sync"
 	"sync/atomic"
@@ -12,6 +11,7 @@ import (
 	"github.com/nereid-gpu/nereid/internal/neptune/transport"
 	"github.com/nereid-gpu/nereid/internal/render/d3d12/vkd3d"
 	"github.com/nereid-gpu/nereid/internal/render/executor"
+	"github.com/nereid-gpu/nereid/internal/sys/threads"
 )
 
 // The library takes three times as long to record a call as a ring takes to check it. So checked
@@ -130,7 +130,7 @@ func (r *recording) closeHost() error {
 func (g *gpu) addHelper(r *recording) bool {
 	g.mu.Lock()
 	defer g.mu.Unlock()
-	if r.closing = g.helpers < runtime.NumCPU()-1; r.closing {
+	if r.closing = g.helpers < threads.Processors-1; r.closing {
 		g.helpers++
 	}
 	return r.closing

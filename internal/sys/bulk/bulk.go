@@ -3,11 +3,11 @@
 package bulk
 
 import (
-	"runtime"
 	"sync/atomic"
 	"time"
 
 	"github.com/nereid-gpu/nereid/internal/sys/bell"
+	"github.com/nereid-gpu/nereid/internal/sys/threads"
 )
 
 const (
@@ -52,7 +52,7 @@ type team struct {
 }
 
 // Two processors are left to the guest and the GPU driver.
-var shared = &team{helpers: make([]helper, min(3, max(runtime.NumCPU()-2, 0)/2))}
+var shared = &team{helpers: make([]helper, min(3, max(threads.Processors-2, 0)/2))}
 
 func (t *team) help(h *helper) {
 	defer h.running.Store(false)

@@ -12,12 +12,12 @@ package ring
 import (
 	"errors"
 	"fmt"
-	"runtime"
 	"sync/atomic"
 	"time"
 
 	"github.com/nereid-gpu/nereid/internal/neptune/transport"
 	"github.com/nereid-gpu/nereid/internal/sys/bell"
+	"github.com/nereid-gpu/nereid/internal/sys/threads"
 )
 
 // ErrStopped ends a wait whose ring was destroyed or whose Set was closed.
@@ -125,7 +125,7 @@ const (
 // spinFor is how long polling holds on to the processor before it turns to
 // naps. On a small host the guest and the GPU driver need that processor.
 var spinFor = func() time.Duration {
-	if runtime.NumCPU() <= 4 {
+	if threads.Processors <= 4 {
 		return shortSpin
 	}
 	return 250 * time.Microsecond

@@ -1,0 +1,49 @@
+package d3d11
+
+import (
+	"os"
+	"os/exec"
+	"testing"
+
+	"github.com/nereid-gpu/nereid/internal/guest/client"
+	"github.com/nereid-gpu/nereid/internal/neptune/d3d"
+	"github.com/nereid-gpu/nereid/internal/sys/bulk"
+)
+
+// Large copies take another way on a host with four processors or more, which the test's may not have.
+func TestCopiesThatAreSharedAmongProcessors(t *testing.T) {
+	if !bulk.Pays(mib) {
+		if os.Getenv("GOMAXPROCS") == "16" {
+			t.Fatal("sixteen processors do not share a copy")
+		}
+		again := exec.Command(os.Args[0], "-test.run=^"+t.Name()+"$")
+		again.Env = append(os.Environ(), "GOMAXPROCS=16")
+		if printed, err := again.CombinedOutput(); err != nil {
+			t.Fatalf("%v\n%s", err, printed)
+		}
+		return
+	}
+	const width, height, left, top = 701, 403, 3, 7
+	a := start(t)
+	want := pattern(width*height*4, 0)
+	texture, err := a.NewTexture2D(new(textureDesc(rgba, width, height, d3d.D3D11_USAGE_DEFAULT)), client.Data{Bytes: want})
+	must(t, err)
+	buffer := a.buffer(d3d.D3D11_USAGE_DYNAMIC, len(want), nil)
+	// The second update of a shape is the first to go through a texture of the renderer's.
+	for round := range byte(3) {
+		const row = (width - left) * 4
+		part := pattern(row*(height-top), round+1)
+		box := &d3d.D3D11_BOX{Left: left, Top: top, Right: width, Bottom: height, Back: 1}
+		must(t, a.Immediate.Update(texture, 0, box, client.Data{Bytes: part, RowPitch: row}).Err())
+		for y := range height - top {
+			copy(want[((top+y)*width+left)*4:], part[y*row:][:row])
+		}
+		a.expect(texture, want)
+
+		mapped, hr := a.Immediate.Map(buffer, 0, d3d.D3D11_MAP_WRITE_DISCARD, 0)
+		must(t, hr.Err())
+		copy(mapped.Bytes, want)
+		a.Immediate.Unmap(buffer, 0)
+		a.expect(buffer, want)
+	}
+}
