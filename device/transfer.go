@@ -131,13 +131,13 @@ func (t *transfer) close() {
 	}
 }
 
-// A pipeRequest returns a link, and a message that carries a socket. It runs under Device.mu. done, unless
+// A socketRequest returns a link, and a message that carries a socket. It runs under Device.mu. done, unless
 // it is nil, is called once the message has been sent or dropped.
-type pipeRequest func(file *os.File) (l *link, message func(seq uint64) renderer.Message, done func())
+type socketRequest func(file *os.File) (l *link, message func(seq uint64) renderer.Message, done func())
 
 // fromPlugin copies what a plugin writes.
-func (t *transfer) fromPlugin(to io.Writer, request pipeRequest) error {
-	return t.pipe(request, func(from io.ReadWriter) error {
+func (t *transfer) fromPlugin(to io.Writer, request socketRequest) error {
+	return t.overSocket(request, func(from io.ReadWriter) error {
 		n, err := relay(to, io.LimitReader(from, t.maxState))
 		if n == t.maxState {
 			return fmt.Errorf("the renderer's state is over %d bytes", n)
@@ -147,8 +147,8 @@ func (t *transfer) fromPlugin(to io.Writer, request pipeRequest) error {
 }
 
 // toPlugin copies to a plugin that reads.
-func (t *transfer) toPlugin(from io.Reader, request pipeRequest) error {
-	return t.pipe(request, func(to io.ReadWriter) error {
+func (t *transfer) toPlugin(from io.Reader, request socketRequest) error {
+	return t.overSocket(request, func(to io.ReadWriter) error {
 		_, err := relay(to, io.LimitReader(from, t.maxState))
 		return err
 	})
@@ -164,7 +164,7 @@ func relay(to io.Writer, from io.Reader) (int64, error) {
 	return n, errors.Join(err, ahead.Close())
 }
 
-func (t *transfer) pipe(request pipeRequest, move func(io.ReadWriter) error) error {
+func (t *transfer) overSocket(request socketRequest, move func(io.ReadWriter) error) error {
 	near, far, err := unixfd.BulkPair()
 	if err != nil {
 		return err
@@ -186,7 +186,7 @@ func (t *transfer) pipe(request pipeRequest, move func(io.ReadWriter) error) err
 		release()
 	}
 
-	p := &watchedPipe{file: near, patience: t.patience, stall: t.clock.AfterFunc(t.patience, func() { unixfd.Close(near) })}
+	p := &watchedSocket{file: near, patience: t.patience, stall: t.clock.AfterFunc(t.patience, func() { unixfd.Close(near) })}
 	stop := stdcontext.AfterFunc(t.ctx, func() { unixfd.Close(near) })
 	err = move(p)
 	stop()
@@ -201,18 +201,18 @@ func (t *transfer) pipe(request pipeRequest, move func(io.ReadWriter) error) err
 	return cmp.Or(t.await(answer), err)
 }
 
-// A watchedPipe is closed if the plugin stalls. The time between its calls does not count.
-type watchedPipe struct {
+// A watchedSocket is closed if the plugin stalls. The time between its calls does not count.
+type watchedSocket struct {
 	file     *os.File
 	patience time.Duration
 	stall    *awake.Timer
 	err      error
 }
 
-func (p *watchedPipe) Read(b []byte) (int, error)  { return p.do(p.file.Read, b) }
-func (p *watchedPipe) Write(b []byte) (int, error) { return p.do(p.file.Write, b) }
+func (p *watchedSocket) Read(b []byte) (int, error)  { return p.do(p.file.Read, b) }
+func (p *watchedSocket) Write(b []byte) (int, error) { return p.do(p.file.Write, b) }
 
-func (p *watchedPipe) do(move func([]byte) (int, error), b []byte) (n int, err error) {
+func (p *watchedSocket) do(move func([]byte) (int, error), b []byte) (n int, err error) {
 	p.stall.Reset(p.patience)
 	defer p.stall.Stop()
 	if n, err = move(b); !errors.Is(err, io.EOF) {

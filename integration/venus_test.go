@@ -36,9 +36,7 @@ func venusGuest(tb testing.TB, flags ...string) vm.Config {
 		tb.Fatalf("gcc: %v\n%s", err, printed)
 	}
 	config.Backend = func(socket string) *exec.Cmd {
-		// The sandbox passes no LD_PRELOAD on. Changes to the rig's root vanish with the command.
-		const preload = `cp "$0" /usr/lib/udmabuf.so && echo /usr/lib/udmabuf.so >/etc/ld.so.preload && exec "$@"`
-		return testenv.Command(tb, "sh", append([]string{"-c", preload, standIn, vm.Nereid(tb), "--socket-path=" + socket}, config.NereidArgs...)...)
+		return testenv.Preloading(tb, standIn, vm.Nereid(tb), append([]string{"--socket-path=" + socket}, config.NereidArgs...)...)
 	}
 	return config
 }

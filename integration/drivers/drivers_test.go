@@ -102,9 +102,7 @@ func TestDXVKStartsInTheSandboxOnOtherDrivers(t *testing.T) {
 		{"nouveau", "NOUVEAU_CHIPSET=174", "NVK"},
 	} {
 		t.Run(gpu.driver, func(t *testing.T) {
-			// The sandbox passes no LD_PRELOAD on. Changes to the rig's root vanish with the command.
-			cmd := testenv.Command(t, "sh", "-c", `cp "$1" /usr/lib/shim.so && echo /usr/lib/shim.so >/etc/ld.so.preload && shift && exec env "$@"`, "sh",
-				filepath.Join(testenv.Step(t, "drm-shim"), "lib"+gpu.shim+"_noop_drm_shim.so"), gpu.model, testenv.Program(t, "nereid"),
+			cmd := testenv.Preloading(t, filepath.Join(testenv.Step(t, "drm-shim"), "lib"+gpu.shim+"_noop_drm_shim.so"), "env", gpu.model, testenv.Program(t, "nereid"),
 				"--config=none", "--socket-path="+testenv.TempDir(t)+"/gpu", "--d3d11=require", "--sandbox=require", "--gpu="+gpu.driver)
 			device := vm.StartOnHost(t, "nereid", cmd)
 			device.Expect(t, "msg=ready")

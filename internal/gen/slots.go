@@ -103,7 +103,7 @@ func (b binding) first() string {
 func (b binding) inGo() string {
 	out := localName(b.param)
 	if !b.isArray() {
-		out = "elements(" + out + ", 1)"
+		out = "wire.Elements(" + out + ", 1)"
 	}
 	return fmt.Sprintf("slotRange{group%s, %s, %s}", b.group.name, b.first(), out)
 }

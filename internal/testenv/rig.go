@@ -39,6 +39,14 @@ func Command(tb testing.TB, name string, args ...string) *exec.Cmd {
 	return exec.Command(rig(), append([]string{name}, args...)...)
 }
 
+// Preloading is Command with a library in every process that follows, since the sandbox passes no
+// LD_PRELOAD on. It changes the rig's root, which lasts as long as the command.
+func Preloading(tb testing.TB, library, name string, args ...string) *exec.Cmd {
+	tb.Helper()
+	const script = `cp "$0" /usr/lib/preload.so && echo /usr/lib/preload.so >/etc/ld.so.preload && exec "$@"`
+	return Command(tb, "sh", append([]string{"-c", script, library, name}, args...)...)
+}
+
 // hostCommand returns a command that runs outside the rig, where the compilers are.
 func hostCommand(args ...string) *exec.Cmd {
 	return exec.Command(rig(), append([]string{"--host"}, args...)...)

@@ -47,21 +47,21 @@ func (s *session) startTransfer(m vhostmsg.Message) (far *os.File, err error) {
 	if err != nil {
 		return nil, err
 	}
-	pipe, far, err := unixfd.BulkPair()
+	near, far, err := unixfd.BulkPair()
 	if err != nil {
 		return nil, err
 	}
 	s.cancelTransfer()
 	t, work := &transfer{load: request.Direction == vhostmsg.DirectionLoad, done: make(chan struct{})}, func(ctx context.Context) error {
-		return s.dev.Save(ctx, pipe, &s.flights)
+		return s.dev.Save(ctx, near, &s.flights)
 	}
 	if t.load {
 		s.reset()
 		s.flights.expect()
-		work = func(ctx context.Context) error { return s.dev.Restore(ctx, pipe, &s.flights) }
+		work = func(ctx context.Context) error { return s.dev.Restore(ctx, near, &s.flights) }
 	}
 	ctx, cancel := context.WithCancelCause(context.Background())
-	context.AfterFunc(ctx, func() { unixfd.Close(pipe) })
+	context.AfterFunc(ctx, func() { unixfd.Close(near) })
 	t.cancel, s.transfer = cancel, t
 	go func() {
 		defer close(t.done)
@@ -77,15 +77,10 @@ func (s *session) checkTransfer() ([]byte, error) {
 	if t == nil {
 		return failed, errors.New("no transfer was started")
 	}
-	<-t.done
-	s.transfer = nil
-	switch {
-	case t.err != nil && t.load:
-		s.flights.forget()
-		fallthrough
-	case t.err != nil:
-		return failed, nil //nolint:nilerr // the device has logged it
-	case t.load && s.window != nil && s.inPlace():
+	if !s.endTransfer() {
+		return failed, nil
+	}
+	if t.load && s.window != nil && s.inPlace() {
 		s.window.restore(s.dev.Remap)
 	}
 	return succeeded, nil
@@ -95,9 +90,16 @@ func (s *session) checkTransfer() ([]byte, error) {
 func (s *session) cancelTransfer() {
 	if t := s.transfer; t != nil {
 		t.cancel(errors.New("QEMU has given up"))
-		if <-t.done; t.err != nil && t.load {
-			s.flights.forget()
-		}
-		s.transfer = nil
+		s.endTransfer()
 	}
+}
+
+// endTransfer waits for the transfer, and reports whether it has succeeded.
+func (s *session) endTransfer() bool {
+	t := s.transfer
+	if <-t.done; t.err != nil && t.load {
+		s.flights.forget()
+	}
+	s.transfer = nil
+	return t.err == nil
 }

@@ -11,6 +11,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/nereid-gpu/nereid/internal/neptune/d3d"
+	"github.com/nereid-gpu/nereid/internal/neptune/wire"
 )
 
 // word is an argument or a result as it lay in a register.
@@ -48,18 +49,11 @@ func array[T any](w word, count uint64) []T {
 	if count == math.MaxUint32 {
 		return nil
 	}
-	return elements(pointer[T](w), count)
-}
-
-func elements[T any](p *T, count uint64) []T {
-	if p == nil {
-		return nil
-	}
-	return unsafe.Slice(p, count)
+	return wire.Elements(pointer[T](w), count)
 }
 
 // unbounded views the program's data where only its reader knows the size.
-func unbounded(p *byte) []byte { return elements(p, math.MaxUint32) }
+func unbounded(p *byte) []byte { return wire.Elements(p, uint32(math.MaxUint32)) }
 
 // storeData points a field of the program's at shared memory, or at NULL. The
 // store is of an integer, since the collector must not see what the field held.

@@ -216,7 +216,7 @@ func (c *call) out(to *address, of d3d.Interface) *d3d.ID {
 		c.validating = true
 		return nil
 	}
-	return &c.outs(elements(to, 1), of)[0]
+	return &c.outs(wire.Elements(to, 1), of)[0]
 }
 
 func (c *call) outs(to []address, of d3d.Interface) []d3d.ID {

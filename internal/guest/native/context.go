@@ -5,6 +5,7 @@ import (
 
 	"github.com/nereid-gpu/nereid/internal/guest/proxy"
 	"github.com/nereid-gpu/nereid/internal/neptune/d3d"
+	"github.com/nereid-gpu/nereid/internal/neptune/wire"
 )
 
 func (c *call) unbindAll() {
@@ -79,7 +80,7 @@ func (c *call) getData(query address, data []byte, size, flags uint32) d3d.HRESU
 func (c *call) videoProcessorBlt(processor, target address, frame, count uint32, streams []d3d.D3D11_VIDEO_PROCESSOR_STREAM) d3d.HRESULT {
 	id := func(view d3d.ID) d3d.ID { return c.in(address(view), d3d.ID3D11VideoProcessorInputView) }
 	ids := func(views **d3d.ID, n uint32) {
-		list := slices.Clone(elements(*views, uint64(n)))
+		list := slices.Clone(wire.Elements(*views, uint64(n)))
 		for i := range list {
 			list[i] = id(list[i])
 		}

@@ -545,11 +545,11 @@ func thunkID3D11DeviceContext_PSGetShader(c *call) word {
 	pixelShader := pointer[address](c.args[0])
 	numClassInstances := pointer[uint32](c.args[2])
 	classInstances := array[address](c.args[1], uint64(wire.At(numClassInstances)))
-	if c.getShader(slotRange{groupPSPixelShader, 0, elements(pixelShader, 1)}, slotRange{groupPSClassInstances, 0, classInstances}, numClassInstances) {
+	if c.getShader(slotRange{groupPSPixelShader, 0, wire.Elements(pixelShader, 1)}, slotRange{groupPSClassInstances, 0, classInstances}, numClassInstances) {
 		return 0
 	}
 	proxy.AsID3D11DeviceContext(c, c.id).PSGetShader(c.out(pixelShader, d3d.ID3D11PixelShader), c.outs(classInstances, d3d.ID3D11ClassInstance), numClassInstances)
-	c.recall(slotRange{groupPSPixelShader, 0, elements(pixelShader, 1)})
+	c.recall(slotRange{groupPSPixelShader, 0, wire.Elements(pixelShader, 1)})
 	c.recall(slotRange{groupPSClassInstances, 0, classInstances})
 	return 0
 }
@@ -570,11 +570,11 @@ func thunkID3D11DeviceContext_VSGetShader(c *call) word {
 	vertexShader := pointer[address](c.args[0])
 	numClassInstances := pointer[uint32](c.args[2])
 	classInstances := array[address](c.args[1], uint64(wire.At(numClassInstances)))
-	if c.getShader(slotRange{groupVSVertexShader, 0, elements(vertexShader, 1)}, slotRange{groupVSClassInstances, 0, classInstances}, numClassInstances) {
+	if c.getShader(slotRange{groupVSVertexShader, 0, wire.Elements(vertexShader, 1)}, slotRange{groupVSClassInstances, 0, classInstances}, numClassInstances) {
 		return 0
 	}
 	proxy.AsID3D11DeviceContext(c, c.id).VSGetShader(c.out(vertexShader, d3d.ID3D11VertexShader), c.outs(classInstances, d3d.ID3D11ClassInstance), numClassInstances)
-	c.recall(slotRange{groupVSVertexShader, 0, elements(vertexShader, 1)})
+	c.recall(slotRange{groupVSVertexShader, 0, wire.Elements(vertexShader, 1)})
 	c.recall(slotRange{groupVSClassInstances, 0, classInstances})
 	return 0
 }
@@ -593,11 +593,11 @@ func thunkID3D11DeviceContext_PSGetConstantBuffers(c *call) word {
 
 func thunkID3D11DeviceContext_IAGetInputLayout(c *call) word {
 	inputLayout := pointer[address](c.args[0])
-	if c.getObjects(slotRange{groupIAInputLayout, 0, elements(inputLayout, 1)}) {
+	if c.getObjects(slotRange{groupIAInputLayout, 0, wire.Elements(inputLayout, 1)}) {
 		return 0
 	}
 	proxy.AsID3D11DeviceContext(c, c.id).IAGetInputLayout(c.out(inputLayout, d3d.ID3D11InputLayout))
-	c.recall(slotRange{groupIAInputLayout, 0, elements(inputLayout, 1)})
+	c.recall(slotRange{groupIAInputLayout, 0, wire.Elements(inputLayout, 1)})
 	return 0
 }
 
@@ -619,11 +619,11 @@ func thunkID3D11DeviceContext_IAGetIndexBuffer(c *call) word {
 	indexBuffer := pointer[address](c.args[0])
 	format := pointer[d3d.DXGI_FORMAT](c.args[1])
 	offset := pointer[uint32](c.args[2])
-	if c.getIndexBuffer(slotRange{groupIABuffer, 0, elements(indexBuffer, 1)}, format, offset) {
+	if c.getIndexBuffer(slotRange{groupIABuffer, 0, wire.Elements(indexBuffer, 1)}, format, offset) {
 		return 0
 	}
 	proxy.AsID3D11DeviceContext(c, c.id).IAGetIndexBuffer(c.out(indexBuffer, d3d.ID3D11Buffer), format, offset)
-	c.recall(slotRange{groupIABuffer, 0, elements(indexBuffer, 1)})
+	c.recall(slotRange{groupIABuffer, 0, wire.Elements(indexBuffer, 1)})
 	return 0
 }
 
@@ -643,11 +643,11 @@ func thunkID3D11DeviceContext_GSGetShader(c *call) word {
 	geometryShader := pointer[address](c.args[0])
 	numClassInstances := pointer[uint32](c.args[2])
 	classInstances := array[address](c.args[1], uint64(wire.At(numClassInstances)))
-	if c.getShader(slotRange{groupGSGeometryShader, 0, elements(geometryShader, 1)}, slotRange{groupGSClassInstances, 0, classInstances}, numClassInstances) {
+	if c.getShader(slotRange{groupGSGeometryShader, 0, wire.Elements(geometryShader, 1)}, slotRange{groupGSClassInstances, 0, classInstances}, numClassInstances) {
 		return 0
 	}
 	proxy.AsID3D11DeviceContext(c, c.id).GSGetShader(c.out(geometryShader, d3d.ID3D11GeometryShader), c.outs(classInstances, d3d.ID3D11ClassInstance), numClassInstances)
-	c.recall(slotRange{groupGSGeometryShader, 0, elements(geometryShader, 1)})
+	c.recall(slotRange{groupGSGeometryShader, 0, wire.Elements(geometryShader, 1)})
 	c.recall(slotRange{groupGSClassInstances, 0, classInstances})
 	return 0
 }
@@ -685,11 +685,11 @@ func thunkID3D11DeviceContext_VSGetSamplers(c *call) word {
 func thunkID3D11DeviceContext_GetPredication(c *call) word {
 	predicate := pointer[address](c.args[0])
 	predicateValue := pointer[int32](c.args[1])
-	if c.getPredication(slotRange{groupPredicate, 0, elements(predicate, 1)}, predicateValue) {
+	if c.getPredication(slotRange{groupPredicate, 0, wire.Elements(predicate, 1)}, predicateValue) {
 		return 0
 	}
 	proxy.AsID3D11DeviceContext(c, c.id).GetPredication(c.out(predicate, d3d.ID3D11Predicate), predicateValue)
-	c.recall(slotRange{groupPredicate, 0, elements(predicate, 1)})
+	c.recall(slotRange{groupPredicate, 0, wire.Elements(predicate, 1)})
 	return 0
 }
 
@@ -721,12 +721,12 @@ func thunkID3D11DeviceContext_OMGetRenderTargets(c *call) word {
 	numViews := uint32(c.args[0])
 	depthStencilView := pointer[address](c.args[2])
 	renderTargetViews := array[address](c.args[1], uint64(numViews))
-	if c.getRenderTargets(slotRange{groupOMRenderTargetViews, 0, renderTargetViews}, slotRange{groupOMDepthStencilView, 0, elements(depthStencilView, 1)}) {
+	if c.getRenderTargets(slotRange{groupOMRenderTargetViews, 0, renderTargetViews}, slotRange{groupOMDepthStencilView, 0, wire.Elements(depthStencilView, 1)}) {
 		return 0
 	}
 	proxy.AsID3D11DeviceContext(c, c.id).OMGetRenderTargets(numViews, c.outs(renderTargetViews, d3d.ID3D11RenderTargetView), c.out(depthStencilView, d3d.ID3D11DepthStencilView))
 	c.recall(slotRange{groupOMRenderTargetViews, 0, renderTargetViews})
-	c.recall(slotRange{groupOMDepthStencilView, 0, elements(depthStencilView, 1)})
+	c.recall(slotRange{groupOMDepthStencilView, 0, wire.Elements(depthStencilView, 1)})
 	return 0
 }
 
@@ -739,7 +739,7 @@ func thunkID3D11DeviceContext_OMGetRenderTargetsAndUnorderedAccessViews(c *call)
 	unorderedAccessViews := array[address](c.args[5], uint64(numUAVs))
 	proxy.AsID3D11DeviceContext(c, c.id).OMGetRenderTargetsAndUnorderedAccessViews(numRTVs, c.outs(renderTargetViews, d3d.ID3D11RenderTargetView), c.out(depthStencilView, d3d.ID3D11DepthStencilView), uAVStartSlot, numUAVs, c.outs(unorderedAccessViews, d3d.ID3D11UnorderedAccessView))
 	c.recall(slotRange{groupOMRenderTargetViews, 0, renderTargetViews})
-	c.recall(slotRange{groupOMDepthStencilView, 0, elements(depthStencilView, 1)})
+	c.recall(slotRange{groupOMDepthStencilView, 0, wire.Elements(depthStencilView, 1)})
 	c.recall(slotRange{groupOMUnorderedAccessViews, uAVStartSlot, unorderedAccessViews})
 	return 0
 }
@@ -748,22 +748,22 @@ func thunkID3D11DeviceContext_OMGetBlendState(c *call) word {
 	blendState := pointer[address](c.args[0])
 	blendFactor := pointer[[4]float32](c.args[1])
 	sampleMask := pointer[uint32](c.args[2])
-	if c.getBlendState(slotRange{groupOMBlendState, 0, elements(blendState, 1)}, blendFactor, sampleMask) {
+	if c.getBlendState(slotRange{groupOMBlendState, 0, wire.Elements(blendState, 1)}, blendFactor, sampleMask) {
 		return 0
 	}
 	proxy.AsID3D11DeviceContext(c, c.id).OMGetBlendState(c.out(blendState, d3d.ID3D11BlendState), blendFactor, sampleMask)
-	c.recall(slotRange{groupOMBlendState, 0, elements(blendState, 1)})
+	c.recall(slotRange{groupOMBlendState, 0, wire.Elements(blendState, 1)})
 	return 0
 }
 
 func thunkID3D11DeviceContext_OMGetDepthStencilState(c *call) word {
 	depthStencilState := pointer[address](c.args[0])
 	stencilRef := pointer[uint32](c.args[1])
-	if c.getDepthStencilState(slotRange{groupOMDepthStencilState, 0, elements(depthStencilState, 1)}, stencilRef) {
+	if c.getDepthStencilState(slotRange{groupOMDepthStencilState, 0, wire.Elements(depthStencilState, 1)}, stencilRef) {
 		return 0
 	}
 	proxy.AsID3D11DeviceContext(c, c.id).OMGetDepthStencilState(c.out(depthStencilState, d3d.ID3D11DepthStencilState), stencilRef)
-	c.recall(slotRange{groupOMDepthStencilState, 0, elements(depthStencilState, 1)})
+	c.recall(slotRange{groupOMDepthStencilState, 0, wire.Elements(depthStencilState, 1)})
 	return 0
 }
 
@@ -777,11 +777,11 @@ func thunkID3D11DeviceContext_SOGetTargets(c *call) word {
 
 func thunkID3D11DeviceContext_RSGetState(c *call) word {
 	rasterizerState := pointer[address](c.args[0])
-	if c.getObjects(slotRange{groupRSRasterizerState, 0, elements(rasterizerState, 1)}) {
+	if c.getObjects(slotRange{groupRSRasterizerState, 0, wire.Elements(rasterizerState, 1)}) {
 		return 0
 	}
 	proxy.AsID3D11DeviceContext(c, c.id).RSGetState(c.out(rasterizerState, d3d.ID3D11RasterizerState))
-	c.recall(slotRange{groupRSRasterizerState, 0, elements(rasterizerState, 1)})
+	c.recall(slotRange{groupRSRasterizerState, 0, wire.Elements(rasterizerState, 1)})
 	return 0
 }
 
@@ -815,11 +815,11 @@ func thunkID3D11DeviceContext_HSGetShader(c *call) word {
 	hullShader := pointer[address](c.args[0])
 	numClassInstances := pointer[uint32](c.args[2])
 	classInstances := array[address](c.args[1], uint64(wire.At(numClassInstances)))
-	if c.getShader(slotRange{groupHSHullShader, 0, elements(hullShader, 1)}, slotRange{groupHSClassInstances, 0, classInstances}, numClassInstances) {
+	if c.getShader(slotRange{groupHSHullShader, 0, wire.Elements(hullShader, 1)}, slotRange{groupHSClassInstances, 0, classInstances}, numClassInstances) {
 		return 0
 	}
 	proxy.AsID3D11DeviceContext(c, c.id).HSGetShader(c.out(hullShader, d3d.ID3D11HullShader), c.outs(classInstances, d3d.ID3D11ClassInstance), numClassInstances)
-	c.recall(slotRange{groupHSHullShader, 0, elements(hullShader, 1)})
+	c.recall(slotRange{groupHSHullShader, 0, wire.Elements(hullShader, 1)})
 	c.recall(slotRange{groupHSClassInstances, 0, classInstances})
 	return 0
 }
@@ -864,11 +864,11 @@ func thunkID3D11DeviceContext_DSGetShader(c *call) word {
 	domainShader := pointer[address](c.args[0])
 	numClassInstances := pointer[uint32](c.args[2])
 	classInstances := array[address](c.args[1], uint64(wire.At(numClassInstances)))
-	if c.getShader(slotRange{groupDSDomainShader, 0, elements(domainShader, 1)}, slotRange{groupDSClassInstances, 0, classInstances}, numClassInstances) {
+	if c.getShader(slotRange{groupDSDomainShader, 0, wire.Elements(domainShader, 1)}, slotRange{groupDSClassInstances, 0, classInstances}, numClassInstances) {
 		return 0
 	}
 	proxy.AsID3D11DeviceContext(c, c.id).DSGetShader(c.out(domainShader, d3d.ID3D11DomainShader), c.outs(classInstances, d3d.ID3D11ClassInstance), numClassInstances)
-	c.recall(slotRange{groupDSDomainShader, 0, elements(domainShader, 1)})
+	c.recall(slotRange{groupDSDomainShader, 0, wire.Elements(domainShader, 1)})
 	c.recall(slotRange{groupDSClassInstances, 0, classInstances})
 	return 0
 }
@@ -922,11 +922,11 @@ func thunkID3D11DeviceContext_CSGetShader(c *call) word {
 	computeShader := pointer[address](c.args[0])
 	numClassInstances := pointer[uint32](c.args[2])
 	classInstances := array[address](c.args[1], uint64(wire.At(numClassInstances)))
-	if c.getShader(slotRange{groupCSComputeShader, 0, elements(computeShader, 1)}, slotRange{groupCSClassInstances, 0, classInstances}, numClassInstances) {
+	if c.getShader(slotRange{groupCSComputeShader, 0, wire.Elements(computeShader, 1)}, slotRange{groupCSClassInstances, 0, classInstances}, numClassInstances) {
 		return 0
 	}
 	proxy.AsID3D11DeviceContext(c, c.id).CSGetShader(c.out(computeShader, d3d.ID3D11ComputeShader), c.outs(classInstances, d3d.ID3D11ClassInstance), numClassInstances)
-	c.recall(slotRange{groupCSComputeShader, 0, elements(computeShader, 1)})
+	c.recall(slotRange{groupCSComputeShader, 0, wire.Elements(computeShader, 1)})
 	c.recall(slotRange{groupCSClassInstances, 0, classInstances})
 	return 0
 }

@@ -34,7 +34,7 @@ func createResource[Desc any](c *call, desc *Desc, initial *d3d.D3D11_SUBRESOURC
 		return hr
 	}
 	var data []client.Data
-	for _, d := range elements(initial, uint64(r.Mips())*uint64(r.Layers())) {
+	for _, d := range wire.Elements(initial, uint64(r.Mips())*uint64(r.Layers())) {
 		data = append(data, programData(d.SysMem, d.SysMemPitch, d.SysMemSlicePitch))
 	}
 	if hr = c.adopt(o, r, data); hr.Failed() {
@@ -64,7 +64,7 @@ func (c *call) adopt(o *object, r layout.Resource, initial []client.Data) d3d.HR
 	}
 	// An append sends all of the guest's copy, so that must start with the data.
 	if s := c.object.held.recorder.addShadow(o.main.address); s.kind == shadowPrivate {
-		copy(elements(s.data, uint64(r.Width)), initial[0].Bytes)
+		copy(wire.Elements(s.data, uint64(r.Width)), initial[0].Bytes)
 		return hr
 	}
 	return c.lane.KeepContents(o.main.id, initial[0].Bytes)

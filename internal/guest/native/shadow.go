@@ -3,6 +3,7 @@ package native
 import (
 	"github.com/nereid-gpu/nereid/internal/guest/client"
 	"github.com/nereid-gpu/nereid/internal/neptune/d3d"
+	"github.com/nereid-gpu/nereid/internal/neptune/wire"
 )
 
 // A dynamic buffer has a shadow for each context that maps it, from which C serves the usual maps.
@@ -53,12 +54,12 @@ func (r *recorder) afterMap(resource address, subresource uint32, how d3d.D3D11_
 	case s == nil, s.kind == shadowSparse && data.Bytes == nil:
 	case s.kind != shadowPrivate:
 		if s.kind == shadowSparse && s.used != 0 && how == d3d.D3D11_MAP_WRITE_NO_OVERWRITE {
-			copy(data.Bytes, elements(s.data, uint64(resource.header().size)))
+			copy(data.Bytes, wire.Elements(s.data, uint64(resource.header().size)))
 		}
 		r.handOver(resource, s)
 	case data.Bytes != nil:
 		if how == d3d.D3D11_MAP_WRITE_NO_OVERWRITE {
-			copy(data.Bytes, elements(s.data, uint64(resource.header().size)))
+			copy(data.Bytes, wire.Elements(s.data, uint64(resource.header().size)))
 		}
 		s.access, r.lent[s] = 0, data.Bytes
 	}
@@ -71,7 +72,7 @@ func (r *recorder) afterUnmap(resource address, subresource uint32) {
 	case s.kind != shadowPrivate:
 		r.handOver(resource, s)
 	case r.lent[s] != nil:
-		copy(elements(s.data, uint64(resource.header().size)), r.lent[s])
+		copy(wire.Elements(s.data, uint64(resource.header().size)), r.lent[s])
 		delete(r.lent, s)
 		s.list = r.list
 	}

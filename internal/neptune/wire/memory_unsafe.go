@@ -4,13 +4,21 @@ import "unsafe"
 
 func sizeOf[T any]() uint64 { return uint64(unsafe.Sizeof(*new(T))) }
 
-// View returns the array that a struct's pointer and count describe, or nil
-// while they are being decoded. Follow the walk of it with Adopt.
-func View[T any](c *Coder, p *T, count uint64) []T {
-	if p == nil || c.mode == decoding {
+// Elements returns the array that a pointer and a count describe. NULL has none, whatever the count.
+func Elements[T any, N int | uint32 | uint64](first *T, count N) []T {
+	if first == nil {
 		return nil
 	}
-	return unsafe.Slice(p, count)
+	return unsafe.Slice(first, count)
+}
+
+// View is Elements for a struct that is being walked, and is nil while the struct is being decoded.
+// Follow the walk of it with Adopt.
+func View[T any](c *Coder, p *T, count uint64) []T {
+	if c.mode == decoding {
+		return nil
+	}
+	return Elements(p, count)
 }
 
 // Adopt points a struct's pointer at the array that was decoded for it.

@@ -65,8 +65,11 @@ func (ch *channel) queueRun(buf []byte) (n int) {
 		switch {
 		case h.Flags != 0:
 			return n
-		case h.Type == transport.TypeUnmap && ch.queueUnmap(transport.UnmapOf(cmd)):
-			if len(ch.written) > 0 {
+		case h.Type == transport.TypeUnmap:
+			switch ch.queueUnmap(transport.UnmapOf(cmd)) {
+			case unmapLeft:
+				return n
+			case unmapInRun:
 				n += ch.queueDeferred(buf[n:], len(cmd))
 				continue
 			}
@@ -91,7 +94,7 @@ func (ch *channel) queueDeferred(buf []byte, n int) int {
 		}
 		cmd := buf[n:][:size]
 		h, c := transport.HeaderOf(cmd), transport.UnmapOf(cmd)
-		if h.Type != transport.TypeUnmap || h.Flags != 0 || int(h.Size) != size || c.ContextID != id || !ch.queueUnmap(c) {
+		if h.Type != transport.TypeUnmap || h.Flags != 0 || int(h.Size) != size || c.ContextID != id || ch.queueUnmap(c) != unmapInRun {
 			break
 		}
 	}

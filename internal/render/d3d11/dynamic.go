@@ -42,37 +42,47 @@ func isDynamicWrite(desc *layout.Resource, subresource uint32, how d3d.D3D11_MAP
 		desc.CPUAccessFlags&d3d.D3D11_CPU_ACCESS_WRITE != 0 && (how == d3d.D3D11_MAP_WRITE_DISCARD || how == d3d.D3D11_MAP_WRITE_NO_OVERWRITE)
 }
 
+type unmapOutcome uint8
+
+const (
+	unmapLeft unmapOutcome = iota
+	unmapQueued
+	// unmapInRun is queued on a deferred context, with its data in channel.written. The caller must go
+	// on with queueDeferred, which tells the journal.
+	unmapInRun
+)
+
 // queueUnmap is the short way for the UNMAP of a dynamic buffer, which may come between any two
-// draws. For any other, and for nil, it does nothing and reports false. A small buffer's data for a
-// deferred context is added to ch.written, and the caller must go on with queueDeferred.
-func (ch *channel) queueUnmap(c *transport.Unmap) bool {
+// draws. For any other, and for nil, it does nothing.
+func (ch *channel) queueUnmap(c *transport.Unmap) unmapOutcome {
 	if c == nil || c.ContextID == 0 || c.ContextID != ch.context.id && ch.lookUpContext(c.ContextID) != nil {
-		return false
+		return unmapLeft
 	}
 	context, how := &ch.context, d3d.D3D11_MAP(c.Access.MapType())
 	b, o := ch.KnownBlob(c.BlobID), ch.Stream().Find(d3d.ID(c.ResourceID), d3d.ID3D11Buffer)
 	if b == nil || o == nil || o.Info.Device != context.device || !isDynamicWrite(&o.Info.Resource, c.Subresource, how) {
-		return false
+		return unmapLeft
 	}
 	room, _ := b.From(c.BlobOffset)
 	size := min(c.ByteSize, uint64(o.Info.Resource.Width))
 	if size == 0 || size > uint64(len(room)) {
-		return false
+		return unmapLeft
 	}
 	if o.Info.Resource.Width > smallBuffer || size < uint64(o.Info.Resource.Width) {
 		if len(ch.written) > 0 { // it would reach the journal before the run that it is in
-			return false
+			return unmapLeft
 		}
 		ch.writeDynamic(target{&o.Info.Resource, com.Object(o.Ptr()), context.object, context.lock, context.recorder, o}, c, how, room[:size])
-		return true
+		return unmapQueued
 	}
 	prefetch.ForWrite(room) // it is in the cache of the guest's core
+	outcome := unmapQueued
 	if context.recorder != nil {
-		c.ByteSize, ch.written = size, append(ch.written, room[:size]...)
+		outcome, c.ByteSize, ch.written = unmapInRun, size, append(ch.written, room[:size]...)
 	}
 	ch.Stream().SetOp(uint32(transport.TypeUnmap))
 	ch.Stream().QueueWrite(context.lock, uintptr(context.object), o.Ptr(), 0, uint32(how), room[:size])
-	return true
+	return outcome
 }
 
 // writeDynamic carries out an UNMAP that isDynamicWrite, and that nobody waits for.

@@ -2,14 +2,6 @@ package d3d12
 
 import "unsafe"
 
-// elements returns the array that a decoded struct's pointer and count describe.
-func elements[T any, N uint32 | uint64](first *T, count N) []T {
-	if first == nil {
-		return nil
-	}
-	return unsafe.Slice(first, count)
-}
-
 // bytesOf returns the memory of values that hold no pointers.
 func bytesOf[T any](values []T) []byte {
 	return unsafe.Slice((*byte)(unsafe.Pointer(unsafe.SliceData(values))), len(values)*sizeOf[T]())

@@ -3,6 +3,7 @@ package d3d12
 import (
 	"github.com/nereid-gpu/nereid/internal/neptune/d3d"
 	"github.com/nereid-gpu/nereid/internal/neptune/msg12"
+	"github.com/nereid-gpu/nereid/internal/neptune/wire"
 	"github.com/nereid-gpu/nereid/internal/render/d3d12/vkd3d"
 	"github.com/nereid-gpu/nereid/internal/render/dispatch"
 )
@@ -33,7 +34,7 @@ func (d *device) createCommandSignature(r request, m *msg12.ID3D12Device_CreateC
 		d3d.D3D12_INDIRECT_ARGUMENT_TYPE_DRAW_INDEXED: sizeOf[d3d.D3D12_DRAW_INDEXED_ARGUMENTS](),
 		d3d.D3D12_INDIRECT_ARGUMENT_TYPE_DISPATCH:     sizeOf[d3d.D3D12_DISPATCH_ARGUMENTS](),
 	}
-	arguments := elements(m.Desc.ArgumentDescs, m.Desc.NumArgumentDescs)
+	arguments := wire.Elements(m.Desc.ArgumentDescs, m.Desc.NumArgumentDescs)
 	if len(arguments) != 1 || sizes[arguments[0].Type] == 0 {
 		return invalid("only a signature of one draw or one dispatch is served")
 	}

@@ -5,6 +5,7 @@ import (
 
 	"github.com/nereid-gpu/nereid/internal/neptune/d3d"
 	"github.com/nereid-gpu/nereid/internal/neptune/msg12"
+	"github.com/nereid-gpu/nereid/internal/neptune/wire"
 	"github.com/nereid-gpu/nereid/internal/render/dispatch"
 )
 
@@ -59,7 +60,7 @@ func (l *list) beginPass(in inputs, m *msg12.ID3D12GraphicsCommandList4_BeginRen
 }
 
 func (p *renderPass) addResolves(in inputs, d *d3d.D3D12_RENDER_PASS_ENDING_ACCESS_RESOLVE_PARAMETERS) error {
-	for _, s := range elements(d.SubresourceParameters, d.SubresourceCount) {
+	for _, s := range wire.Elements(d.SubresourceParameters, d.SubresourceCount) {
 		r := resolve{input[*resource](in, d.DstResource), input[*resource](in, d.SrcResource), s.DstSubresource, s.SrcSubresource, d.Format}
 		if err := r.checkRegion(s.DstX, s.DstY, s.SrcRect, d.ResolveMode); err != nil {
 			return err

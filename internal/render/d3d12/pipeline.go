@@ -7,6 +7,7 @@ import (
 	"github.com/nereid-gpu/nereid/internal/neptune/d3d"
 	"github.com/nereid-gpu/nereid/internal/neptune/msg12"
 	"github.com/nereid-gpu/nereid/internal/neptune/rootsig"
+	"github.com/nereid-gpu/nereid/internal/neptune/wire"
 	"github.com/nereid-gpu/nereid/internal/render/d3d12/vkd3d"
 	"github.com/nereid-gpu/nereid/internal/render/dispatch"
 	"github.com/nereid-gpu/nereid/internal/render/dispatch/check"
@@ -87,7 +88,7 @@ func (d *device) newPipeline(signature *rootSignature, shaders map[check.Stage]*
 		if shader == nil {
 			continue
 		}
-		code := bytes.Clone(elements(shader.ShaderBytecode, shader.BytecodeLength))
+		code := bytes.Clone(wire.Elements(shader.ShaderBytecode, shader.BytecodeLength))
 		if shader.ShaderBytecode = nil; len(code) == 0 && stage != check.Vertex && stage != check.Compute {
 			continue
 		}
@@ -147,10 +148,10 @@ func (d *device) createGraphics(r request, desc graphicsDesc, iid *d3d.GUID, out
 	if copy(p.formats[:], desc.RTVFormats[:min(desc.NumRenderTargets, targetCount)]); p.usesDepth {
 		p.formats[depthSlot] = desc.DSVFormat
 	}
-	for _, e := range elements(desc.InputLayout.InputElementDescs, desc.InputLayout.NumElements) {
+	for _, e := range wire.Elements(desc.InputLayout.InputElementDescs, desc.InputLayout.NumElements) {
 		p.vertexSlots |= 1 << e.InputSlot
 	}
-	entries := elements(desc.StreamOutput.SODeclaration, desc.StreamOutput.NumEntries)
+	entries := wire.Elements(desc.StreamOutput.SODeclaration, desc.StreamOutput.NumEntries)
 	for i, e := range entries {
 		if p.streamSlots |= 1 << e.OutputSlot; e.SemanticName == nil {
 			entries[i].SemanticName = new(byte) // a gap, whose name the libraries read all the same

@@ -81,7 +81,7 @@ func (g *gpu) checkInputs(d *d3d.D3D12_INPUT_LAYOUT_DESC) error {
 	if d.NumElements > d3d.D3D12_IA_VERTEX_INPUT_STRUCTURE_ELEMENT_COUNT {
 		return invalid("a vertex cannot have %d elements", d.NumElements)
 	}
-	for i, e := range elements(d.InputElementDescs, d.NumElements) {
+	for i, e := range wire.Elements(d.InputElementDescs, d.NumElements) {
 		if e.InputSlot >= vertexSlots || e.InputSlotClass > 1 || e.AlignedByteOffset >= maxStride && e.AlignedByteOffset != d3d.D3D12_APPEND_ALIGNED_ELEMENT ||
 			!isElement(e.Format) || g.formats.of(e.Format).uses&d3d.D3D12_FORMAT_SUPPORT1_IA_VERTEX_BUFFER == 0 {
 			return invalid("element %d of the vertex has a slot, class, offset or format that none can have", i)
@@ -101,14 +101,14 @@ func checkStreams(d *d3d.D3D12_STREAM_OUTPUT_DESC) error {
 		return invalid("the stream output has too many entries, strides or streams")
 	}
 	var used [buffers]uint32
-	for _, e := range elements(d.SODeclaration, d.NumEntries) {
+	for _, e := range wire.Elements(d.SODeclaration, d.NumEntries) {
 		if e.Stream >= streams || e.OutputSlot >= buffers || wire.At(e.SemanticName) != 0 && int(e.StartComponent)+int(e.ComponentCount) > 4 {
 			return invalid("an entry of the stream output has a stream, slot or components that none can have")
 		}
 		used[e.OutputSlot] += 4 * uint32(e.ComponentCount)
 	}
 	strides := used
-	copy(strides[:], elements(d.BufferStrides, d.NumStrides))
+	copy(strides[:], wire.Elements(d.BufferStrides, d.NumStrides))
 	for slot, stride := range strides {
 		if stride > d3d.D3D12_SO_BUFFER_MAX_STRIDE_IN_BYTES || stride%4 != 0 || stride < used[slot] {
 			return invalid("slot %d of the stream output cannot have %d bytes in a stride of %d", slot, used[slot], stride)

@@ -66,22 +66,26 @@ func (r *recording) submitQueries() bool {
 		for _, i := range use.indices {
 			if q := (query{use.heap, i}); !use.resolves {
 				ended[q] = true
-			} else if !ended[q] && !use.heap.stages.raise(i, endRecorded) {
+			} else if !ended[q] && !use.heap.stages.submitted(i) {
 				r.gpu.s.Table.LogRefusal("ID3D12CommandQueue.ExecuteCommandLists", invalid("a list resolves query %d, whose end is in a list that has not run", i))
 				return false
 			}
 		}
 	}
 	for q := range ended {
-		q.heap.stages.raise(q.index, endSubmitted)
+		q.heap.stages.submit(q.index)
 	}
 	return true
 }
 
-// raise brings a query to at least a stage, and reports whether its end has been submitted.
-func (s *queryStages) raise(index uint32, to queryStage) bool {
+func (s *queryStages) submitted(index uint32) bool {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	s.of[index] = max(s.of[index], to)
 	return s.of[index] == endSubmitted
+}
+
+func (s *queryStages) submit(index uint32) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.of[index] = endSubmitted
 }
