@@ -16,3 +16,9 @@ var exceptions = map[int]map[string]string{
 var exceptions12 = map[string]string{
 	"test_read_write_subresource": "the wire has no ReadFromSubresource",
 }
+
+// exceptionsRestored hold only across a restore, and only where the case fails straight on DXVK too.
+// Its result there depends on what the process has done before, and a restore starts a new one.
+var exceptionsRestored = map[string]string{
+	"test_stream_output_components": "on lavapipe, the first stream-output layout that a process gives a shader affects the later ones",
+}

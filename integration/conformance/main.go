@@ -53,6 +53,9 @@ func main() {
 }
 
 func (o *options) run() error {
+	if flag.NArg() > 0 {
+		return fmt.Errorf("%q is no flag; -run picks cases", flag.Arg(0))
+	}
 	only, err := regexp.Compile(o.only)
 	if err != nil {
 		return err
@@ -97,5 +100,8 @@ func (o *options) compare(name string) (r row, err error) {
 		return r, err
 	}
 	r.Nereid, err = o.runThroughNereid(name)
+	if r.Direct.outcome == failed && r.Nereid.restores > 0 {
+		r.limit = cmp.Or(r.limit, exceptionsRestored[name])
+	}
 	return r, err
 }
