@@ -123,7 +123,17 @@ func (d *device) createHeap(r request, desc d3d.D3D12_HEAP_DESC, iid *d3d.GUID, 
 
 func (g *gpu) newHostHeap(desc d3d.D3D12_HEAP_DESC) (vkd3d.Object, error) {
 	f := new(vkd3d.Frame)
+	desc.Properties = g.forAnyUse(desc.Properties)
 	return g.device.Create(f, d3d.SlotID3D12Device_CreateHeap, d3d.ID3D12Heap, vkd3d.Address(f, &desc))
+}
+
+// forAnyUse spells a read-back heap as the custom one that it stands for. vkd3d-proton puts both kinds
+// in one Vulkan buffer, which allows no views if a read-back heap came first.
+func (g *gpu) forAnyUse(p d3d.D3D12_HEAP_PROPERTIES) d3d.D3D12_HEAP_PROPERTIES {
+	if g.library.Proton && p.Type == d3d.D3D12_HEAP_TYPE_READBACK {
+		return customProperties(p.Type)
+	}
+	return p
 }
 
 func alignUp(n, step uint64) uint64 { return (n + step - 1) / step * step }

@@ -208,3 +208,21 @@ func TestObjectsOutliveTheWorkThatUsesThem(t *testing.T) {
 	const left = 2 // the source's heap of descriptors, and the fence of hold
 	testenv.Eventually(t, "the end of the objects", func() bool { return a.s.live.Load() == before+left })
 }
+
+func TestAShaderWritesToACustomHeapThatFollowsAReadBackHeap(t *testing.T) {
+	a := start(t)
+	var readBack, custom d3d.ID
+	desc, iid := d3d.Buffer12(256), d3d.ID3D12Resource.IID()
+	a.ok(a.CreateCommittedResource(&d3d.D3D12_HEAP_PROPERTIES{Type: d3d.D3D12_HEAP_TYPE_READBACK}, 0, &desc, copiedTo, nil, iid, &readBack))
+	desc.Flags = allowUAV
+	a.ok(a.CreateCommittedResource(new(customProperties(d3d.D3D12_HEAP_TYPE_READBACK)), 0, &desc, 0, nil, iid, &custom))
+	counter, seen := a.tallyIn(custom), a.sharedBuffer(256)
+	a.run(func(l guestList) {
+		counter.bind(l)
+		l.Dispatch(3, 1, 1)
+	})
+	a.run(func(l guestList) { l.CopyResource(seen.id, custom) })
+	if got := le.Uint32(seen.bytes); got != 3 {
+		t.Errorf("three threads counted to %d", got)
+	}
+}

@@ -113,7 +113,11 @@ type tally struct {
 func (a *app) tally() tally {
 	desc := d3d.Buffer12(256)
 	desc.Flags = allowUAV
-	t := tally{a.counter(), a.committed(desc), a.descriptors(viewHeap, 1)}
+	return a.tallyIn(a.committed(desc))
+}
+
+func (a *app) tallyIn(buffer d3d.ID) tally {
+	t := tally{a.counter(), buffer, a.descriptors(viewHeap, 1)}
 	view := d3d.D3D12_UNORDERED_ACCESS_VIEW_DESC{Format: d3d.DXGI_FORMAT_R32_UINT, ViewDimension: d3d.D3D12_UAV_DIMENSION_BUFFER}
 	view.Buffer().NumElements = 1
 	a.CreateUnorderedAccessView(t.buffer, 0, &view, t.views.at(0))

@@ -87,3 +87,11 @@ func TestARootSignaturesBytesAreCheckedBeforeTheLibraryReadsThem(t *testing.T) {
 		t.Errorf("only %d damaged signatures were refused", refused)
 	}
 }
+
+// vkd3d-proton would give the driver a pipeline with no layout.
+func TestALocalRootSignatureIsRefused(t *testing.T) {
+	a := start(t)
+	if _, err := a.NewRootSignature(&d3d.D3D12_ROOT_SIGNATURE_DESC{Flags: d3d.D3D12_ROOT_SIGNATURE_FLAG_LOCAL_ROOT_SIGNATURE}); err == nil {
+		t.Error("it was made")
+	}
+}

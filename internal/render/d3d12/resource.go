@@ -253,7 +253,7 @@ func (d *device) createPlaced(to request, in d3d.ID, offset uint64, c creation) 
 func (g *gpu) newHostCommitted(properties d3d.D3D12_HEAP_PROPERTIES, desc d3d.D3D12_RESOURCE_DESC, state d3d.D3D12_RESOURCE_STATES) (vkd3d.Object, error) {
 	f := new(vkd3d.Frame)
 	return g.device.Create(f, d3d.SlotID3D12Device_CreateCommittedResource, d3d.ID3D12Resource,
-		vkd3d.Address(f, &properties), 0, vkd3d.Address(f, &desc), uint64(state), 0)
+		vkd3d.Address(f, new(g.forAnyUse(properties))), 0, vkd3d.Address(f, &desc), uint64(state), 0)
 }
 
 func (g *gpu) newHostBuffer(in d3d.D3D12_HEAP_TYPE, state d3d.D3D12_RESOURCE_STATES, size uint64) (vkd3d.Object, error) {

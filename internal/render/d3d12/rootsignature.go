@@ -93,7 +93,7 @@ func (d *device) newRootSignature(container []byte) (*rootSignature, error) {
 	return s, nil
 }
 
-// allowed reports whether Direct3D allows a signature.
+// allowed reports whether Direct3D allows a signature. A local one is for ray tracing, which is not offered.
 func allowed(s rootsig.Signature) bool {
 	const lastVisibility, lastMode = d3d.D3D12_SHADER_VISIBILITY_PIXEL, d3d.D3D12_TEXTURE_ADDRESS_MODE_MIRROR_ONCE
 	const most = d3d.D3D12_MAX_SHADER_VISIBLE_DESCRIPTOR_HEAP_SIZE_TIER_2
@@ -121,5 +121,6 @@ func allowed(s rootsig.Signature) bool {
 			return false
 		}
 	}
-	return cost <= d3d.D3D12_MAX_ROOT_COST && len(s.Samplers) <= d3d.D3D12_MAX_LIVE_STATIC_SAMPLERS
+	return s.Flags&d3d.D3D12_ROOT_SIGNATURE_FLAG_LOCAL_ROOT_SIGNATURE == 0 &&
+		cost <= d3d.D3D12_MAX_ROOT_COST && len(s.Samplers) <= d3d.D3D12_MAX_LIVE_STATIC_SAMPLERS
 }
