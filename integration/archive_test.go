@@ -50,7 +50,7 @@ func TestInstalledFromArchive(t *testing.T) {
 	}
 	shell(t, `apt-get update; apt-get install mesa-vulkan-drivers qemu-system-data seabios ipxe-qemu`)
 	unpackArchive(t)
-	expectMatch(t, annShell(t, `nereid doctor`), `(?s)ok +QEMU +`+annArchive+`/bin/nereid-qemu.*ok +frame`)
+	expectMatch(t, annShell(t, `nereid doctor`), `(?s)ok +QEMU +`+annArchive+`/bin/nereid-qemu.*Direct3D 12, wire version 2: vkd3d,.*ok +frame`)
 	v := vm.Start(t, vm.Config{Programs: []string{scenesProgram}, Launch: func(qemu []string) *exec.Cmd {
 		// The guest's files and sockets are root's so far.
 		kernel, dir := slices.Index(qemu, "-kernel")+1, filepath.Dir(qemu[slices.Index(qemu, "-initrd")+1])

@@ -15,12 +15,18 @@ func rig() string { return filepath.Join(Root(), "integration", "rig", "rig") }
 func InRig() bool { return os.Getenv("NEREID_RIG") != "" }
 
 // EnterRig starts the test binary again inside the rig, unless it is there already. A package whose
-// tests load DXVK or virglrenderer into their own process calls it first in TestMain.
-func EnterRig() {
+// tests load DXVK or virglrenderer into their own process calls it first in TestMain. No step
+// can be built from inside, so it names those that its tests need beside the root.
+func EnterRig(steps ...string) {
 	if InRig() {
 		return
 	}
 	self, err := os.Executable()
+	if err == nil && len(steps) > 0 {
+		prepare := exec.Command(rig(), append([]string{"--prepare"}, steps...)...)
+		prepare.Stderr = os.Stderr
+		err = prepare.Run()
+	}
 	if err == nil {
 		err = syscall.Exec(rig(), append([]string{rig(), self}, os.Args[1:]...), os.Environ())
 	}

@@ -28,7 +28,7 @@ import (
 const patience = time.Minute
 
 func TestMain(m *testing.M) {
-	testenv.EnterRig()
+	testenv.EnterRig("validation")
 	if os.Getenv(rendererVariable) != "" {
 		serveInherited()
 	}

@@ -289,9 +289,14 @@ func (l *list) prepareShaders(point bindPoint, host vkd3d.Object) error {
 func (l *list) clearState(in inputs, m *msg12.ID3D12GraphicsCommandList_ClearState) error {
 	l.setPredicate(nil, 0, 0)
 	l.state = state{pipeline: input[*pipeline](in, m.PipelineState), queries: l.queries, pass: l.pass}
+	l.setDefaults()
+	return nil
+}
+
+// setDefaults sets what Direct3D gives a first value, and Vulkan does not.
+func (l *list) setDefaults() {
 	if l.kind == d3d.D3D12_COMMAND_LIST_TYPE_DIRECT {
 		l.commands.callWith(d3d.SlotID3D12GraphicsCommandList_OMSetBlendFactor, 0, bytesOf([]float32{1, 1, 1, 1}), 0)
 		l.commands.call(d3d.SlotID3D12GraphicsCommandList_OMSetStencilRef, 0)
 	}
-	return nil
 }

@@ -35,6 +35,7 @@ func locate(in inputs, given *d3d.D3D12_TEXTURE_COPY_LOCATION) (location, error)
 	at.extent = layout.Extent{Width: f.Width, Height: f.Height, Depth: f.Depth, Block: blockOf(f.Format)}
 	block, slice := at.extent.Block, uint64(f.RowPitch)*at.extent.Rows()
 	if given.Type != d3d.D3D12_TEXTURE_COPY_TYPE_PLACED_FOOTPRINT || block.Bytes == 0 || block.Planar() || max(f.Width-1, f.Height-1, f.Depth-1) >= side ||
+		placed.Offset%uint64(block.Bytes) != 0 && block.Bytes&(block.Bytes-1) == 0 ||
 		f.Height%block.Height != 0 && f.Depth > 1 || uint64(f.RowPitch) < at.extent.RowBytes() || slice > math.MaxUint32 ||
 		!at.holds(placed.Offset, at.extent.Span(f.RowPitch, uint32(slice))) {
 		return at, invalid("the footprint %+v is not in a buffer", *placed)
@@ -56,6 +57,21 @@ func (at location) fitsFootprint(format d3d.DXGI_FORMAT) bool {
 		return familyOf(format) == familyOf(own)
 	}
 	return blockOf(format) == blockOf(own) && !isDepthFormat(format)
+}
+
+// takesFootprint is fitsFootprint, and also names depth in the way that vkd3d needs. That takes the
+// part of the image from the footprint's format, and so might pick colour, or depth and stencil at once.
+func (at location) takesFootprint(placed *d3d.D3D12_PLACED_SUBRESOURCE_FOOTPRINT) bool {
+	format := &placed.Footprint.Format
+	if !at.fitsFootprint(*format) || at.isDepth() && placed.Offset%4 != 0 {
+		return false
+	}
+	if at.isDepth() && at.plane == 0 && !at.gpu.library.Proton {
+		if *format = d3d.DXGI_FORMAT_D32_FLOAT; blockOf(at.desc.Format).Bytes == 2 {
+			*format = d3d.DXGI_FORMAT_D16_UNORM
+		}
+	}
+	return true
 }
 
 func (l *list) copyTextureRegion(in inputs, m *msg12.ID3D12GraphicsCommandList_CopyTextureRegion) error {
@@ -89,9 +105,9 @@ func (l *list) copyTextureRegion(in inputs, m *msg12.ID3D12GraphicsCommandList_C
 	}
 	switch {
 	case to.isBuffer():
-		ok = !from.isBuffer() && from.fitsFootprint(m.Dst.PlacedFootprint().Footprint.Format)
+		ok = !from.isBuffer() && from.takesFootprint(m.Dst.PlacedFootprint())
 	case from.isBuffer():
-		ok = to.fitsFootprint(m.Src.PlacedFootprint().Footprint.Format)
+		ok = to.takesFootprint(m.Src.PlacedFootprint())
 	default:
 		// The library takes no notice of the box between depth and colour.
 		ok = copyable(to.resource, from.resource) && to.plane == from.plane && *m.Dst != *m.Src &&

@@ -65,8 +65,12 @@ func (g *gpu) checkTexture(d *d3d.D3D12_RESOURCE_DESC) error {
 		}
 	}
 	depth, multisampled := d.Flags&allowDepth != 0 || isDepthFormat(d.Format), shape.Samples != 1
+	if multisampled {
+		d.MipLevels = max(d.MipLevels, 1)
+	}
 	switch {
-	case format.familyUses&needs != needs || block.Bytes == 0 || block.Compressed() && (shape.Kind == layout.Texture1D || d.Flags&(allowTarget|allowUAV) != 0):
+	case format.familyUses&needs != needs || !isTypeless(d.Format) && needs&useUAV&^format.uses != 0 ||
+		block.Bytes == 0 || block.Compressed() && (shape.Kind == layout.Texture1D || d.Flags&(allowTarget|allowUAV) != 0):
 		return invalid("the format %d does not suit dimension %d with the flags %#x", d.Format, d.Dimension, d.Flags)
 	case depth && (d.Flags&(allowTarget|allowUAV) != 0 || shape.Kind == layout.Texture3D),
 		d.Flags&allowDepth != 0 && !isDepthFormat(d.Format) && !isTypeless(d.Format):

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"errors"
 	"math/bits"
+	"slices"
 
 	"github.com/nereid-gpu/nereid/internal/neptune/d3d"
 	"github.com/nereid-gpu/nereid/internal/neptune/msg12"
@@ -227,8 +228,21 @@ func (l *list) setViewports(viewports []byte) error {
 	if l.hasViewport != (count > 0) {
 		l.hasViewport, l.clipped, l.points[graphics].ready = count > 0, false, false
 	}
+	var all [viewportCount]d3d.D3D12_VIEWPORT
+	copy(bytesOf(all[:]), viewports)
+	for i, v := range all[:count] {
+		if !inBounds(v.TopLeftX, v.TopLeftY, v.TopLeftX+v.Width, v.TopLeftY+v.Height) {
+			all[i] = d3d.D3D12_VIEWPORT{}
+		}
+		all[i].MinDepth, all[i].MaxDepth = clamped(v.MinDepth, 0, 1), clamped(v.MaxDepth, 0, 1)
+	}
 	if count > 0 {
-		l.commands.callWith(d3d.SlotID3D12GraphicsCommandList_RSSetViewports, 1, viewports, uint64(count), 0)
+		l.commands.callWith(d3d.SlotID3D12GraphicsCommandList_RSSetViewports, 1, bytesOf(all[:count]), uint64(count), 0)
 	}
 	return nil
+}
+
+// inBounds reports whether a viewport may have these edges. min and max give NaN if any is.
+func inBounds(edges ...float32) bool {
+	return slices.Min(edges) >= d3d.D3D12_VIEWPORT_BOUNDS_MIN && slices.Max(edges) <= d3d.D3D12_VIEWPORT_BOUNDS_MAX
 }

@@ -66,6 +66,9 @@ func openGPU(s *session, library *vkd3d.Library) (*gpu, error) {
 
 func (g *gpu) close() {
 	g.abandonWaits()
+	if g.arrivals != nil {
+		g.arrivals.destroy()
+	}
 	g.threads.Wait()
 	g.sweep()
 	g.recordings.close()

@@ -209,6 +209,7 @@ func (l *list) reset(a *allocator, initial *pipeline) (err error) {
 		return err
 	}
 	a.hold()
+	l.setDefaults()
 	if l.open = a; initial != nil {
 		l.commands.tryUse(&initial.object)
 		if l.pipeline = initial; l.kind == d3d.D3D12_COMMAND_LIST_TYPE_BUNDLE {

@@ -150,7 +150,27 @@ func TestAClosedListRunsManyTimes(t *testing.T) {
 	for range 50 {
 		a.submit(l)
 	}
-	a.wantTally(count, 150)
+	a.queue.ExecuteCommandLists(2, []d3d.ID{l.ID, l.ID})
+	a.wantTally(count, 156)
+}
+
+// Programs draw with no target for a query, or to write to an unordered access view.
+func TestADrawWithNoTargetCoversItsViewport(t *testing.T) {
+	a := start(t)
+	const occlusion = d3d.D3D12_QUERY_TYPE_OCCLUSION
+	var queries d3d.ID
+	a.ok(a.CreateQueryHeap(&d3d.D3D12_QUERY_HEAP_DESC{Count: 1}, d3d.ID3D12QueryHeap.IID(), &queries))
+	brush, result := a.brush("ps_colour", 1), a.sharedBuffer(8)
+	a.run(func(l guestList) {
+		cover(l)
+		l.BeginQuery(queries, occlusion, 0)
+		brush.paint(l, red)
+		l.EndQuery(queries, occlusion, 0)
+		l.ResolveQueryData(queries, occlusion, 0, 1, result.id, 0)
+	})
+	if got := le.Uint64(result.bytes); got != side*side {
+		t.Errorf("%d pixels were drawn, want %d", got, side*side)
+	}
 }
 
 func TestEveryIndirectDispatchRuns(t *testing.T) {

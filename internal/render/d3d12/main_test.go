@@ -29,7 +29,7 @@ import (
 )
 
 func TestMain(m *testing.M) {
-	testenv.EnterRig()
+	testenv.EnterRig("validation")
 	if err := vkd3d.Configure(); err != nil {
 		panic(err)
 	}

@@ -95,9 +95,7 @@ func (d *device) newPipeline(signature *rootSignature, shaders map[check.Stage]*
 		if !check.Shader(code, stage) {
 			return nil, invalid("the shader of stage %d is missing, malformed or of another stage", stage)
 		}
-		if d.gpu.library.GPU().Software {
-			bindings[stage] = check.Bindings(code)
-		}
+		bindings[stage] = check.Bindings(code)
 		if shader.ShaderBytecode = &code[0]; rootsig.In(code) != nil {
 			withSignature = code
 		}
@@ -108,10 +106,13 @@ func (d *device) newPipeline(signature *rootSignature, shaders map[check.Stage]*
 		return nil, err
 	}
 	p = &pipeline{signature: signature}
-	for stage, declared := range bindings {
-		p.reads = append(p.reads, signature.tableReads(stage, declared)...)
-	}
 	d.gpu.begin(p, d3d.ID3D12PipelineState, d)
+	for stage, declared := range bindings {
+		if err := p.findReads(stage, declared); err != nil {
+			p.drop()
+			return nil, err
+		}
+	}
 	return p, nil
 }
 

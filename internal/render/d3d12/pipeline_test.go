@@ -95,3 +95,13 @@ func TestALocalRootSignatureIsRefused(t *testing.T) {
 		t.Error("it was made")
 	}
 }
+
+func TestAPipelineNeedsEachOfItsRegistersInItsRootSignature(t *testing.T) {
+	a := start(t)
+	empty, err := a.NewRootSignature(new(d3d.D3D12_ROOT_SIGNATURE_DESC))
+	must(t, err)
+	desc := d3d.D3D12_COMPUTE_PIPELINE_STATE_DESC{RootSignature: empty, CS: bytecode("cs_count")}
+	if hr := a.CreateComputePipelineState(&desc, d3d.ID3D12PipelineState.IID(), new(d3d.ID)); hr != d3d.E_INVALIDARG {
+		t.Errorf("it gave %v", hr)
+	}
+}

@@ -28,6 +28,10 @@ func (g *gpu) checkTargets(d *graphicsDesc) error {
 	if d.NumRenderTargets > targetCount || !g.formats.of(d3d.DXGI_FORMAT_R8G8B8A8_UNORM).hasSamples(samples) {
 		return invalid("a pipeline cannot have %d targets of %d samples", d.NumRenderTargets, samples)
 	}
+	// vkd3d gives a pipeline with targets that are all null an area of nothing.
+	for d.NumRenderTargets > 0 && d.RTVFormats[d.NumRenderTargets-1] == d3d.DXGI_FORMAT_UNKNOWN {
+		d.NumRenderTargets--
+	}
 	usable := func(format d3d.DXGI_FORMAT, use uint32) bool {
 		f := g.formats.of(format)
 		return format == d3d.DXGI_FORMAT_UNKNOWN || f.uses&use != 0 && f.hasSamples(samples) && !isTypeless(format)

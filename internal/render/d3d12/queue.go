@@ -2,6 +2,7 @@ package d3d12
 
 import (
 	"fmt"
+	"slices"
 
 	"github.com/nereid-gpu/nereid/internal/neptune/d3d"
 	"github.com/nereid-gpu/nereid/internal/neptune/msg12"
@@ -92,36 +93,54 @@ func (g *gpu) newHostQueue(kind listType) (vkd3d.Object, error) {
 	return g.device.Create(f, d3d.SlotID3D12Device_CreateCommandQueue, d3d.ID3D12CommandQueue, vkd3d.Address(f, &d3d.D3D12_COMMAND_QUEUE_DESC{Type: kind}))
 }
 
-func (d *device) createQueue(r request, desc d3d.D3D12_COMMAND_QUEUE_DESC, iid *d3d.GUID, out *d3d.ID) (err error) {
+func (d *device) createQueue(r request, desc d3d.D3D12_COMMAND_QUEUE_DESC, iid *d3d.GUID, out *d3d.ID) error {
 	if !forCopying.has(desc.Type) || desc.NodeMask > 1 {
 		return invalid("no queue is like %+v", desc)
 	}
-	g, q := d.gpu, &queue{desc: desc}
-	q.desc.NodeMask = 1
+	q, err := d.gpu.newQueue()
+	if err != nil {
+		return err
+	}
+	q.desc = desc
+	if q.desc.NodeMask = 1; !d.gpu.addQueue(q, d) {
+		q.free()
+		return refused(d3d.E_OUTOFMEMORY, "the context has as many queues as it may")
+	}
+	return r.give(q, iid, out)
+}
+
+func (g *gpu) newQueue() (_ *queue, err error) {
+	q := &queue{object: object{gpu: g}}
 	if q.host, err = g.newHostQueue(hostKind); err == nil {
 		q.progress, err = g.device.Create(new(vkd3d.Frame), d3d.SlotID3D12Device_CreateFence, d3d.ID3D12Fence, 0, 0)
 	}
-	if err == nil && !g.addQueue(q, d) {
-		err = refused(d3d.E_OUTOFMEMORY, "the context has as many queues as it may")
-	}
 	if err != nil {
-		q.host.Release()
-		q.progress.Release()
-		return err
+		q.free()
+		return nil, err
 	}
-	return r.give(q, iid, out)
+	return q, nil
+}
+
+func (q *queue) free() {
+	q.host.Release()
+	q.progress.Release()
 }
 
 func (g *gpu) addQueue(q *queue, of *device) bool {
 	g.mu.Lock()
 	defer g.mu.Unlock()
-	if len(g.queues) == maxQueues {
+	if len(g.queues) >= maxQueues {
 		return false
 	}
 	g.begin(q, d3d.ID3D12CommandQueue, of)
+	g.run(q)
+	return true
+}
+
+// run gives a queue to the scheduler, whose lock the caller holds.
+func (g *gpu) run(q *queue) {
 	g.queues = append(g.queues, q)
 	g.threads.Go(func() { g.follow(q) })
-	return true
 }
 
 // execute leaves out each list that is unsafe to run. The others, and later signals, still happen.
@@ -133,6 +152,10 @@ func (q *queue) execute(r request, m *msg12.ID3D12CommandQueue_ExecuteCommandLis
 		} else if commands, why := l.finished(q.desc.Type); why != nil {
 			err = why
 		} else {
+			if slices.Contains(st.lists, commands) { // it cannot run twice at once
+				q.gpu.submit(q, st)
+				st = step{}
+			}
 			commands.nullMisfits()
 			st.lists = append(st.lists, commands)
 		}

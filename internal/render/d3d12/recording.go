@@ -39,8 +39,8 @@ type recording struct {
 	pages []*page
 	frame vkd3d.Frame
 	// closing is set while a helper makes those calls, and refused if the library would not close the
-	// list then. scheduler.mu guards both.
-	closing, refused bool
+	// list then. running is set while the GPU has the list. scheduler.mu guards all three.
+	closing, refused, running bool
 }
 
 // recordings has the unused ones, which are open.

@@ -212,10 +212,18 @@ func (r *resource) commit(properties d3d.D3D12_HEAP_PROPERTIES, state d3d.D3D12_
 	if err := r.chargeFor(size); err != nil {
 		return err
 	}
-	return g.library.Zeroed(g.clearing, func() (err error) {
-		r.host, err = g.newHostCommitted(properties, r.desc, state)
+	return r.create(func() (vkd3d.Object, error) { return g.newHostCommitted(properties, r.desc, state) })
+}
+
+// create has the library make the resource, and makes it ready for any use.
+func (r *resource) create(host func() (vkd3d.Object, error)) error {
+	if err := r.gpu.library.Zeroed(r.gpu.clearing, func() (err error) {
+		r.host, err = host()
 		return err
-	})
+	}); err != nil {
+		return err
+	}
+	return r.settle()
 }
 
 func (d *device) createPlaced(to request, in d3d.ID, offset uint64, c creation) error {
@@ -242,10 +250,7 @@ func (d *device) createPlaced(to request, in d3d.ID, offset uint64, c creation) 
 	case h.pages != nil:
 		r.host, err = g.placeOn(h.host, h.pages, offset, c.desc)
 	default:
-		err = g.library.Zeroed(g.clearing, func() (err error) {
-			r.host, err = g.newHostPlaced(h.host, offset, c.desc, c.state)
-			return err
-		})
+		err = r.create(func() (vkd3d.Object, error) { return g.newHostPlaced(h.host, offset, c.desc, c.state) })
 	}
 	return r.deliver(to, c, err)
 }

@@ -17,6 +17,7 @@ type rootSignature struct {
 	object
 	host       vkd3d.Object
 	parameters []rootsig.Parameter
+	samplers   []d3d.D3D12_STATIC_SAMPLER_DESC
 	// layout is the serialized form. A pipeline works with any signature that has the same.
 	layout unique.Handle[string]
 }
@@ -79,9 +80,12 @@ func (s *session) serialize(blobOut, textOut output, run func(*vkd3d.Library) (b
 func (d *device) newRootSignature(container []byte) (*rootSignature, error) {
 	serialized := rootsig.In(container)
 	parsed, ok := rootsig.Parse(serialized)
-	s := &rootSignature{parameters: parsed.Parameters, layout: unique.Make(string(serialized))}
+	s := &rootSignature{parameters: parsed.Parameters, samplers: parsed.Samplers, layout: unique.Make(string(serialized))}
 	if !ok || !allowed(parsed) {
 		return nil, invalid("the bytes hold no root signature that Direct3D allows")
+	}
+	if !d.gpu.library.Proton && !fitsPushConstants(parsed) {
+		return nil, refused(d3d.E_OUTOFMEMORY, "vkd3d has no room for so many root constants beside the tables")
 	}
 	f := new(vkd3d.Frame)
 	var err error
@@ -123,4 +127,16 @@ func allowed(s rootsig.Signature) bool {
 	}
 	return s.Flags&d3d.D3D12_ROOT_SIGNATURE_FLAG_LOCAL_ROOT_SIGNATURE == 0 &&
 		cost <= d3d.D3D12_MAX_ROOT_COST && len(s.Samplers) <= d3d.D3D12_MAX_LIVE_STATIC_SAMPLERS
+}
+
+// fitsPushConstants reports whether vkd3d stays within the 256 bytes that drivers have. It gives each
+// table a word, and each parameter of constants a multiple of four.
+func fitsPushConstants(s rootsig.Signature) bool {
+	var constants, tables uint64
+	for _, p := range s.Parameters {
+		if constants += alignUp(uint64(p.Constants), 4); p.Type == d3d.D3D12_ROOT_PARAMETER_TYPE_DESCRIPTOR_TABLE {
+			tables++
+		}
+	}
+	return constants+tables <= 256/4
 }

@@ -20,6 +20,8 @@ const maxBacklog = 1 << 16
 type scheduler struct {
 	mu     sync.Mutex
 	queues []*queue
+	// arrivals is the one that no guest has; see settle.
+	arrivals *queue
 	// progress is broadcast when a queue has been given work, has finished some or is to end.
 	progress sync.Cond
 	// ended has the steps whose references unlock is to drop.
@@ -41,8 +43,10 @@ type step struct {
 	behind *queue
 }
 
-func (st step) isClosing() bool {
-	return slices.ContainsFunc(st.lists, func(r *recording) bool { return r.closing })
+// isEarly reports whether a step must wait for a helper, or for the GPU to end a list's last run.
+// Neither depends on the guest.
+func (st step) isEarly() bool {
+	return slices.ContainsFunc(st.lists, func(r *recording) bool { return r.closing || r.running })
 }
 
 func (s *scheduler) unlock() {
@@ -85,17 +89,17 @@ func (g *gpu) advance() {
 	g.progress.Broadcast()
 }
 
-// start reports false for a wait that must go on, and for lists that are still closing.
+// start reports false for a wait that must go on, and for a step that is early.
 func (g *gpu) start(q *queue, st step) bool {
 	switch {
 	case st.wait != nil:
 		return g.startWait(q, st)
-	case st.isClosing():
+	case st.isEarly():
 		return false
 	case st.signal == nil:
 		hosts := make([]vkd3d.Object, 0, len(st.lists))
 		for _, r := range st.lists {
-			if !r.refused && r.submitQueries() {
+			if r.running = true; !r.refused && r.submitQueries() {
 				hosts = append(hosts, r.host)
 			}
 		}
@@ -160,8 +164,7 @@ func (g *gpu) follow(q *queue) {
 	}
 	g.queues = slices.DeleteFunc(g.queues, func(other *queue) bool { return other == q })
 	g.mu.Unlock()
-	q.host.Release()
-	q.progress.Release()
+	q.free()
 }
 
 // reach completes the steps up to a point. Twins come before fences, since a guest that is woken may read them.
@@ -171,6 +174,7 @@ func (g *gpu) reach(q *queue, point uint64) {
 		st := q.inFlight[0]
 		q.inFlight[0], q.inFlight = step{}, q.inFlight[1:]
 		for _, r := range st.lists {
+			r.running = false
 			r.publishTwins()
 		}
 		if st.signal != nil {
@@ -186,12 +190,12 @@ func (g *gpu) reach(q *queue, point uint64) {
 }
 
 // await waits until the GPU has done the steps that it has been given and that which picks out.
-// Those that only a helper holds back count as given.
+// Those that are only early count as given.
 func (g *gpu) await(which func(step) bool) {
 	g.mu.Lock()
 	defer g.mu.Unlock()
 	for _, q := range slices.Clone(g.queues) {
-		for last := q.started + len(q.backlog); q.started < last && len(q.backlog) > 0 && q.backlog[0].isClosing(); {
+		for last := q.started + len(q.backlog); q.started < last && len(q.backlog) > 0 && q.backlog[0].isEarly(); {
 			g.progress.Wait()
 		}
 	}

@@ -1,6 +1,7 @@
 package d3d12
 
 import (
+	"cmp"
 	"errors"
 	"math"
 
@@ -94,12 +95,17 @@ func (l *list) setScissors(rects []byte) error {
 func (l *list) prepareTargets(p *pipeline) (vkd3d.Object, error) {
 	var used [depthSlot + 1]*target
 	var formats targetFormats
+	var layers uint32
 	for i, t := range l.targets {
 		if t == nil || p.formats[i] == d3d.DXGI_FORMAT_UNKNOWN && (i != depthSlot || !p.usesDepth) {
 			continue
 		}
 		if used[i], formats[i] = t, t.format; t.resource.shape.Samples != p.graphics.SampleDesc.Count {
 			return 0, errors.New("a target's number of samples is not the pipeline's")
+		}
+		// A shader could pick a layer that only some of them have.
+		if layers = cmp.Or(layers, t.layers); layers != t.layers {
+			return 0, errors.New("the targets differ in their number of layers")
 		}
 	}
 	host := p.variant(formats)

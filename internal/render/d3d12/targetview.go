@@ -15,9 +15,9 @@ import (
 // lives as long as its resource. A list can thus bind it later than the guest did.
 type target struct {
 	view
-	heap          hostHeap
-	format        d3d.DXGI_FORMAT
-	width, height uint32
+	heap                  hostHeap
+	format                d3d.DXGI_FORMAT
+	width, height, layers uint32
 }
 
 // targetKey is a description that has been checked. Only one of the two is set.
@@ -74,7 +74,7 @@ func (d *device) createTargetView(in request, m *msg12.ID3D12Device_CreateRender
 	}
 	w := targetWindow(uint32(desc.ViewDimension), wordsOf(desc.Union[:]), m.Desc == nil)
 	err := w.check(r, desc.Format, useTarget)
-	return d.gpu.writeTarget(m.DestDescriptor, targetHeap, r, key, w.firstMip, err)
+	return d.gpu.writeTarget(m.DestDescriptor, targetHeap, r, key, w, err)
 }
 
 func (d *device) createDepthView(in request, m *msg12.ID3D12Device_CreateDepthStencilView) error {
@@ -89,18 +89,18 @@ func (d *device) createDepthView(in request, m *msg12.ID3D12Device_CreateDepthSt
 	desc.Flags &= d3d.D3D12_DSV_FLAG_READ_ONLY_DEPTH | d3d.D3D12_DSV_FLAG_READ_ONLY_STENCIL
 	w := targetWindow(uint32(desc.ViewDimension)+1, desc.Union[:], m.Desc == nil)
 	err := w.check(r, desc.Format, useDepth)
-	return d.gpu.writeTarget(m.DestDescriptor, depthHeap, r, key, w.firstMip, err)
+	return d.gpu.writeTarget(m.DestDescriptor, depthHeap, r, key, w, err)
 }
 
 func (g *gpu) writeNoTarget(at d3d.D3D12_CPU_DESCRIPTOR_HANDLE, t d3d.D3D12_DESCRIPTOR_HEAP_TYPE, r *resource) (err error) {
 	if r != nil {
 		err = invalid("the resource's flags %#x allow no such view", r.desc.Flags)
 	}
-	return g.writeTarget(at, t, nil, targetKey{}, 0, err)
+	return g.writeTarget(at, t, nil, targetKey{}, window{}, err)
 }
 
 // writeTarget is writeView for the two other types of heap.
-func (g *gpu) writeTarget(at d3d.D3D12_CPU_DESCRIPTOR_HANDLE, t d3d.D3D12_DESCRIPTOR_HEAP_TYPE, r *resource, key targetKey, mip uint32, checked error) error {
+func (g *gpu) writeTarget(at d3d.D3D12_CPU_DESCRIPTOR_HANDLE, t d3d.D3D12_DESCRIPTOR_HEAP_TYPE, r *resource, key targetKey, w window, checked error) error {
 	if checked == nil && r != nil {
 		checked = r.ready()
 	}
@@ -114,7 +114,10 @@ func (g *gpu) writeTarget(at d3d.D3D12_CPU_DESCRIPTOR_HANDLE, t d3d.D3D12_DESCRI
 		return checked
 	}
 	if r.targets[key] == nil {
-		made := &target{format: cmp.Or(key.colour.Format, key.depth.Format), width: max(r.shape.Width>>mip, 1), height: max(r.shape.Height>>mip, 1)}
+		made := &target{
+			format: cmp.Or(key.colour.Format, key.depth.Format),
+			width:  max(r.shape.Width>>w.firstMip, 1), height: max(r.shape.Height>>w.firstMip, 1), layers: max(wire.At(w.layers), 1),
+		}
 		if made.heap, err = g.newHostDescriptors(d3d.D3D12_DESCRIPTOR_HEAP_DESC{Type: t, NumDescriptors: 1}); err != nil {
 			return err
 		}

@@ -1,6 +1,8 @@
 package d3d12
 
 import (
+	"math"
+
 	"github.com/nereid-gpu/nereid/internal/neptune/d3d"
 	"github.com/nereid-gpu/nereid/internal/neptune/msg12"
 	"github.com/nereid-gpu/nereid/internal/neptune/wire"
@@ -137,12 +139,15 @@ func (d *device) createUnorderedView(r request, m *msg12.ID3D12Device_CreateUnor
 
 func (d *device) createSampler(_ request, m *msg12.ID3D12Device_CreateSampler) error {
 	const filterBits, lastMode = 0x1d5, d3d.D3D12_TEXTURE_ADDRESS_MODE_MIRROR_ONCE
+	const mostBias = 15 // a texture has no more levels
 	g, desc := d.gpu, m.Desc
 	if desc.Filter&^filterBits != 0 || max(desc.AddressU-1, desc.AddressV-1, desc.AddressW-1) >= lastMode {
 		return invalid("no sampler is like %+v", *desc)
 	}
 	desc.MaxAnisotropy = min(max(desc.MaxAnisotropy, 1), d3d.D3D12_MAX_MAXANISOTROPY)
 	desc.ComparisonFunc = min(max(desc.ComparisonFunc, d3d.D3D12_COMPARISON_FUNC_NEVER), d3d.D3D12_COMPARISON_FUNC_ALWAYS)
+	desc.MipLODBias, desc.MinLOD = clamped(desc.MipLODBias, -mostBias, mostBias), clamped(desc.MinLOD, -math.MaxFloat32, math.MaxFloat32)
+	desc.MaxLOD = clamped(desc.MaxLOD, desc.MinLOD, math.MaxFloat32)
 	g.descriptors.Lock()
 	defer g.descriptors.Unlock()
 	_, host, err := g.slots(m.DestDescriptor.Ptr, 1, samplerHeap)
@@ -152,4 +157,12 @@ func (d *device) createSampler(_ request, m *msg12.ID3D12Device_CreateSampler) e
 		g.device.Call(d3d.SlotID3D12Device_CreateSampler, vkd3d.Address(&f, desc), host)
 	}
 	return err
+}
+
+// clamped takes NaN for 0.
+func clamped(v, low, high float32) float32 {
+	if math.IsNaN(float64(v)) {
+		v = 0
+	}
+	return min(max(v, low), high)
 }

@@ -44,8 +44,9 @@ func (w window) check(r *resource, format d3d.DXGI_FORMAT, use uint32) error {
 	case use == useUAV && isTypeless(own) && blockOf(own) == blockOf(format) && familyOf(format) == d3d.DXGI_FORMAT_R32_TYPELESS:
 		ok = isElement(format)
 	case r.isDepth() && use == useSample:
-		if ok {
-			return nil // the library has formats of its own for these
+		// The library has formats of its own for these. A shader reads depth or stencil, never both.
+		if ok = ok && format != d3d.DXGI_FORMAT_D24_UNORM_S8_UINT && format != d3d.DXGI_FORMAT_D32_FLOAT_S8X24_UINT; ok {
+			return nil
 		}
 	case !r.isDepth():
 		ok = ok && !isDepthFormat(format)

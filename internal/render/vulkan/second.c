@@ -5,13 +5,13 @@
 
 static _Thread_local enum { OTHER, LOADING, STARTING } phase;
 static _Thread_local uint8_t wanted_uuid[16];
-static _Thread_local bool placing;
+static _Thread_local bool is_wines, placing;
 static _Thread_local nereid_placement placement;
 
 // A process may have several instances of the second library, whose devices are all on one GPU.
 static _Atomic(VkHandle) last_physical;
 
-void nereid_begin_second(const uint8_t *uuid) { phase = LOADING, memcpy(wanted_uuid, uuid, sizeof wanted_uuid); }
+void nereid_begin_second(const uint8_t *uuid, bool wines) { phase = LOADING, is_wines = wines, memcpy(wanted_uuid, uuid, sizeof wanted_uuid); }
 void nereid_end_second(void) { phase = OTHER; }
 bool nereid_is_second_loading(void) { return phase == LOADING; }
 
@@ -56,13 +56,14 @@ static VkResult allocate_memory(VkHandle device, const VkMemoryAllocateInfo *ask
 	const VkBase *first = info.pNext;
 	if (first && first->sType == ST_MEMORY_DEDICATED_ALLOCATE_INFO)
 		info.pNext = first->pNext;
+	info.size = (info.size + 3) & ~(uint64_t)3; // it is cleared in words
 	VkResult result = nereid_counted_allocate(device, &info, allocator, memory);
 	if (result == VK_SUCCESS)
 		placement.memory = *memory, placement.allocated = info.size;
 	return result;
 }
 
-static VkResult create_buffer(VkHandle device, const VkBufferCreateInfo *asked, const void *allocator, VkHandle *buffer) {
+VkResult nereid_create_second_buffer(VkHandle device, const VkBufferCreateInfo *asked, const void *allocator, VkHandle *buffer) {
 	VkHandleTypes external = {ST_EXTERNAL_MEMORY_BUFFER_CREATE_INFO, asked->pNext, HANDLE_HOST_ALLOCATION};
 	VkBufferCreateInfo info = *asked;
 	if (placing && placement.pages)
@@ -70,26 +71,15 @@ static VkResult create_buffer(VkHandle device, const VkBufferCreateInfo *asked, 
 	return nereid_vk.CreateBuffer(device, &info, allocator, buffer);
 }
 
-// In Direct3D 12 a resource in the common state may be used with no barrier. vkd3d 2.1 orders that
-// state only with the processor, so a copy could overtake the drawing of its source.
-static void pipeline_barrier(VkHandle commands, uint32_t from, uint32_t to, uint32_t flags, uint32_t memory_count, const VkMemoryBarrier *memory,
-		uint32_t buffer_count, const void *buffers, uint32_t image_count, const void *images) {
-	VkMemoryBarrier everything = {ST_MEMORY_BARRIER, NULL, ACCESS_MEMORY, ACCESS_MEMORY};
-	if ((from | to) & STAGE_HOST && !memory_count)
-		from |= STAGE_ALL_COMMANDS, to |= STAGE_ALL_COMMANDS, memory_count = 1, memory = &everything;
-	nereid_vk.CmdPipelineBarrier(commands, from, to, flags, memory_count, memory, buffer_count, buffers, image_count, images);
-}
-
 static void *get_device_proc_addr(VkHandle device, const char *name) {
 	static const nereid_hook hooks[] = {
 		{"vkAllocateMemory", allocate_memory},
-		{"vkCmdPipelineBarrier", pipeline_barrier},
-		{"vkCreateBuffer", create_buffer},
+		{"vkCreateBuffer", nereid_create_second_buffer},
 		{"vkFreeMemory", nereid_counted_free},
 		{},
 	};
-	void *hook = nereid_find_hook(hooks, name);
-	return hook ? hook : nereid_vk.GetDeviceProcAddr(device, name);
+	void *hook = is_wines ? nereid_find_hook(nereid_vkd3d_hooks, name) : NULL;
+	return hook || (hook = nereid_find_hook(hooks, name)) ? hook : nereid_vk.GetDeviceProcAddr(device, name);
 }
 
 void *nereid_second_proc_addr(VkHandle instance, const char *name) {

@@ -4,14 +4,19 @@
 #include "external.h"
 
 // Between these calls, a library that the calling thread runs is the second one, and sees only the
-// GPU with this UUID.
-void nereid_begin_second(const uint8_t *uuid);
+// GPU with this UUID. Wine's vkd3d gets nereid_vkd3d_hooks too.
+void nereid_begin_second(const uint8_t *uuid, bool wines);
 void nereid_end_second(void);
 
 // nereid_is_second_loading reports whether the second library is looking for the Vulkan loader.
 bool nereid_is_second_loading(void);
 // nereid_second_proc_addr is vkGetInstanceProcAddr, or returns NULL if the caller is another library.
 void *nereid_second_proc_addr(VkHandle instance, const char *name);
+
+// nereid_create_second_buffer is the second library's vkCreateBuffer.
+VkResult nereid_create_second_buffer(VkHandle device, const VkBufferCreateInfo *info, const void *allocator, VkHandle *buffer);
+
+extern const nereid_hook nereid_vkd3d_hooks[];
 
 // A placement says where the memory of one creation goes, and tells what was allocated.
 typedef struct {

@@ -12,11 +12,11 @@ import (
 
 // StartSecond calls start, in which a library other than the first is to make its instance and its
 // device on the calling thread. That library sees only gpu. It may take vkGetInstanceProcAddr from
-// start's argument, or from the loader.
-func (l *Loader) StartSecond(gpu GPU, start func(getInstanceProcAddr uintptr)) {
+// start's argument, or from the loader. If it is Wine's vkd3d, its faults are mended.
+func (l *Loader) StartSecond(gpu GPU, wines bool, start func(getInstanceProcAddr uintptr)) {
 	runtime.LockOSThread()
 	defer runtime.UnlockOSThread()
-	C.nereid_begin_second((*C.uint8_t)(&gpu.UUID[0]))
+	C.nereid_begin_second((*C.uint8_t)(&gpu.UUID[0]), C.bool(wines))
 	defer C.nereid_end_second()
 	start(uintptr(C.vkGetInstanceProcAddr))
 }

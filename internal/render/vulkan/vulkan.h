@@ -58,6 +58,8 @@ enum {
 	LAYOUT_GENERAL = 1,
 	LAYOUT_TRANSFER_SRC = 6,
 	LAYOUT_TRANSFER_DST = 7,
+	LAYOUT_PREINITIALIZED = 8,
+	DESCRIPTOR_SAMPLED_IMAGE = 2,
 	ASPECT_COLOR = 1,
 	HANDLE_OPAQUE_FD = 0x1,
 	HANDLE_HOST_ALLOCATION = 0x80,
@@ -70,6 +72,7 @@ enum {
 	MEMORY_HOST_COHERENT = 0x4,
 	MEMORY_HOST_CACHED = 0x8,
 	USAGE_TRANSFER = 0x3, // as source and as destination
+	USAGE_CORE = 0x1ff, // every use of a buffer that needs no extension
 	USAGE_TRANSFORM_FEEDBACK = 0x800,
 	ALLOCATE_DEVICE_ADDRESS = 0x2,
 	COMMANDS_SIMULTANEOUS_USE = 0x4,
@@ -211,6 +214,46 @@ typedef struct {
 	VkImageMemoryBarrier2 *images;
 } VkDependencyInfo;
 
+typedef struct {
+	VK_HEAD;
+	uint32_t access[2], oldLayout, newLayout, queueFamilies[2];
+	VkHandle image;
+	VkImageSubresourceRange range;
+} VkImageMemoryBarrier;
+
+typedef struct { uint32_t attachment, layout; } VkAttachmentReference;
+typedef struct { uint32_t flags, format, samples, operations[4], initialLayout, finalLayout; } VkAttachmentDescription;
+
+typedef struct {
+	uint32_t flags, bindPoint, inputCount;
+	VkAttachmentReference *inputs;
+	uint32_t colourCount;
+	VkAttachmentReference *colours, *resolves, *depth;
+	uint32_t preservedCount;
+	const uint32_t *preserved;
+} VkSubpassDescription;
+
+typedef struct {
+	VK_HEAD;
+	uint32_t flags, attachmentCount;
+	VkAttachmentDescription *attachments;
+	uint32_t subpassCount;
+	const VkSubpassDescription *subpasses;
+	uint32_t dependencyCount;
+	const void *dependencies;
+} VkRenderPassCreateInfo;
+
+typedef struct {
+	VK_HEAD;
+	VkHandle set;
+	uint32_t binding, first, count, type;
+	struct { VkHandle sampler, view; uint32_t layout; } *images;
+	const void *buffers, *bufferViews;
+} VkWriteDescriptorSet;
+
+_Static_assert(sizeof(VkImageMemoryBarrier) == 72, "VkImageMemoryBarrier");
+_Static_assert(sizeof(VkSubpassDescription) == 72, "VkSubpassDescription");
+_Static_assert(sizeof(VkWriteDescriptorSet) == 64, "VkWriteDescriptorSet");
 _Static_assert(sizeof(VkPhysicalDeviceProperties2) == 840, "VkPhysicalDeviceProperties2");
 _Static_assert(sizeof(VkMemoryProperties) == 520, "VkPhysicalDeviceMemoryProperties");
 _Static_assert(sizeof(VkImageCreateInfo) == 88, "VkImageCreateInfo");
@@ -259,6 +302,11 @@ _Static_assert(sizeof(VkImageMemoryBarrier2) == 96, "VkImageMemoryBarrier2");
 	F(void, DestroyFence, VkHandle, VkHandle, const void *) \
 	F(void, CmdFillBuffer, VkHandle, VkHandle, uint64_t, uint64_t, uint32_t) \
 	F(void, CmdPipelineBarrier, VkHandle, uint32_t, uint32_t, uint32_t, uint32_t, const VkMemoryBarrier *, uint32_t, const void *, uint32_t, const void *) \
+	F(void, CmdCopyImage, VkHandle, VkHandle, uint32_t, VkHandle, uint32_t, uint32_t, const void *) \
+	F(void, CmdResolveImage, VkHandle, VkHandle, uint32_t, VkHandle, uint32_t, uint32_t, const void *) \
+	F(void, CmdClearColorImage, VkHandle, VkHandle, uint32_t, const void *, uint32_t, const VkImageSubresourceRange *) \
+	F(VkResult, CreateRenderPass, VkHandle, const VkRenderPassCreateInfo *, const void *, VkHandle *) \
+	F(void, UpdateDescriptorSets, VkHandle, uint32_t, const VkWriteDescriptorSet *, uint32_t, const void *) \
 	F(void, CmdSetDepthBias, VkHandle, float, float, float) \
 	F(void, CmdPipelineBarrier2, VkHandle, const VkDependencyInfo *)
 

@@ -13,7 +13,7 @@ VkResult nereid_zero(const nereid_placement *p, uintptr_t queue, uint32_t family
 	TRY(CreateCommandPool(device, &(VkCommandPoolCreateInfo){ST_COMMAND_POOL_CREATE_INFO, NULL, 0, family}, NULL, &z->pool));
 	TRY(AllocateCommandBuffers(device, &(VkCommandBufferAllocateInfo){ST_COMMAND_BUFFER_ALLOCATE_INFO, NULL, z->pool, 0, 1}, &commands));
 	TRY(BeginCommandBuffer(commands, &(VkCommandBufferBeginInfo){ST_COMMAND_BUFFER_BEGIN_INFO}));
-	nereid_vk.CmdFillBuffer(commands, z->buffer, 0, p->allocated & ~(uint64_t)3, 0);
+	nereid_vk.CmdFillBuffer(commands, z->buffer, 0, p->allocated, 0);
 	TRY(EndCommandBuffer(commands));
 	TRY(CreateFence(device, &(VkFenceCreateInfo){ST_FENCE_CREATE_INFO}, NULL, &z->fence));
 	TRY(QueueSubmit((VkHandle)queue, 1, &(VkSubmitInfo){ST_SUBMIT_INFO, .commandCount = 1, .commands = &commands}, z->fence));

@@ -45,7 +45,7 @@ func (l *Library) CreateDevice() (Object, error) {
 	var device C.uintptr_t
 	var hr d3d.HRESULT
 	iid := new(*d3d.ID3D12Device.IID())
-	l.loader.StartSecond(l.gpu, func(getInstanceProcAddr uintptr) {
+	l.loader.StartSecond(l.gpu, !l.Proton, func(getInstanceProcAddr uintptr) {
 		if l.Proton {
 			hr = d3d.HRESULT(call(l.entry.createDevice, 0, level, uintptr(unsafe.Pointer(iid)), uintptr(unsafe.Pointer(&device))))
 		} else {
