@@ -226,3 +226,15 @@ func TestAShaderWritesToACustomHeapThatFollowsAReadBackHeap(t *testing.T) {
 		t.Errorf("three threads counted to %d", got)
 	}
 }
+
+// vkd3d-proton would write past its list of the texture's subresources.
+func TestAHeapThatTheProcessorSeesHoldsNoDepth(t *testing.T) {
+	a := start(t)
+	var heap d3d.ID
+	a.ok(a.CreateHeap(&d3d.D3D12_HEAP_DESC{SizeInBytes: 4 * placement, Properties: customProperties(d3d.D3D12_HEAP_TYPE_READBACK)}, d3d.ID3D12Heap.IID(), &heap))
+	desc := client.Texture12(side, side, d3d.DXGI_FORMAT_D24_UNORM_S8_UINT)
+	desc.Flags = 0
+	if _, hr := a.placed(heap, 0, desc); hr != d3d.E_INVALIDARG {
+		t.Errorf("it gave %v", hr)
+	}
+}

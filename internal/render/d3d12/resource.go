@@ -141,6 +141,8 @@ func (d *device) newResource(c *creation, properties d3d.D3D12_HEAP_PROPERTIES, 
 		return nil, invalid("the resource cannot start in the state %#x", c.state)
 	case c.clearValue != nil && r.isBuffer():
 		return nil, invalid("a buffer has no clear value")
+	case properties.CPUPageProperty > d3d.D3D12_CPU_PAGE_PROPERTY_NOT_AVAILABLE && !r.isBuffer() && (r.isDepth() || r.shape.Samples > 1):
+		return nil, invalid("the processor cannot reach depth or samples")
 	case limited && (!r.isBuffer() || c.desc.Flags&(allowTarget|allowUAV) != 0 || c.state != required):
 		return nil, invalid("a heap of type %d holds only plain buffers in the state %#x", properties.Type, required)
 	}
@@ -169,9 +171,6 @@ func (d *device) createCommitted(to request, properties d3d.D3D12_HEAP_PROPERTIE
 	r, err := d.newResource(&c, properties, flags)
 	if err != nil {
 		return err
-	}
-	if asked.Type != d3d.D3D12_HEAP_TYPE_DEFAULT && !r.isBuffer() && (r.isDepth() || r.shape.Samples > 1) {
-		return r.deliver(to, c, invalid("the processor cannot reach depth or samples"))
 	}
 	commit := func() error { return r.commit(asked, c.state) }
 	if r.twin = newTwin(r); r.twin != nil {

@@ -68,6 +68,7 @@ func TestTextureDescriptions(t *testing.T) {
 		"a cube of five faces":     {create(rgba, cube, layers(6)), create(rgba, cube, layers(5))},
 		"an oblong cube":           {create(rgba, cube, layers(6)), create(rgba, cube, layers(6), wide(32))},
 		"mapped samples":           {create(rgba, samples(4)), create(rgba, samples(4), staging)},
+		"unordered samples":        {create(rgba, samples(4)), create(rgba, samples(4), bound(d3d.D3D11_BIND_UNORDERED_ACCESS))},
 		"half a chroma sample":     {create(nv12, wide(18)), create(nv12, wide(17))},
 		"depth as a colour target": {create(depth, bound(d3d.D3D11_BIND_DEPTH_STENCIL)), create(depth, bound(d3d.D3D11_BIND_RENDER_TARGET))},
 		"a compressed target":      {create(bc1, bound(d3d.D3D11_BIND_SHADER_RESOURCE)), create(bc1, bound(d3d.D3D11_BIND_RENDER_TARGET))},

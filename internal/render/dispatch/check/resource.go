@@ -95,7 +95,7 @@ func Texture(r *layout.Resource) d3d.HRESULT {
 	if cube && (r.Kind != layout.Texture2D || r.Width != r.Height || r.ArraySize < 6) {
 		return d3d.E_INVALIDARG
 	}
-	if r.Samples > 1 && (cube || r.CPUAccessFlags != 0 || !texels(r.Format)) {
+	if r.Samples > 1 && (cube || r.CPUAccessFlags != 0 || r.BindFlags&d3d.D3D11_BIND_UNORDERED_ACCESS != 0 || !texels(r.Format)) {
 		return d3d.E_INVALIDARG
 	}
 	if top, _ := r.Subresource(0); r.CPUAccessFlags != 0 && top.Size() > maxMapped {
