@@ -14,6 +14,9 @@ import (
 // maxQueues bounds the threads that a context's queues have, two for each.
 const maxQueues = 128
 
+// maxListsInStep is the most that go to the library in one submission.
+const maxListsInStep = 1024
+
 // queue is an ID3D12CommandQueue. It goes on with its work after the guest has released it.
 type queue struct {
 	object
@@ -152,7 +155,8 @@ func (q *queue) execute(r request, m *msg12.ID3D12CommandQueue_ExecuteCommandLis
 		} else if commands, why := l.finished(q.desc.Type); why != nil {
 			err = why
 		} else {
-			if slices.Contains(st.lists, commands) { // it cannot run twice at once
+			// A list cannot run twice at once. The bound keeps that search short.
+			if len(st.lists) == maxListsInStep || slices.Contains(st.lists, commands) {
 				q.gpu.submit(q, st)
 				st = step{}
 			}
