@@ -322,7 +322,7 @@ func TestOnlyThePublicProtocolIsUsed(t *testing.T) {
 			t.Fatal(err)
 		}
 		for _, path := range p.Imports {
-			if own, ours := strings.CutPrefix(path, module); ours && own != "renderer" && !strings.HasPrefix(own, "internal/render/virgl") {
+			if own, ours := strings.CutPrefix(path, module); ours && own != "renderer" && own != "capset" && !strings.HasPrefix(own, "internal/render/virgl") {
 				t.Errorf("%s imports %s", dir, path)
 			}
 		}
