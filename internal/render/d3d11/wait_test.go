@@ -25,14 +25,32 @@ func (a *app) newRing() *link.Ring {
 
 func TestACallWaitsForASlowRingToCreateItsObject(t *testing.T) {
 	a := start(t)
-	slow, id, want := a.newRing(), d3d.ID(a.link.NewID()), pattern(64, 5)
+	slow := a.newRing()
 	open := a.gate(slow, 2)
+	a.copyToLateBuffer(func(create []byte) {
+		slow.Write(create)
+		time.Sleep(1500 * time.Millisecond) // over the second for which an unpublished creation is awaited
+		open()
+	})
+}
+
+func TestACallWaitsForARingThatTheDeviceHasYetToHearOf(t *testing.T) {
+	a := start(t)
+	a.copyToLateBuffer(func(create []byte) {
+		time.Sleep(50 * time.Millisecond)
+		a.newRing().Write(create)
+	})
+}
+
+// copyToLateBuffer sends a copy, and only then has publish send the creation of its destination.
+func (a *app) copyToLateBuffer(publish func(create []byte)) {
+	t := a.t
+	id, want := d3d.ID(a.link.NewID()), pattern(64, 5)
 	desc := d3d.D3D11_BUFFER_DESC{ByteWidth: 64, Usage: d3d.D3D11_USAGE_STAGING, CPUAccessFlags: d3d.D3D11_CPU_ACCESS_READ}
-	slow.Write(a.encode(a.ID, 0, &msg.ID3D11Device_CreateBuffer{Desc: &desc, Buffer: &id}))
+	create := a.encode(a.ID, 0, &msg.ID3D11Device_CreateBuffer{Desc: &desc, Buffer: &id})
 	a.Immediate.CopyResource(id, a.buffer(d3d.D3D11_USAGE_DEFAULT, 64, want))
 	a.ring.Write(transport.Append(nil, 0, 0, transport.EventRegister{}))
-	time.Sleep(1500 * time.Millisecond) // over the second for which an unpublished creation is awaited
-	open()
+	publish(create)
 	slot := a.slot(64, 0)
 	hr, _ := a.mapInto(slot, transport.Map{ContextID: uint64(a.Immediate.ID), ResourceID: uint64(id), Access: transport.AccessRead})
 	if must(t, hr.Err()); string(slot.Bytes[:64]) != string(want) {

@@ -57,7 +57,9 @@ type Context struct {
 	workers sync.WaitGroup
 	// ended is set, and done closed, when the context fails or is destroyed.
 	ended atomic.Bool
-	done  chan struct{}
+	// hasOneRing is set once a wait for a second one has been in vain.
+	hasOneRing atomic.Bool
+	done       chan struct{}
 }
 
 func newContext(conn *renderer.Conn, m *renderer.CreateContext, opts Options) (*Context, error) {

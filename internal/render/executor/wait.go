@@ -59,12 +59,8 @@ func (ch *Channel) awaitObject() error {
 // what the guest had published, or those that have not are waiting for each other.
 func (ch *Channel) awaitCreation() bool {
 	s := ch.s
-	if s.Table.Streams() == 1 {
-		// The device tells the guest that a ring exists once its RING_CREATE is on
-		// the way here. Any answer from the device comes behind that.
-		if s.awaitRecount(); s.Table.Streams() == 1 {
-			return false
-		}
+	if s.Table.Streams() == 1 && !ch.awaitSecondRing() {
+		return false
 	}
 	if ch.ring != nil {
 		defer ch.ring.NeedsPeer(func() bool { return ch.calls.Awaited() != nil })()
@@ -88,4 +84,24 @@ func (ch *Channel) awaitCreation() bool {
 		}
 	}
 	return true
+}
+
+// awaitSecondRing reports whether there is one now. Guests do not wait for a RING_CREATE, so the device
+// may have yet to see it. Only the first wait that is in vain takes time, since a guest with one ring
+// may name many objects that it has released.
+func (ch *Channel) awaitSecondRing() bool {
+	s := ch.s
+	if changed := ch.calls.Awaited(); changed != nil && !s.hasOneRing.Load() {
+		late, timer := s.clock.After(publishGrace)
+		defer timer.Stop()
+		select {
+		case <-changed:
+		case <-s.done:
+		case <-late:
+		}
+	}
+	s.awaitRecount() // whose answer comes behind all that the device has taken
+	alone := s.Table.Streams() == 1
+	s.hasOneRing.Store(alone)
+	return !alone
 }
