@@ -195,10 +195,7 @@ func (l *list) clearDepth(t *target, flags d3d.D3D12_CLEAR_FLAGS, depth float32,
 	if flags &= d3d.D3D12_CLEAR_FLAG_DEPTH | d3d.D3D12_CLEAR_FLAG_STENCIL; !ok || flags == 0 {
 		return
 	}
-	var bits uint64
-	if depth > 0 {
-		bits = uint64(math.Float32bits(min(depth, 1)))
-	}
+	bits := uint64(math.Float32bits(clamped(depth, 0, 1)))
 	if vkd3d.Convention() == batch.Microsoft {
 		l.commands.call(slot, t.heap.cpu, uint64(flags), bits, uint64(stencil), count, address)
 	} else {
