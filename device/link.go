@@ -57,6 +57,7 @@ type link struct {
 
 	mu       sync.Mutex
 	contexts map[uint32]*context // by wire id; changed under both locks
+	conn     *renderer.Conn      // once the writer has started
 	queue    []outgoing
 	limits   map[uint32]*renderer.SetLimits // those in the queue, by wire id
 	upkeep   int                            // messages in the queue for which isUpkeep holds

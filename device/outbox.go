@@ -5,6 +5,9 @@ import "github.com/nereid-gpu/nereid/renderer"
 // messageBytes is about what a message takes beside its data.
 const messageBytes = 128
 
+// maxAtOnce is the most that is encoded and written under Device.mu.
+const maxAtOnce = 1 << 10
+
 // An outgoing message may borrow files, which done gives back.
 type outgoing struct {
 	message renderer.Message
@@ -50,6 +53,29 @@ func (l *link) sendLimits(context uint32, limits renderer.Limits) {
 }
 
 func (l *link) send(m renderer.Message) { l.sendWith(m, nil) }
+
+// sendAtOnce is send for what a guest may be waiting for. If nothing is ahead of m, it spares it the
+// wait for the link's writer to wake.
+func (l *link) sendAtOnce(m renderer.Message) {
+	l.mu.Lock()
+	conn := l.conn
+	idle := l.bytes == 0
+	l.mu.Unlock()
+	// Device.mu keeps other senders out.
+	if l.ended || !idle || conn == nil || (outgoing{message: m}).bulk() > maxAtOnce {
+		l.send(m)
+		return
+	}
+	if l.grantCredit(); !conn.TrySend(m) {
+		l.send(m)
+	}
+}
+
+func (l *link) grantCredit() {
+	if l.credit.Load() < floodBurst {
+		l.credit.Add(1)
+	}
+}
 
 // sendWith queues m, and calls done once it is sent or dropped. An overflow is
 // left for Device.enforceQueueLimits.
@@ -113,11 +139,12 @@ func (l *link) pop(written int) (outgoing, bool) {
 // does so after it has handled the plugin's last messages. If the plugin only
 // stopped reading, the watchdog finds out.
 func (l *link) write(conn *renderer.Conn) {
+	l.mu.Lock()
+	l.conn = conn
+	l.mu.Unlock()
 	for {
 		for o, ok := l.pop(0); ok; o, ok = l.pop(o.bulk()) {
-			if l.credit.Load() < floodBurst {
-				l.credit.Add(1)
-			}
+			l.grantCredit()
 			err := conn.Send(o.message)
 			o.release()
 			if err != nil {

@@ -40,7 +40,7 @@ func (d *Device) submit(r *request, m virtiogpu.Submit3D) error {
 		return c.errFailed()
 	}
 	if len(payload) > 0 {
-		c.link.send(&renderer.Submit{Context: c.wireID, Data: slices.Clone(payload)})
+		c.link.sendAtOnce(&renderer.Submit{Context: c.wireID, Data: slices.Clone(payload)})
 		if c.set.plugin.keeps() {
 			d.presentCopies(c, payload)
 		}
@@ -48,7 +48,7 @@ func (d *Device) submit(r *request, m virtiogpu.Submit3D) error {
 	if wait {
 		seq := d.nextSerial()
 		d.replies.awaitRetire(d.hold(r), &c.fences, r.ring(), seq)
-		c.link.send(&renderer.Fence{Context: c.wireID, Timeline: r.ring(), Seq: seq})
+		c.link.sendAtOnce(&renderer.Fence{Context: c.wireID, Timeline: r.ring(), Seq: seq})
 	}
 	return nil
 }

@@ -9,6 +9,7 @@ import (
 	"os"
 	"sync"
 
+	"github.com/nereid-gpu/nereid/internal/sys/spin"
 	"github.com/nereid-gpu/nereid/internal/sys/unixfd"
 )
 
@@ -31,7 +32,8 @@ var errMissingFile = errors.New("a descriptor is missing")
 // of goroutines may call Send and Close; one at a time may call Receive.
 type Conn struct {
 	socket *net.UnixConn
-	packet []byte // Receive's buffer
+	packet []byte     // Receive's buffer
+	habit  spin.Habit // Receive's too
 	// fromPlugin is set at the device's end, which takes no long message but Hello.
 	fromPlugin bool
 
@@ -68,21 +70,39 @@ func Pair() (*Conn, *Conn, error) {
 // Close closes the connection, and unblocks Send and Receive.
 func (c *Conn) Close() error { return c.socket.Close() }
 
-// Send writes a message. It blocks while the peer is not reading.
-func (c *Conn) Send(m Message) error {
+// encode gives a message's bytes, with its header, and its files.
+func encode(m Message) ([]byte, []*os.File, error) {
 	enc := coder{body: make([]byte, headerSize, 64)}
 	kind := m.code(&enc)
 	if enc.err != nil {
-		return fmt.Errorf("sending %T: %w", m, enc.err)
+		return nil, nil, fmt.Errorf("sending %T: %w", m, enc.err)
 	}
-	data, files := enc.body, enc.files
-	length := uint32(len(data) - headerSize)
+	length := uint32(len(enc.body) - headerSize)
 	if length > kind.maxBody() {
-		return fmt.Errorf("sending %T: %d bytes are over the limit of %d", m, length, kind.maxBody())
+		return nil, nil, fmt.Errorf("sending %T: %d bytes are over the limit of %d", m, length, kind.maxBody())
 	}
-	binary.LittleEndian.PutUint32(data, uint32(kind))
-	binary.LittleEndian.PutUint32(data[4:], length)
+	binary.LittleEndian.PutUint32(enc.body, uint32(kind))
+	binary.LittleEndian.PutUint32(enc.body[4:], length)
+	return enc.body, enc.files, nil
+}
 
+// TrySend is Send for a short message without files, and never blocks. If it reports false it has
+// written nothing, and Send will write the message or give the error.
+func (c *Conn) TrySend(m Message) bool {
+	data, files, err := encode(m)
+	if err != nil || len(files) > 0 || len(data) > packetSize || !c.sending.TryLock() {
+		return false
+	}
+	defer c.sending.Unlock()
+	return unixfd.TryWrite(c.socket, data)
+}
+
+// Send writes a message. It blocks while the peer is not reading.
+func (c *Conn) Send(m Message) error {
+	data, files, err := encode(m)
+	if err != nil {
+		return err
+	}
 	c.sending.Lock()
 	defer c.sending.Unlock()
 	for len(data) > 0 {
@@ -102,7 +122,17 @@ func (c *Conn) Receive() (Message, error) {
 	if c.packet == nil {
 		c.packet = make([]byte, packetSize)
 	}
-	n, files, err := c.read(c.packet, maxFiles)
+	var n int
+	var files []*os.File
+	var err error
+	read := func() { n, files, err = c.read(c.packet, maxFiles) }
+	c.habit.Wait(func() bool {
+		ready := !unixfd.AwaitsData(c.socket)
+		if ready {
+			read()
+		}
+		return ready
+	}, read)
 	if err != nil {
 		return nil, err
 	}

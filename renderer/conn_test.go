@@ -14,6 +14,7 @@ import (
 	"github.com/google/go-cmp/cmp"
 
 	"github.com/nereid-gpu/nereid/internal/sys/unixfd"
+	"github.com/nereid-gpu/nereid/internal/testenv"
 )
 
 func must(t testing.TB, err error) {
@@ -202,6 +203,32 @@ func TestLongMessagesFromSeveralSendersStayWhole(t *testing.T) {
 			t.Fatalf("a %T arrived damaged", m)
 		}
 	}
+}
+
+func TestTrySendWritesAWholeMessageOrNothing(t *testing.T) {
+	a, b := pair(t)
+	if a.TrySend(&Submit{Data: make([]byte, packetSize)}) {
+		t.Error("it took a message of two packets")
+	}
+	var sent uint64
+	for a.TrySend(&Ping{Seq: sent}) { // until the socket is full
+		sent++
+	}
+	if sent == 0 {
+		t.Fatal("it took no message")
+	}
+	go func() { _ = a.Send(&Ping{Seq: sent}) }()
+	for seq := range sent + 1 {
+		m, err := b.Receive()
+		must(t, err)
+		if ping, ok := m.(*Ping); !ok || ping.Seq != seq {
+			t.Fatalf("message %d is %+v", seq, m)
+		}
+	}
+}
+
+func TestWhereReceiversSpin(t *testing.T) {
+	testenv.AsOnALargeHost(t, "TrySend|LongMessages|BadMessages")
 }
 
 func TestFieldsAddedLaterAreIgnored(t *testing.T) {

@@ -178,6 +178,20 @@ func (q *Queue) lookAhead(v View, avail []byte) {
 	}
 }
 
+// Empty reports whether Pop would return neither a request nor an error. Unlike Arm, it does not
+// ask the driver to notify.
+func (q *Queue) Empty() (empty bool) {
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	if q.state() == nil {
+		q.broken = q.access(func(_ View, avail, _ []byte) error {
+			empty = vring.Load(avail, vring.Index) == q.nextAvail
+			return nil
+		})
+	}
+	return empty
+}
+
 // Arm asks the driver to notify the device of the next request. It reports
 // whether the queue is empty even so; only then may the caller wait.
 func (q *Queue) Arm() (empty bool, err error) {

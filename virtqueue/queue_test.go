@@ -235,6 +235,22 @@ func TestEventIdx(t *testing.T) {
 	}
 }
 
+func TestEmptyLeavesNotificationsOffAndHidesNoError(t *testing.T) {
+	g := newGuest(t, false)
+	if _, err := g.queue.Arm(); err != nil {
+		t.Fatal(err)
+	}
+	if g.offer(0); g.queue.Empty() {
+		t.Error("a queue with a chain is empty")
+	}
+	if g.pop(); !g.queue.Empty() || g.ram[usedAddr] != 1 {
+		t.Errorf("after Pop, empty is %v and the flags are %d", g.queue.Empty(), g.ram[usedAddr])
+	}
+	if g.queue.Stop(); g.queue.Empty() {
+		t.Error("a stopped queue would keep its worker spinning")
+	}
+}
+
 func TestFlagsSuppressNotifications(t *testing.T) {
 	g := newGuest(t, false)
 	for _, noInterrupt := range []byte{0, 1} {

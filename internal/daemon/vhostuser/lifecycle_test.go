@@ -257,3 +257,7 @@ func TestDiagnoses(t *testing.T) {
 		})
 	}
 }
+
+func TestWhereWorkersSpin(t *testing.T) {
+	testenv.AsOnALargeHost(t, "CommandsFlow|HeldCommand|Pause|ResetIsNoticed|BrokenQueue")
+}

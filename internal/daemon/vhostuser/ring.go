@@ -9,6 +9,7 @@ import (
 	"github.com/nereid-gpu/nereid/device"
 	"github.com/nereid-gpu/nereid/internal/proto/vhostmsg"
 	"github.com/nereid-gpu/nereid/internal/sys/eventfd"
+	"github.com/nereid-gpu/nereid/internal/sys/spin"
 	"github.com/nereid-gpu/nereid/virtqueue"
 )
 
@@ -75,18 +76,21 @@ func (r *ring) release() {
 }
 
 // serve looks at the ring before it first waits, so no early kick is lost.
-func (r *ring) serve(w *worker) error {
-	for {
-		err := r.drain()
-		r.diagnose()
-		if err != nil {
-			return err
+func (r *ring) serve(w *worker) (err error) {
+	var habit spin.Habit
+	for open := true; open && err == nil; {
+		err = r.drain()
+		if r.diagnose(); err != nil {
+			break
 		}
-		empty, err := r.queue.Arm()
-		if err != nil || empty && !w.waiter.Wait() {
-			return err
-		}
+		// While the worker spins, the guest is spared its kicks too.
+		habit.Wait(func() bool { return !r.queue.Empty() }, func() {
+			var empty bool
+			empty, err = r.queue.Arm()
+			open = !empty || err == nil && w.waiter.Wait()
+		})
 	}
+	return err
 }
 
 // An interrupt costs more than a small command does. So once the ring has held

@@ -79,6 +79,27 @@ func Write(c *net.UnixConn, data []byte, files ...*os.File) error {
 	return err
 }
 
+// TryWrite sends one packet if that takes no wait, and reports whether it did.
+func TryWrite(c *net.UnixConn, packet []byte) bool {
+	return withSocket(c, func(fd int) bool {
+		return unix.Sendmsg(fd, packet, nil, nil, unix.MSG_DONTWAIT|unix.MSG_NOSIGNAL) == nil
+	})
+}
+
+// AwaitsData reports whether a Read would block.
+func AwaitsData(c *net.UnixConn) bool {
+	return withSocket(c, func(fd int) bool {
+		n, _ := unix.Poll([]unix.PollFd{{Fd: int32(fd), Events: unix.POLLIN}}, 0)
+		return n <= 0 // it is negative after a signal
+	})
+}
+
+// withSocket gives f's result, or false if c is closed.
+func withSocket(c *net.UnixConn, f func(fd int) bool) (ok bool) {
+	raw, err := c.SyscallConn()
+	return err == nil && raw.Control(func(fd uintptr) { ok = f(int(fd)) }) == nil && ok
+}
+
 // Read receives one packet, or what a stream has ready, with at most maxFiles
 // descriptors, which the caller then owns. It returns io.EOF once the peer has
 // gone, and no files with any error.
