@@ -198,3 +198,7 @@ func TestTheGateRingMayNameAFenceBeforeTheMainRingHasCreatedIt(t *testing.T) {
 	a.queue.Signal(id, 1)
 	a.wantEnded("the gate", retired)
 }
+
+func TestWhereThreadsSpin(t *testing.T) {
+	testenv.AsOnALargeHost(t, "Gate|Wait|Submissions|Queue")
+}

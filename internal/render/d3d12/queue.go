@@ -3,6 +3,7 @@ package d3d12
 import (
 	"fmt"
 	"slices"
+	"sync/atomic"
 
 	"github.com/nereid-gpu/nereid/internal/neptune/d3d"
 	"github.com/nereid-gpu/nereid/internal/neptune/msg12"
@@ -23,10 +24,12 @@ type queue struct {
 	desc d3d.D3D12_COMMAND_QUEUE_DESC
 	// progress is a fence of the library's, which the queue signals after each submission.
 	host, progress vkd3d.Object
+	// submitted is the last value that progress is to get. It changes under scheduler.mu.
+	submitted atomic.Uint64
 
 	// scheduler.mu guards the rest.
-	backlog, inFlight  []step
-	submitted, reached uint64
+	backlog, inFlight []step
+	reached           uint64
 	// started counts the steps that have left the backlog.
 	started int
 	// released says that the wait at the front of the backlog has seen its value, whatever the fence has now.
@@ -43,11 +46,15 @@ func (q *queue) destroy() {
 	q.gpu.progress.Broadcast()
 }
 
+func (q *queue) hasEnded() bool {
+	return q.closed && len(q.inFlight) == 0 && len(q.backlog) == 0 && q.waiters == 0
+}
+
 func (q *queue) signal() {
-	q.submitted++
-	if err := q.host.Try(d3d.SlotID3D12CommandQueue_Signal, uint64(q.progress), q.submitted).Err(); err != nil {
+	point := q.submitted.Add(1)
+	if err := q.host.Try(d3d.SlotID3D12CommandQueue_Signal, uint64(q.progress), point).Err(); err != nil {
 		q.gpu.s.Fail(renderer.FaultFailed, fmt.Errorf("submitting to the GPU: %w", err))
-		q.progress.Call(d3d.SlotID3D12Fence_Signal, q.submitted)
+		q.progress.Call(d3d.SlotID3D12Fence_Signal, point)
 	}
 }
 

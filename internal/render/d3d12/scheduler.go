@@ -9,6 +9,7 @@ import (
 	"github.com/nereid-gpu/nereid/internal/neptune/d3d"
 	"github.com/nereid-gpu/nereid/internal/render/d3d12/vkd3d"
 	"github.com/nereid-gpu/nereid/internal/render/executor"
+	"github.com/nereid-gpu/nereid/internal/sys/spin"
 	"github.com/nereid-gpu/nereid/renderer"
 )
 
@@ -112,7 +113,7 @@ func (g *gpu) start(q *queue, st step) bool {
 		g.ended = append(g.ended, st)
 		return true
 	}
-	st.point = q.submitted
+	st.point = q.submitted.Load()
 	q.inFlight = append(q.inFlight, st)
 	return true
 }
@@ -133,7 +134,7 @@ func (g *gpu) startWait(q *queue, st step) bool {
 			q.signal()
 			// The other's fence must outlive the GPU's wait for it.
 			other.waiters++
-			q.inFlight = append(q.inFlight, step{point: q.submitted, behind: other})
+			q.inFlight = append(q.inFlight, step{point: q.submitted.Load(), behind: other})
 		}
 		return true
 	}
@@ -143,17 +144,20 @@ func (g *gpu) startWait(q *queue, st step) bool {
 // follow is a queue's goroutine, which sleeps on the GPU.
 func (g *gpu) follow(q *queue) {
 	var activity executor.Activity
+	var forWork, forGPU spin.Habit
 	defer g.s.Watchdog.Watch(&activity, "a Direct3D 12 queue")()
 	g.mu.Lock()
-	for len(q.inFlight) > 0 || len(q.backlog) > 0 || q.waiters > 0 || !q.closed {
+	for !q.hasEnded() {
 		if len(q.inFlight) == 0 {
-			g.progress.Wait()
+			g.awaitWork(q, &forWork)
 			continue
 		}
 		point := q.inFlight[0].point
 		g.mu.Unlock()
 		g.s.Watchdog.Enter(&activity)
-		hr := q.progress.Try(d3d.SlotID3D12Fence_SetEventOnCompletion, point, 0)
+		hr := d3d.S_OK
+		forGPU.Wait(func() bool { return uint64(q.progress.Call(d3d.SlotID3D12Fence_GetCompletedValue)) >= point },
+			func() { hr = q.progress.Try(d3d.SlotID3D12Fence_SetEventOnCompletion, point, 0) })
 		if activity.Leave(); hr.Failed() {
 			g.s.Fail(renderer.FaultFailed, fmt.Errorf("waiting for the GPU: %w", hr.Err()))
 		}
@@ -165,6 +169,20 @@ func (g *gpu) follow(q *queue) {
 	g.queues = slices.DeleteFunc(g.queues, func(other *queue) bool { return other == q })
 	g.mu.Unlock()
 	q.free()
+}
+
+// awaitWork lets go of the lock until a queue has work in flight or has ended.
+func (g *gpu) awaitWork(q *queue, habit *spin.Habit) {
+	seen := q.submitted.Load()
+	g.mu.Unlock()
+	habit.Wait(func() bool { return q.submitted.Load() != seen }, func() {
+		g.mu.Lock()
+		defer g.mu.Unlock()
+		for len(q.inFlight) == 0 && !q.hasEnded() {
+			g.progress.Wait()
+		}
+	})
+	g.mu.Lock()
 }
 
 // reach completes the steps up to a point. Twins come before fences, since a guest that is woken may read them.
