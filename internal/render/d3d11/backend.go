@@ -90,6 +90,8 @@ type session struct {
 	bound    boundBlobs
 	watched  watched
 	mutexes  keyedMutexes
+	// querying is the last device that was flushed with results awaited.
+	querying atomic.Pointer[gpuDevice]
 	// host and gpu are charged for a resource until the library destroys it,
 	// which a view or a binding can put off past the release of its last id.
 	host, gpu   dxvk.Meter

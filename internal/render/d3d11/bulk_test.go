@@ -1,26 +1,18 @@
 package d3d11
 
 import (
-	"os"
-	"os/exec"
 	"testing"
 
 	"github.com/nereid-gpu/nereid/internal/guest/client"
 	"github.com/nereid-gpu/nereid/internal/neptune/d3d"
 	"github.com/nereid-gpu/nereid/internal/sys/bulk"
+	"github.com/nereid-gpu/nereid/internal/testenv"
 )
 
 // Large copies take another way on a host with four processors or more, which the test's may not have.
 func TestCopiesThatAreSharedAmongProcessors(t *testing.T) {
 	if !bulk.Pays(mib) {
-		if os.Getenv("GOMAXPROCS") == "16" {
-			t.Fatal("sixteen processors do not share a copy")
-		}
-		again := exec.Command(os.Args[0], "-test.run=^"+t.Name()+"$")
-		again.Env = append(os.Environ(), "GOMAXPROCS=16")
-		if printed, err := again.CombinedOutput(); err != nil {
-			t.Fatalf("%v\n%s", err, printed)
-		}
+		testenv.AsOnALargeHost(t, "^"+t.Name()+"$")
 		return
 	}
 	const width, height, left, top = 701, 403, 3, 7

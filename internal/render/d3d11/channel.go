@@ -27,7 +27,11 @@ func (ch *channel) Forget() { ch.context.id = 0 }
 
 // Queue queues a run of draw calls, and of the UNMAPs, UPDATEs, Begins and Ends that come between them.
 func (ch *channel) Queue(buf []byte) int {
+	querying := ch.s.attend()
 	n := ch.queueRun(buf)
+	if n > 0 && querying != nil {
+		querying.queries.quiet.Store(false)
+	}
 	if len(ch.ended) > 0 {
 		ch.awaitEnded()
 	}

@@ -14,7 +14,7 @@ import (
 	"github.com/nereid-gpu/nereid/internal/render/dispatch"
 	"github.com/nereid-gpu/nereid/internal/render/executor"
 	"github.com/nereid-gpu/nereid/internal/sys/bell"
-	"github.com/nereid-gpu/nereid/internal/sys/threads"
+	"github.com/nereid-gpu/nereid/internal/sys/spin"
 	"github.com/nereid-gpu/nereid/renderer"
 )
 
@@ -133,6 +133,10 @@ func (d *gpuDevice) submit(m milestone, handsOver bool) {
 	d.milestones = append(d.milestones, m)
 	d.mu.Unlock()
 	d.lock.Unlock()
+	if d.queries.count.Load() != 0 {
+		d.queries.quiet.Store(true)
+		d.s.querying.Store(d)
+	}
 	d.changed.Ring()
 	d.s.Rings.HandOver()
 }
@@ -169,6 +173,7 @@ func (d *gpuDevice) next() (m milestone, ok bool) {
 // followGPU sleeps in the driver until each milestone is reached. That time counts as the GPU's.
 func (d *gpuDevice) followGPU() {
 	var waiting executor.Activity
+	var forWork, forGPU spin.Habit
 	defer d.s.Watchdog.Watch(&waiting, "the GPU")()
 	for open := true; open; {
 		rung := d.changed.Count()
@@ -182,7 +187,7 @@ func (d *gpuDevice) followGPU() {
 		for m, ok := d.next(); ok; m, ok = d.next() {
 			d.s.Watchdog.Enter(&waiting)
 			began := time.Now()
-			d.awaitPoint(m.point)
+			forGPU.Wait(func() bool { return d.timeline.Completed() >= m.point }, func() { d.timeline.Wait(m.point) })
 			d.s.Status.GPUTime.Add(uint64(time.Since(began)))
 			waiting.Leave()
 			if d.checkGPU() {
@@ -190,45 +195,14 @@ func (d *gpuDevice) followGPU() {
 			}
 		}
 		if open {
-			d.changed.Wait(rung, bell.Forever)
+			forWork.Wait(func() bool { return d.changed.Count() != rung }, func() { d.changed.Wait(rung, bell.Forever) })
 		}
-	}
-}
-
-// querySpin is how long the results of queries are waited for without sleeping. A program that reads
-// them is itself spinning, and each wake-up on the way would add a tenth to a short frame. A small host
-// has no processor to spare.
-var querySpin = time.Duration(min(threads.Processors/8, 1)) * 500 * time.Microsecond
-
-func spinUntil(done func() bool) bool {
-	for start := time.Now(); !done(); {
-		if time.Since(start) >= querySpin {
-			return false
-		}
-	}
-	return true
-}
-
-func (d *gpuDevice) awaitPoint(point uint64) {
-	if d.queries.count.Load() == 0 || !spinUntil(func() bool { return d.timeline.Completed() >= point }) {
-		d.timeline.Wait(point)
 	}
 }
 
 func (d *gpuDevice) reach(m milestone) {
 	d.sharing.Reached(m.point)
-	// A program that has waited for a fence expects its queries to be ready.
-	// But a ring may hold the lock through a long call, and the fence must not
-	// wait for that.
-	d.queries.finished.Store(m.point)
-	switch {
-	case d.queries.count.Load() == 0:
-	case spinUntil(d.lock.TryLock):
-		d.publishFinished()
-		d.lock.Unlock()
-	default:
-		nudge(d.queries.due)
-	}
+	d.publishAt(m.point)
 	if m.fence != nil {
 		m.fence.complete(m.value, d.s.Events)
 	}

@@ -26,8 +26,12 @@ type queries struct {
 	unflushed atomic.Bool
 	// ended wakes the poller for the first query to be awaited, and due for ones that the GPU has finished.
 	ended, due chan struct{}
-	// finished is the last point that the GPU has reached.
-	finished atomic.Uint64
+	// finished is the last point that the GPU has reached, and published the last whose results are out.
+	finished, published atomic.Uint64
+	// attended is when a ring last looked for results, and quiet says that no draw has come since
+	// the last milestone; see attend.go.
+	attended atomic.Int64
+	quiet    atomic.Bool
 
 	mu      sync.Mutex
 	pending []*query
@@ -53,6 +57,7 @@ func (qs *queries) flushed(point uint64) {
 func (d *gpuDevice) publishFinished() {
 	finished := d.queries.finished.Load()
 	d.publish(math.MaxUint32, func(q *query) bool { return q.point != 0 && q.point <= finished })
+	d.queries.published.Store(finished)
 }
 
 // publishQueries publishes the results that are ready, and reports whether there was one. Results
@@ -110,6 +115,7 @@ func (d *gpuDevice) pollQueries() {
 	timer.Stop()
 	defer timer.Stop()
 	period := minPoll
+	var seen uint64
 	for {
 		select {
 		case <-d.closed:
@@ -122,6 +128,11 @@ func (d *gpuDevice) pollQueries() {
 			d.lock.Unlock()
 			continue
 		case <-timer.C:
+			// While milestones bring results, a poll would only keep the context from its ring.
+			if point := d.queries.published.Load(); point != seen {
+				seen, period = point, minPoll
+				break
+			}
 			d.lock.Lock()
 			published := d.publishQueries(false)
 			d.lock.Unlock()

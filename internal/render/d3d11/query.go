@@ -39,6 +39,9 @@ func (q *query) unregister() {
 	defer q.device.queries.mu.Unlock()
 	q.blob.Drop()
 	q.blob, q.slot = nil, nil
+	if q.state != nil {
+		q.state.registered.CompareAndSwap(q, nil)
+	}
 }
 
 // end counts an End in the version, awaits the result, or both.
@@ -46,6 +49,11 @@ func (q *query) end(count, await bool) {
 	qs := &q.device.queries
 	qs.mu.Lock()
 	defer qs.mu.Unlock()
+	q.endLocked(count, await)
+}
+
+func (q *query) endLocked(count, await bool) {
+	qs := &q.device.queries
 	if count {
 		q.version++
 	}
@@ -103,6 +111,9 @@ func (s *session) setQuerySlot(q *query, b *executor.Blob, slot []byte) {
 			st.query.unregister()
 		}
 		st.query, q.blob, q.slot = q, b.Hold(), slot
+		if q.state != nil {
+			q.state.registered.Store(q)
+		}
 	})
 }
 
@@ -135,8 +146,8 @@ func (ch *channel) queueQuery(h transport.Header, body []byte) bool {
 	if h.Type == opBegin {
 		issued.begin()
 	} else {
-		var q *query
-		if ch.s.objects.with(ptr, func(st *state) { q = st.query }); q == nil || q.event {
+		q := issued.withSlot()
+		if q == nil || q.event {
 			return false
 		}
 		issued.end()
@@ -166,8 +177,13 @@ func noteQuery(c *dispatch.Call, id d3d.ID, onImmediate func(*queryState)) {
 // awaitEnded makes the queued Ends first, since until then the library would give old results.
 func (ch *channel) awaitEnded() {
 	ch.Stream().Sync()
-	for _, q := range ch.ended {
-		q.end(true, true)
+	for rest := ch.ended; len(rest) > 0; {
+		d := rest[0].device
+		d.queries.mu.Lock()
+		for ; len(rest) > 0 && rest[0].device == d; rest = rest[1:] {
+			rest[0].endLocked(true, true)
+		}
+		d.queries.mu.Unlock()
 	}
 	clear(ch.ended)
 	ch.ended = ch.ended[:0]

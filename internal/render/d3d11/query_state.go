@@ -15,6 +15,15 @@ type queryState struct {
 	begun atomic.Bool
 	// carried is the result up to the last save. It lasts until the query is issued anew.
 	carried atomic.Pointer[[]byte]
+	// registered is state.query, for the Ends between draws, which have no time for a look-up.
+	registered atomic.Pointer[query]
+}
+
+func (q *queryState) withSlot() *query {
+	if q == nil {
+		return nil
+	}
+	return q.registered.Load()
 }
 
 // begin and end follow the calls on an immediate context. Both ignore nil.

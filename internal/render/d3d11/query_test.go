@@ -183,3 +183,37 @@ func TestSlotIsLeftAloneOnceItsQueryIsGone(t *testing.T) {
 		t.Errorf("the slots hold %#x and %#x", released.state.Load(), unregistered.state.Load())
 	}
 }
+
+// Two frames are in flight, so results are published between a frame's calls as well as after them.
+func TestQueriesOfOverlappingFramesGetTheirOwnResults(t *testing.T) {
+	const frames, each = 3, 80
+	a := start(t)
+	var clocks [frames][each]*testQuery
+	for i := range frames * each {
+		clocks[i/each][i%each] = a.query(d3d.D3D11_QUERY_TIMESTAMP, 8)
+	}
+	var previous uint64
+	for frame := range 200 {
+		for _, q := range clocks[(frame+1)%frames] {
+			if q.version == 0 {
+				break
+			}
+			must(t, a.ring.Poll(q.ready))
+			if q.value() < previous {
+				t.Fatalf("in frame %d, timestamp %d came after %d", frame, q.value(), previous)
+			}
+			previous = q.value()
+		}
+		for _, q := range clocks[frame%frames] {
+			q.end(a.Immediate.ID3D11DeviceContext)
+		}
+		a.Immediate.Flush()
+	}
+	if previous == 0 {
+		t.Error("no timestamp was read")
+	}
+}
+
+func TestWhereThreadsSpin(t *testing.T) {
+	testenv.AsOnALargeHost(t, "Quer(y|ies)|Feedback|Polling|Fence")
+}

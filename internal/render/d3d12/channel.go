@@ -19,6 +19,9 @@ func (s *session) NewWorker(ch *executor.Channel) executor.Worker { return &chan
 // Forget has nothing to do, since a channel keeps no object from one command to the next.
 func (*channel) Forget() {}
 
+// Idle has nothing to do.
+func (*channel) Idle() bool { return false }
+
 // AdjustQuery leaves every query as it is.
 func (*channel) AdjustQuery(*dispatch.Query) {}
 

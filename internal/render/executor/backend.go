@@ -101,6 +101,10 @@ type Worker interface {
 	AdjustQuery(*dispatch.Query)
 	// Forget drops the objects that the worker has looked up, which may now be released.
 	Forget()
+	// Idle is called again and again while the channel's ring spins for commands, on a host with
+	// processors to spare. It must not block. It reports whether the guest is probably waiting for
+	// something that a further call will give it.
+	Idle() bool
 }
 
 // ErrOtherAPI is a Worker's answer to a command that is not for its API.

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"runtime"
+	"slices"
 
 	"github.com/nereid-gpu/nereid/internal/neptune/transport"
 	"github.com/nereid-gpu/nereid/internal/render/dispatch"
@@ -68,6 +69,8 @@ func (ch *Channel) forget() {
 		w.Forget()
 	}
 }
+
+func (ch *Channel) idle() bool { return slices.ContainsFunc(ch.workers, Worker.Idle) }
 
 // queue offers the start of buf to each API's short way, which a trace would not see.
 func (ch *Channel) queue(buf []byte) int {

@@ -86,6 +86,7 @@ func (s *Context) consume(ch *Channel) {
 	r := ch.ring
 	name := fmt.Sprintf("ring %d", r.ID())
 	defer s.Watchdog.Watch(&ch.activity, name)()
+	r.Idle = ch.idle
 	span, err := r.Next()
 	for err == nil {
 		if err = ch.run(span); err == nil {

@@ -36,6 +36,7 @@ func (*fakeAPI) Probe() (Caps, error)          { return Caps{}, nil }
 func (f *fakeAPI) Open(*Context) API           { return f }
 func (*fakeAPI) Register(r *Routes)            { r.Families = append(r.Families, dispatch.Direct3D11()) }
 func (f *fakeAPI) NewWorker(*Channel) Worker   { return f }
+func (*fakeAPI) Idle() bool                    { return false }
 func (*fakeAPI) Forget()                       {}
 func (f *fakeAPI) Charged() (host, gpu uint64) { return 0, f.charged.Load() }
 func (f *fakeAPI) Refunded() uint64            { return f.refunded.Load() }

@@ -17,6 +17,7 @@ import (
 
 	"github.com/nereid-gpu/nereid/internal/neptune/transport"
 	"github.com/nereid-gpu/nereid/internal/sys/bell"
+	"github.com/nereid-gpu/nereid/internal/sys/spin"
 	"github.com/nereid-gpu/nereid/internal/sys/threads"
 )
 
@@ -26,6 +27,10 @@ var ErrStopped = errors.New("ring was stopped")
 // Ring is one command ring. Next, Advance and Answered belong to the one goroutine that
 // consumes it; the rest is for any goroutine.
 type Ring struct {
+	// Idle, if the consumer sets it, is work for Next while it finds no command. Next goes on
+	// spinning for as long as that reports true, up to spin.Limit. A small host never calls it.
+	Idle func() bool
+
 	id          uint64
 	created     transport.RingCreate
 	set         *Set
@@ -145,7 +150,7 @@ func (r *Ring) spinLimit() time.Duration {
 // then ErrStopped.
 func (r *Ring) Next() (Span, error) {
 	if r.gather != 0 {
-		spin(time.Now(), r.gather)
+		pause(time.Now(), r.gather)
 	}
 	s, err := r.pending()
 	if n := s.Len(); n == 0 || n >= enough {
@@ -159,7 +164,7 @@ func (r *Ring) Next() (Span, error) {
 	return r.poll()
 }
 
-func spin(since time.Time, d time.Duration) {
+func pause(since time.Time, d time.Duration) {
 	for time.Since(since) < d {
 		continue
 	}
@@ -188,8 +193,10 @@ func (r *Ring) poll() (Span, error) {
 			// then reading tail means that one side sees the other.
 			idle = true
 			r.status.Or(transport.StatusIdle)
+		case spin.Spare && waited < spin.Limit && r.Idle != nil && r.Idle():
+			spin.Yield()
 		case waited < limit:
-			spin(since, waited+lookEvery)
+			pause(since, waited+lookEvery)
 		default:
 			r.madeWay = r.set.handOvers.Load()
 			r.bell.Wait(rung, min(max(waited/4, minNap), maxNap))
