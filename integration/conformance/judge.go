@@ -104,6 +104,9 @@ func (r row) verdict() (remark string, bad bool) {
 
 func (r row) print() {
 	remark, _ := r.verdict()
+	if r.Nereid.restores > 0 {
+		remark = fmt.Sprintf("restores: %d  %s", r.Nereid.restores, remark)
+	}
 	fmt.Printf(rowFormat, r.Case, r.Direct, r.Nereid, remark)
 }
 
