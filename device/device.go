@@ -10,7 +10,7 @@
 //
 // Device.mu is the first lock after Device.saving. The locks of a link, the replies, the screen, the
 // mapper, guest memory and the clock come after it, and whoever holds one of those
-// does not take Device.mu. Command.Complete is called with the replies' lock held.
+// does not take Device.mu. A scan-out lends it to turns; see loan. Command.Complete is called with the replies' lock held.
 //
 // Structs here may gain fields, and sets of constants new values. The interfaces
 // that a transport implements gain no methods: a new ability is a further
@@ -104,6 +104,7 @@ type Device struct {
 	replies replies
 	screen  *screen
 	mapper  mapper
+	loan    loan
 	clock   awake.Clock    // for deadlines; it stands still while the VM is paused or the process stopped
 	links   sync.WaitGroup // the goroutines that talk to plugins
 	queued  atomic.Int64   // bytes in the queues of all links

@@ -9,3 +9,13 @@ func (d *Device) PretendDMABuf(id uint32) {
 	defer d.mu.Unlock()
 	d.resources[id].host.kind = renderer.MemoryDMABuf
 }
+
+// DuringScanOut calls f as if it were the copy of a resource to the screen.
+func (d *Device) DuringScanOut(id uint32, f func()) {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	_ = d.lendDuring(d.resources[id], func() error {
+		f()
+		return nil
+	})
+}

@@ -82,6 +82,9 @@ func (l *link) retire(m *renderer.Retire) (asked bool, err error) {
 // handle takes over m's files. A message about a context that is not on the link
 // is ignored, since it may have crossed that context's end.
 func (l *link) handle(m renderer.Message) (asked bool, err error) {
+	if handled, asked, err := l.handleOnLoan(m); handled {
+		return asked, err
+	}
 	d := l.d
 	d.mu.Lock()
 	defer d.mu.Unlock()

@@ -189,7 +189,9 @@ func (d *Device) refresh(i int, damage image.Rectangle, f *heldFlush) error {
 		d.screen.drawDMABuf(i, out.resource.host.Memory, out.layout, out.rect, damage.Sub(out.rect.Min))
 		return nil
 	}
-	return d.screen.draw(i, damage.Sub(out.rect.Min), func(dst pixel.Plane) error { return d.readPixels(dst, out.surface, damage) })
+	return d.screen.draw(i, damage.Sub(out.rect.Min), func(dst pixel.Plane) error {
+		return d.lendDuring(out.resource, func() error { return d.readPixels(dst, out.surface, damage) })
+	})
 }
 
 // passesAsDMABuf is false for a picture that does not start with the buffer's first

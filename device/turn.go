@@ -144,7 +144,7 @@ func (d *Device) askTurn(c *context, m *renderer.AskTurn) error {
 		peers = t.allocation.peers(c)
 	}
 	if len(peers) == 0 {
-		c.link.send(&renderer.Turn{Context: c.wireID, Seq: m.Seq})
+		c.link.sendAtOnce(&renderer.Turn{Context: c.wireID, Seq: m.Seq})
 		return nil
 	}
 	for _, peer := range slices.DeleteFunc(peers, d.isLate) {
@@ -176,7 +176,7 @@ func (d *Device) settle(t *turn, peer *context, onlyGPU bool) {
 	}
 	seq, s := d.nextSerial(), &settlement{t, d.clock.Now(), onlyGPU}
 	peer.turns.settling[seq], t.awaited[peer] = s, s
-	peer.link.send(&renderer.Settle{Context: peer.wireID, Seq: seq, Key: t.Key, Reads: t.Write, OnlyGPU: onlyGPU})
+	peer.link.sendAtOnce(&renderer.Settle{Context: peer.wireID, Seq: seq, Key: t.Key, Reads: t.Write, OnlyGPU: onlyGPU})
 }
 
 // settled takes in c's answer, and reports whether it was asked for.
@@ -199,7 +199,7 @@ func (t *turn) grantIfDue() {
 		c.turns.asked = slices.Delete(c.turns.asked, at, at+1)
 		t.deadline.Stop()
 		t.allocation.history.note(t)
-		c.link.send(&renderer.Turn{Context: c.wireID, Seq: t.Seq})
+		c.link.sendAtOnce(&renderer.Turn{Context: c.wireID, Seq: t.Seq})
 	}
 }
 
