@@ -10,7 +10,8 @@
 //
 // Device.mu is the first lock after Device.saving. The locks of a link, the replies, the screen, the
 // mapper, guest memory and the clock come after it, and whoever holds one of those
-// does not take Device.mu. A scan-out lends it to turns; see loan. Command.Complete is called with the replies' lock held.
+// does not take Device.mu. A copy of pixels lends it to turns; see loan.
+// Command.Complete is called with the replies' lock held.
 //
 // Structs here may gain fields, and sets of constants new values. The interfaces
 // that a transport implements gain no methods: a new ability is a further

@@ -14,8 +14,8 @@ func (d *Device) PretendDMABuf(id uint32) {
 func (d *Device) DuringScanOut(id uint32, f func()) {
 	d.mu.Lock()
 	defer d.mu.Unlock()
-	_ = d.lendDuring(d.resources[id], func() error {
+	_ = d.lendDuring(func() error {
 		f()
 		return nil
-	})
+	}, d.resources[id].key())
 }

@@ -190,7 +190,7 @@ func (d *Device) refresh(i int, damage image.Rectangle, f *heldFlush) error {
 		return nil
 	}
 	return d.screen.draw(i, damage.Sub(out.rect.Min), func(dst pixel.Plane) error {
-		return d.lendDuring(out.resource, func() error { return d.readPixels(dst, out.surface, damage) })
+		return d.lendDuring(func() error { return d.readPixels(dst, out.surface, damage) }, out.resource.key())
 	})
 }
 

@@ -171,7 +171,7 @@ func (c *context) copyRegion(args words) (b blit, err error) {
 func (d *Device) blit(b blit) error {
 	err := d.writePixels(b.dst, func(dst pixel.Plane) (err error) {
 		if b.dst != b.src || b.to.Min.Y <= b.from.Min.Y {
-			return d.readPixels(dst.At(b.to.Min), b.src, b.from)
+			return d.lendDuring(func() error { return d.readPixels(dst.At(b.to.Min), b.src, b.from) }, b.src.resource.key(), b.dst.resource.key())
 		}
 		// The rows may overlap, so take them from the last to the first.
 		for y := b.to.Dy() - 1; y >= 0 && err == nil; y-- {
