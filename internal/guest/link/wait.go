@@ -6,6 +6,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/nereid-gpu/nereid/internal/neptune/transport"
+	"github.com/nereid-gpu/nereid/internal/sys/spin"
 )
 
 const (
@@ -35,8 +36,7 @@ func (r *Ring) Poll(done func() bool) error {
 		waited := time.Since(dog.start)
 		dog.check(waited)
 		if waited < yieldFor {
-			// Not a raw system call: the Go scheduler must be able to take the processor away.
-			_, _, _ = unix.Syscall(unix.SYS_SCHED_YIELD, 0, 0, 0)
+			spin.Yield()
 			continue
 		}
 		// Go's own timers are too coarse here. Waking early is harmless.

@@ -5,11 +5,10 @@ import (
 	"errors"
 	"time"
 
-	"golang.org/x/sys/unix"
-
 	"github.com/nereid-gpu/nereid/internal/guest/client"
 	"github.com/nereid-gpu/nereid/internal/guest/frontend"
 	"github.com/nereid-gpu/nereid/internal/neptune/d3d"
+	"github.com/nereid-gpu/nereid/internal/sys/spin"
 )
 
 // A player does a work through Nereid, as a guest's program would.
@@ -185,6 +184,6 @@ func (p *player) playFences(ctx context.Context, duration time.Duration) (times 
 // awaitUsedRing spins until the device has answered every command.
 func awaitUsedRing(ctx context.Context, gpu *frontend.Driver) {
 	for gpu.Held() > 0 && ctx.Err() == nil {
-		_, _, _ = unix.Syscall(unix.SYS_SCHED_YIELD, 0, 0, 0) // it cannot fail
+		spin.Yield()
 	}
 }
