@@ -137,16 +137,13 @@ func parseRights(control []byte) []*os.File {
 }
 
 // PeerPID returns the process id of the other end, or 0 if it is not visible.
-func PeerPID(c *net.UnixConn) int {
-	raw, err := c.SyscallConn()
-	if err != nil {
-		return 0
-	}
-	pid := 0
-	_ = raw.Control(func(fd uintptr) {
-		if cred, err := unix.GetsockoptUcred(int(fd), unix.SOL_SOCKET, unix.SO_PEERCRED); err == nil {
+func PeerPID(c *net.UnixConn) (pid int) {
+	withSocket(c, func(fd int) bool {
+		cred, err := unix.GetsockoptUcred(fd, unix.SOL_SOCKET, unix.SO_PEERCRED)
+		if err == nil {
 			pid = int(cred.Pid)
 		}
+		return err == nil
 	})
 	return pid
 }
