@@ -32,8 +32,10 @@ var errMissingFile = errors.New("a descriptor is missing")
 // of goroutines may call Send and Close; one at a time may call Receive.
 type Conn struct {
 	socket *net.UnixConn
-	packet []byte     // Receive's buffer
-	habit  spin.Habit // Receive's too
+	// These three are Receive's.
+	packet     []byte
+	habit      spin.Habit
+	awaitsData func() bool
 	// fromPlugin is set at the device's end, which takes no long message but Hello.
 	fromPlugin bool
 
@@ -120,14 +122,14 @@ func (c *Conn) Send(m Message) error {
 // no more use.
 func (c *Conn) Receive() (Message, error) {
 	if c.packet == nil {
-		c.packet = make([]byte, packetSize)
+		c.packet, c.awaitsData = make([]byte, packetSize), unixfd.Watch(c.socket)
 	}
 	var n int
 	var files []*os.File
 	var err error
 	read := func() { n, files, err = c.read(c.packet, maxFiles) }
 	c.habit.Wait(func() bool {
-		ready := !unixfd.AwaitsData(c.socket)
+		ready := !c.awaitsData()
 		if ready {
 			read()
 		}

@@ -246,6 +246,9 @@ func TestEmptyLeavesNotificationsOffAndHidesNoError(t *testing.T) {
 	if g.pop(); !g.queue.Empty() || g.ram[usedAddr] != 1 {
 		t.Errorf("after Pop, empty is %v and the flags are %d", g.queue.Empty(), g.ram[usedAddr])
 	}
+	if n := testing.AllocsPerRun(100, func() { g.queue.Empty() }); n != 0 {
+		t.Errorf("a worker that spins on Empty makes %v allocations a look", n)
+	}
 	if g.queue.Stop(); g.queue.Empty() {
 		t.Error("a stopped queue would keep its worker spinning")
 	}

@@ -4,7 +4,6 @@
 package com
 
 // #cgo CFLAGS: -O2
-// #cgo noescape nereid_com_run
 // #include "run.h"
 import "C"
 
@@ -33,12 +32,11 @@ type Object uintptr
 //
 //go:uintptrescapes
 func (o Object) Call(slot int, args ...uintptr) uintptr {
-	record := [batch.Slack]uint64{batch.Header(0, batch.ShapeFor(len(args)), slot, batch.Slack), uint64(o)}
+	record := [batch.Slack]C.uint64_t{C.uint64_t(batch.Header(0, batch.ShapeFor(len(args)), slot, batch.Slack)), C.uint64_t(o)}
 	for i, arg := range args {
-		record[batch.Prefix+i] = uint64(arg)
+		record[batch.Prefix+i] = C.uint64_t(arg)
 	}
-	var unwatched atomic.Uint32
-	return uintptr(Run(record[:], &unwatched))
+	return uintptr(C.nereid_com_call(C.nereid_com_record{words: record}))
 }
 
 // Try is Call for a method that returns an HRESULT.

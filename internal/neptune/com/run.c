@@ -118,3 +118,10 @@ uint64_t nereid_com_run(const uint64_t *record, size_t words, volatile uint32_t 
 	}
 	return result;
 }
+
+uint64_t nereid_com_call(nereid_com_record record)
+{
+	uint32_t unwatched;
+
+	return nereid_com_run(record.words, sizeof record.words / sizeof *record.words, &unwatched);
+}

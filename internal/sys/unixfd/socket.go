@@ -86,12 +86,16 @@ func TryWrite(c *net.UnixConn, packet []byte) bool {
 	})
 }
 
-// AwaitsData reports whether a Read would block.
-func AwaitsData(c *net.UnixConn) bool {
-	return withSocket(c, func(fd int) bool {
+// Watch returns a function that reports whether a Read would block. One goroutine may spin on it,
+// since it allocates nothing.
+func Watch(c *net.UnixConn) (awaitsData func() bool) {
+	raw, err := c.SyscallConn()
+	var empty bool
+	poll := func(fd uintptr) {
 		n, _ := unix.Poll([]unix.PollFd{{Fd: int32(fd), Events: unix.POLLIN}}, 0)
-		return n <= 0 // it is negative after a signal
-	})
+		empty = n <= 0 // it is negative after a signal
+	}
+	return func() bool { return err == nil && raw.Control(poll) == nil && empty }
 }
 
 // withSocket gives f's result, or false if c is closed.
