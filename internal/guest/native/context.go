@@ -19,6 +19,15 @@ func (c *call) context() proxy.ID3D11DeviceContext4 { return proxy.AsID3D11Devic
 
 func (c *call) flush() { c.object.recorder.context.Flush() }
 
+// signal counts as a flush, since the host submits the work before it.
+func (c *call) signal(fence address, value uint64) d3d.HRESULT {
+	hr := c.context().Signal(c.in(fence, d3d.ID3D11Fence), value)
+	if !hr.Failed() {
+		c.object.recorder.context.Flushes.Add(1)
+	}
+	return hr
+}
+
 func (c *call) clearState() {
 	c.context().ClearState()
 	c.unbindAll()

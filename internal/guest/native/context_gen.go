@@ -1264,7 +1264,7 @@ func thunkID3D11DeviceContext3_GetHardwareProtectionState(c *call) word {
 func thunkID3D11DeviceContext4_Signal(c *call) word {
 	fence := address(c.args[0])
 	value := uint64(c.args[1])
-	return c.status(proxy.AsID3D11DeviceContext4(c, c.id).Signal(c.in(fence, d3d.ID3D11Fence), value))
+	return c.status(c.signal(fence, value))
 }
 
 func thunkID3D11DeviceContext4_Wait(c *call) word {

@@ -266,7 +266,9 @@ func (s *session) getData(c *dispatch.Call, a *msg.ID3D11DeviceContext_GetData) 
 		s.RecordFinished()
 		d.lock.Lock()
 		defer d.lock.Unlock()
-		d.publishQueries(true)
+		// A guest that is given one result expects those before it in their slots. One that wants no
+		// reply is only in a hurry, and a poll of all the later queries would hold its result up.
+		d.publishQueries(c.ReplyRoom() > 0)
 	case a.GetDataFlags&d3d.D3D11_ASYNC_GETDATA_DONOTFLUSH == 0 && d.queries.unflushed.Load():
 		d.signal(milestone{})
 	}
