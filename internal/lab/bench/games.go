@@ -29,7 +29,8 @@ func init() {
 	game(11, "scene",
 		contest{name: "3,000 objects", work: "objects", onGPU: 0.9, inSoftware: 0.5},
 		contest{name: "The same on a deferred context", work: "deferred"},
-		contest{name: "The same while another thread loads", work: "loading"})
+		contest{name: "The same while another thread loads", work: "loading:512"},
+		contest{name: "The same, with textures of 16 MiB", work: "loading:2048"})
 	game(12, "appends",
 		contest{name: "300 appends to 4 MiB of vertices", work: "vertices:4096", onGPU: 0.5, inSoftware: 0.5},
 		contest{name: "300 appends to 64 KiB of vertices", work: "vertices:64"},

@@ -93,7 +93,6 @@ func (d *gpuDevice) open() {
 		poller.Go(d.pollQueries)
 		d.followGPU()
 		poller.Wait()
-		d.uploader.Close()
 		d.sharing.Close()
 		d.timeline.Close()
 		d.immediate.Release()
@@ -181,6 +180,7 @@ func (d *gpuDevice) followGPU() {
 		case <-d.closed:
 			d.lock.Lock()
 			d.gone, open = true, false
+			d.uploader.Close()
 			d.lock.Unlock()
 		default:
 		}

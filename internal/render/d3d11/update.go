@@ -68,7 +68,9 @@ func (ch *channel) upload(t target, subresource uint32, box layout.Box, data lay
 	}
 	ch.enterLibrary(transport.TypeUpdate, t)
 	defer t.lock.Unlock()
-	return !d.gone && d.uploader.Upload(t.context, t.resource, t.desc, subresource, box, data)
+	return !d.gone && d.uploader.Upload(dxvk.Update{
+		Context: t.context, Lock: t.lock, Texture: t.resource, Desc: t.desc, Subresource: subresource, Box: box, Data: data,
+	})
 }
 
 // queueUpdate is the short way for an update of a whole buffer. For any other it does nothing and

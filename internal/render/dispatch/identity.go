@@ -8,6 +8,7 @@ import (
 
 	"github.com/nereid-gpu/nereid/internal/neptune/batch"
 	"github.com/nereid-gpu/nereid/internal/neptune/d3d"
+	"github.com/nereid-gpu/nereid/internal/sys/spin"
 )
 
 // identity lists the ids of one COM object, from the oldest, which is its primary.
@@ -67,6 +68,13 @@ type Lock struct {
 	// A pointer keeps the allocator from packing a lock with other small
 	// objects, which would delay its collection.
 	_ *byte
+}
+
+// Lock spins before it sleeps. A ring holds the lock for less time than a sleeper takes to wake.
+func (l *Lock) Lock() {
+	if !spin.Until(l.TryLock) {
+		l.Mutex.Lock()
+	}
 }
 
 // ContextLock returns the lock of the device context of which ptr is any

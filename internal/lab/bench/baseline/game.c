@@ -5,7 +5,7 @@
 #include <pthread.h>
 #include <unistd.h>
 
-enum { OBJECTS = 3000, APPENDS = 300, QUERIES = 200, QUERY_FRAMES = 3, LAYERS = 6, NEW_TEXTURES = 50, NEW_SIDE = 512 };
+enum { OBJECTS = 3000, APPENDS = 300, QUERIES = 200, QUERY_FRAMES = 3, LAYERS = 6, NEW_TEXTURES = 50, NEW_SIDE = 512, LARGEST_SIDE = 2048 };
 
 static ID3D11Buffer *meshes[OBJECTS];
 static ID3D11DeviceContext4 *deferred;
@@ -48,22 +48,23 @@ static void deferred_objects(void) {
 	ID3D11CommandList_Release(list);
 }
 
-static ID3D11Resource *load_texture(uint32_t *texels) {
-	D3D11_TEXTURE2D_DESC desc = {NEW_SIDE, NEW_SIDE, 1, 1, DXGI_FORMAT_B8G8R8A8_UNORM, {1}, D3D11_USAGE_IMMUTABLE, D3D11_BIND_SHADER_RESOURCE};
+static uint32_t new_texels[LARGEST_SIDE * LARGEST_SIDE];
+
+static ID3D11Resource *load_texture(UINT side) {
+	D3D11_TEXTURE2D_DESC desc = {side, side, 1, 1, DXGI_FORMAT_B8G8R8A8_UNORM, {1}, D3D11_USAGE_IMMUTABLE, D3D11_BIND_SHADER_RESOURCE};
 	ID3D11Texture2D *texture;
-	CREATE(Texture2D, &desc, &((D3D11_SUBRESOURCE_DATA){texels, NEW_SIDE * 4}), &texture);
+	CREATE(Texture2D, &desc, &((D3D11_SUBRESOURCE_DATA){new_texels, side * 4}), &texture);
 	return (ID3D11Resource *)texture;
 }
 
-static uint32_t new_texels[NEW_SIDE * NEW_SIDE];
 static pthread_mutex_t may_load = PTHREAD_MUTEX_INITIALIZER;
 static bool loading;
 
-// load streams in about 500 MiB a second, as a level does.
+// load streams in about 500 MiB a second, as a level does. The work's argument is the side of a texture.
 static void *load(void *unused) {
-	for (;; usleep(2000)) {
+	for (;; usleep(2000 * (argument * argument / (NEW_SIDE * NEW_SIDE)))) {
 		pthread_mutex_lock(&may_load);
-		ID3D11Resource_Release(load_texture(new_texels));
+		ID3D11Resource_Release(load_texture(argument));
 		ID3D11PixelShader_Release(new_pixel_shader("ps_heavy"));
 		pthread_mutex_unlock(&may_load);
 	}
@@ -72,7 +73,10 @@ static void *load(void *unused) {
 
 static void set_up_loading(void) {
 	pthread_t thread;
+	if (argument > LARGEST_SIDE)
+		fail("the textures are too large");
 	set_up_objects();
+	memset(new_texels, 1, sizeof new_texels);
 	pthread_mutex_lock(&may_load);
 	if (pthread_create(&thread, NULL, load, NULL))
 		fail("pthread_create");
@@ -300,7 +304,7 @@ static void creation(void) {
 	ID3D11ShaderResourceView *view;
 	new_texels[3 * NEW_SIDE] = created_colour(0);
 	for (int i = 0; i < NEW_TEXTURES; i++)
-		textures[i] = load_texture(new_texels);
+		textures[i] = load_texture(NEW_SIDE);
 	CREATE(ShaderResourceView, textures[frame % NEW_TEXTURES], NULL, &view);
 	CONTEXT(PSSetShaderResources, 0, 1, &view);
 	CONTEXT(DrawIndexed, 6, 0, 0);

@@ -2,6 +2,7 @@ package dxvk
 
 import (
 	"slices"
+	"sync"
 
 	"github.com/nereid-gpu/nereid/internal/neptune/com"
 	"github.com/nereid-gpu/nereid/internal/neptune/d3d"
@@ -16,66 +17,109 @@ const (
 )
 
 // An Uploader fills large parts of textures with several processors. UpdateSubresource copies with
-// one, which takes the bytes out of the guest's cache at about half the speed that it wrote them.
-// The zero value is ready for use. Its user holds the immediate context.
+// one, which takes the bytes out of the guest's cache at about half the speed that it wrote them, and
+// keeps the context from a ring that draws meanwhile.
+//
+// The zero value is ready for use. The caller of any method holds the immediate context.
 type Uploader struct {
 	shapes []uploadShape // the most recently used is last
+	closed bool
 }
 
-// An uploadShape has a texture from its second use on, since making one costs more than an upload.
+// An uploadShape has a texture from its second use on, since making one costs more than a small upload.
 type uploadShape struct {
 	desc    layout.Resource
 	texture com.Object
 }
 
-// Upload does what UpdateSubresource would with a box that has been checked. It reports false, having
-// done nothing, if that call is as quick.
-func (u *Uploader) Upload(context, texture com.Object, desc *layout.Resource, subresource uint32, box layout.Box, data layout.Memory) bool {
-	block := desc.Format.Block()
-	shape := layout.Resource{
-		Kind: layout.Texture2D, Format: desc.Format, Width: box.Right - box.Left, Height: box.Bottom - box.Top, Depth: 1,
-		MipLevels: 1, ArraySize: 1, Samples: 1, Usage: d3d.D3D11_USAGE_DYNAMIC, CPUAccessFlags: d3d.D3D11_CPU_ACCESS_WRITE,
-	}
-	if !bulk.Pays(len(data.Data)) || desc.Kind != layout.Texture2D || desc.CPUAccessFlags != 0 || desc.MiscFlags&d3d.D3D11_RESOURCE_MISC_TILED != 0 ||
-		block.Planar() || desc.Format.DepthStencil() || desc.BindFlags&d3d.D3D11_BIND_DEPTH_STENCIL != 0 ||
-		shape.Size() > maxUpload || shape.Width%block.Width != 0 || shape.Height%block.Height != 0 {
-		return false
-	}
-	return u.through(context, texture, shape, subresource, box, data)
+// An Update is UpdateSubresource on the immediate context, with a box that has been checked.
+type Update struct {
+	Context com.Object
+	// Lock is the context's.
+	Lock        sync.Locker
+	Texture     com.Object
+	Desc        *layout.Resource
+	Subresource uint32
+	Box         layout.Box
+	Data        layout.Memory
 }
 
-func (u *Uploader) through(context, texture com.Object, shape layout.Resource, subresource uint32, box layout.Box, data layout.Memory) bool {
-	source := u.find(texture, shape)
+// Upload makes an update, and lets go of the lock while it copies. It reports false if the caller is
+// to call UpdateSubresource instead.
+func (u *Uploader) Upload(c Update) bool {
+	desc, block := c.Desc, c.Desc.Format.Block()
+	if !bulk.Pays(len(c.Data.Data)) || desc.Kind != layout.Texture2D || desc.CPUAccessFlags != 0 || desc.MiscFlags&d3d.D3D11_RESOURCE_MISC_TILED != 0 ||
+		block.Planar() || desc.Format.DepthStencil() || desc.BindFlags&d3d.D3D11_BIND_DEPTH_STENCIL != 0 ||
+		(c.Box.Right-c.Box.Left)%block.Width != 0 || (c.Box.Bottom-c.Box.Top)%block.Height != 0 {
+		return false
+	}
+	return u.inStrips(c, maxUpload)
+}
+
+// inStrips uploads as many rows at a time as fit in so many bytes.
+func (u *Uploader) inStrips(c Update, size uint32) bool {
+	block, bottom := c.Desc.Format.Block(), c.Box.Bottom
+	rows := size / ((c.Box.Right - c.Box.Left) / block.Width * block.Bytes)
+	several := c.Box.Top+rows*block.Height < bottom
+	for {
+		c.Box.Bottom = min(c.Box.Top+rows*block.Height, bottom)
+		if done := u.strip(c, several); !done || c.Box.Bottom == bottom {
+			return done
+		}
+		c.Box.Top, c.Data.Data = c.Box.Bottom, c.Data.Data[uint64(rows)*uint64(c.Data.RowPitch):]
+	}
+}
+
+func (u *Uploader) strip(c Update, oneOfSeveral bool) bool {
+	desc := layout.Resource{
+		Kind: layout.Texture2D, Format: c.Desc.Format, Width: c.Box.Right - c.Box.Left, Height: c.Box.Bottom - c.Box.Top, Depth: 1,
+		MipLevels: 1, ArraySize: 1, Samples: 1, Usage: d3d.D3D11_USAGE_DYNAMIC, CPUAccessFlags: d3d.D3D11_CPU_ACCESS_WRITE,
+	}
+	shape, known := u.take(desc)
+	if shape.texture == 0 && (known || oneOfSeveral) {
+		device := getObject(c.Texture, d3d.SlotID3D11DeviceChild_GetDevice)
+		defer device.Release()
+		shape.texture, _ = CreatePlain(device, desc) // without it the caller updates as usual
+	}
+	defer u.keep(shape)
+	source := shape.texture
 	if source == 0 {
 		return false
 	}
-	m, hr := Map(context, source, &shape, 0, d3d.D3D11_MAP_WRITE_DISCARD, 0)
+	m, hr := Map(c.Context, source, &desc, 0, d3d.D3D11_MAP_WRITE_DISCARD, 0)
 	if hr.Failed() {
 		return false
 	}
-	extent, _ := shape.Subresource(0)
-	CopyRows(extent, m, data)
-	Unmap(context, source, 0)
-	context.Call(d3d.SlotID3D11DeviceContext_CopySubresourceRegion, uintptr(texture), uintptr(subresource), uintptr(box.Left), uintptr(box.Top), 0, uintptr(source), 0, 0)
+	extent, _ := desc.Subresource(0)
+	c.Lock.Unlock()
+	CopyRows(extent, m, c.Data)
+	c.Lock.Lock()
+	Unmap(c.Context, source, 0)
+	c.Context.Call(d3d.SlotID3D11DeviceContext_CopySubresourceRegion, uintptr(c.Texture), uintptr(c.Subresource), uintptr(c.Box.Left), uintptr(c.Box.Top), 0, uintptr(source), 0, 0)
 	return true
 }
 
-func (u *Uploader) find(sibling com.Object, desc layout.Resource) com.Object {
-	shape := uploadShape{desc: desc}
-	if at := slices.IndexFunc(u.shapes, func(s uploadShape) bool { return s.desc == desc }); at >= 0 {
-		shape = u.shapes[at]
-		u.shapes = slices.Delete(u.shapes, at, at+1)
-		if shape.texture == 0 {
-			device := getObject(sibling, d3d.SlotID3D11DeviceChild_GetDevice)
-			defer device.Release()
-			shape.texture, _ = CreatePlain(device, desc) // without it the caller updates as usual
-		}
-	} else if len(u.shapes) == keptShapes {
+// take gives the caller a shape for itself, until keep.
+func (u *Uploader) take(desc layout.Resource) (shape uploadShape, known bool) {
+	at := slices.IndexFunc(u.shapes, func(s uploadShape) bool { return s.desc == desc })
+	if at < 0 {
+		return uploadShape{desc: desc}, false
+	}
+	shape = u.shapes[at]
+	u.shapes = slices.Delete(u.shapes, at, at+1)
+	return shape, true
+}
+
+func (u *Uploader) keep(shape uploadShape) {
+	if u.closed {
+		shape.texture.Release()
+		return
+	}
+	if len(u.shapes) == keptShapes {
 		u.shapes[0].texture.Release()
 		u.shapes = slices.Delete(u.shapes, 0, 1)
 	}
 	u.shapes = append(u.shapes, shape)
-	return shape.texture
 }
 
 // Close releases the Uploader's textures.
@@ -83,5 +127,5 @@ func (u *Uploader) Close() {
 	for _, s := range u.shapes {
 		s.texture.Release()
 	}
-	u.shapes = nil
+	*u = Uploader{closed: true}
 }
