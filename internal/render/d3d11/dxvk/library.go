@@ -2,7 +2,7 @@
 // textures that are shared between processes, and ways around its faults.
 //
 // An executable that imports this package exports the few functions of SDL that DXVK looks for, and
-// replaces two of the C library's; see sdl.c and process.c.
+// replaces some of the C library's; see sdl.c, process.c and wake.c.
 //
 // DXVK trusts its caller and does no locking. The caller of any method that uses a device context
 // must have that context to itself. That context's lock comes before Sharing.mu.
@@ -17,6 +17,7 @@ import (
 
 	"github.com/nereid-gpu/nereid/internal/neptune/d3d"
 	"github.com/nereid-gpu/nereid/internal/render/vulkan"
+	"github.com/nereid-gpu/nereid/internal/sys/spin"
 )
 
 // Options are the settings of Open. The zero value uses the system's DXVK on
@@ -63,6 +64,9 @@ func Open(o Options) (*Library, error) {
 	}
 	if path := programPath(o.Program); path != "" {
 		setProgram(path)
+	}
+	if spin.Spare {
+		letThreadsSpin(spin.Limit)
 	}
 	// The second library needs the first, which is thus taken from the same folder.
 	if l.CreateDXGIFactory1, err = entryPoint(o.Dir, "libdxvk_dxgi.so.0", "CreateDXGIFactory1"); err != nil {

@@ -4,7 +4,7 @@ package dxvk
 #include <stdint.h>
 #include <stdlib.h>
 
-void nereid_set_program(char *path);
+#include "process.h"
 
 static int32_t create_factory(uintptr_t entry, void *iid, void *out) {
 	return ((int32_t (*)(void *, void *))entry)(iid, out);
@@ -21,6 +21,7 @@ import "C"
 
 import (
 	"fmt"
+	"time"
 	"unsafe"
 
 	"github.com/nereid-gpu/nereid/internal/neptune/com"
@@ -44,3 +45,6 @@ func (l *Library) CreateDevice() (com.Object, error) {
 
 // setProgram makes DXVK take path for that of the executable, for the life of the process.
 func setProgram(path string) { C.nereid_set_program(C.CString(path)) }
+
+// letThreadsSpin holds for the threads of the devices that are made from now on.
+func letThreadsSpin(limit time.Duration) { C.nereid_set_spin_limit(C.int64_t(limit)) }

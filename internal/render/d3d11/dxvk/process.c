@@ -1,9 +1,10 @@
 // DXVK expects to run inside the game's own process. These functions take the
 // place of the C library's, to make up for its running in a sandboxed renderer.
 #define _GNU_SOURCE
+#include "process.h"
+
 #include <dlfcn.h>
 #include <pthread.h>
-#include <stdbool.h>
 #include <string.h>
 #include <sys/resource.h>
 #include <sys/types.h>
@@ -12,7 +13,7 @@ static char *_Atomic program;
 
 void nereid_set_program(char *path) { program = path; }
 
-static bool is_in_dxvk(const void *address) {
+bool nereid_is_in_dxvk(const void *address) {
 	Dl_info info;
 	return dladdr(address, &info) && info.dli_fname && strstr(info.dli_fname, "libdxvk_");
 }
@@ -21,7 +22,7 @@ static bool is_in_dxvk(const void *address) {
 // still get the true one.
 ssize_t readlink(const char *path, char *target, size_t size) {
 	const char *name = program;
-	if (name && !strcmp(path, "/proc/self/exe") && is_in_dxvk(__builtin_return_address(0))) {
+	if (name && !strcmp(path, "/proc/self/exe") && nereid_is_in_dxvk(__builtin_return_address(0))) {
 		size = strnlen(name, size);
 		memcpy(target, name, size);
 		return size;
@@ -37,8 +38,11 @@ ssize_t readlink(const char *path, char *target, size_t size) {
 int pthread_setname_np(pthread_t thread, const char *name) {
 	enum { COMPILER_NICENESS = 10 };
 	static const char compiler[] = "dxvk-shader-";
-	if (pthread_equal(thread, pthread_self()) && !strncmp(name, compiler, sizeof compiler - 1))
-		setpriority(PRIO_PROCESS, 0, COMPILER_NICENESS);
+	if (pthread_equal(thread, pthread_self())) {
+		if (!strncmp(name, compiler, sizeof compiler - 1))
+			setpriority(PRIO_PROCESS, 0, COMPILER_NICENESS);
+		nereid_thread_named(name);
+	}
 	int (*next)(pthread_t, const char *) = dlsym(RTLD_NEXT, "pthread_setname_np");
 	return next(thread, name);
 }

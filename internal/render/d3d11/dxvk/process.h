@@ -1,0 +1,16 @@
+// What process.c and wake.c share with each other and with Go.
+#pragma once
+
+#include <stdbool.h>
+#include <stdint.h>
+
+void nereid_set_program(char *path);
+
+// nereid_set_spin_limit says how long one wait of DXVK's threads may spin. Until then none does.
+void nereid_set_spin_limit(int64_t nanoseconds);
+
+// nereid_is_in_dxvk reports whether the code at an address is DXVK's. It is slow.
+bool nereid_is_in_dxvk(const void *address);
+
+// nereid_thread_named is for a thread that has taken a name.
+void nereid_thread_named(const char *name);
