@@ -82,7 +82,7 @@ func (d *Device) SetLimits(l Limits) {
 	total := d.usage()
 	for _, c := range d.contexts {
 		if c.link != nil {
-			c.link.watchdog.Reset(d.tick())
+			c.link.watchdog.Reset(d.untilTick())
 			d.sendLimits(c, total)
 			d.watchFences(c.id)
 		}

@@ -72,7 +72,7 @@ func (d *Device) newLink(p *plugin, role renderer.Role, owner *context) *link {
 	}
 	l.life, l.kill = stdcontext.WithCancel(stdcontext.Background())
 	d.running[l] = struct{}{}
-	l.watchdog = time.AfterFunc(d.tick(), l.check)
+	l.watchdog = time.AfterFunc(d.untilTick(), l.check)
 	l.send(&renderer.Setup{Version: max(p.Hello.Version, 1), Role: role})
 	before := p.ending
 	d.links.Go(func() {
@@ -220,6 +220,12 @@ func (d *Device) tick() time.Duration {
 	return max(d.limits.HangTimeout/ticksPerTimeout, time.Millisecond)
 }
 
+// untilTick is about one tick. Every link ticks at the same moments, so that an idle device wakes once for all.
+func (d *Device) untilTick() time.Duration {
+	now := time.Now()
+	return now.Add(d.tick()).Round(d.tick()).Sub(now)
+}
+
 // check is the watchdog's tick.
 func (l *link) check() {
 	d := l.d
@@ -246,6 +252,6 @@ func (l *link) check() {
 	for _, c := range l.contexts {
 		d.sendLimits(c, total) // its share of the VM's limits moves with what others hold
 	}
-	l.watchdog.Reset(d.tick())
+	l.watchdog.Reset(d.untilTick())
 	d.enforceQueueLimits()
 }
