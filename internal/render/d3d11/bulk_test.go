@@ -1,10 +1,12 @@
 package d3d11
 
 import (
+	"slices"
 	"testing"
 
 	"github.com/nereid-gpu/nereid/internal/guest/client"
 	"github.com/nereid-gpu/nereid/internal/neptune/d3d"
+	"github.com/nereid-gpu/nereid/internal/neptune/transport"
 	"github.com/nereid-gpu/nereid/internal/sys/bulk"
 	"github.com/nereid-gpu/nereid/internal/testenv"
 )
@@ -38,4 +40,13 @@ func TestCopiesThatAreSharedAmongProcessors(t *testing.T) {
 		a.Immediate.Unmap(buffer, 0)
 		a.expect(buffer, want)
 	}
+
+	// Triton sends a texture of any size in one UPDATE, which goes in strips.
+	const side = 2100
+	large, err := a.NewTexture2D(new(textureDesc(rgba, side, side, d3d.D3D11_USAGE_DEFAULT)))
+	must(t, err)
+	want = pattern(side*side*4, 5)
+	head, padding := transport.AppendUpdateHead(nil, 2, uint64(large), transport.Update{RowPitch: side * 4, ByteSize: uint32(len(want))})
+	a.ring.Write(slices.Concat(head, want, make([]byte, padding)))
+	a.expect(large, want)
 }
