@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/nereid-gpu/nereid/internal/sys/bell"
+	"github.com/nereid-gpu/nereid/internal/sys/spin"
 	"github.com/nereid-gpu/nereid/internal/sys/threads"
 )
 
@@ -80,8 +81,10 @@ func (t *team) do(parts int, work func(part int)) {
 		}
 	}
 	j.run()
+	// A loop with no call in it can be stopped only by a signal, and Go sends no more of those to a C
+	// program's thread once one has found it outside Go. A collection would then wait for ever.
 	for j.done.Load() < j.parts {
-		continue
+		spin.Yield()
 	}
 }
 

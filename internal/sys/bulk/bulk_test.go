@@ -2,9 +2,14 @@ package bulk
 
 import (
 	"bytes"
+	"context"
+	"os"
+	"os/exec"
+	"runtime"
 	"slices"
 	"sync"
 	"testing"
+	"time"
 
 	"go.uber.org/goleak"
 )
@@ -37,5 +42,33 @@ func TestCopyStopsAtTheShorterSlice(t *testing.T) {
 		if copy(want, src); !bytes.Equal(got, want) {
 			t.Errorf("a copy into %d bytes is wrong", size)
 		}
+	}
+}
+
+// A collection stops the helper inside its part, and then waits for the caller, who waits for that part.
+func TestACallerThatNoSignalCanStopLetsACollectionRun(t *testing.T) {
+	const noSignals = "asyncpreemptoff=1"
+	if os.Getenv("GODEBUG") != noSignals {
+		ctx, cancel := context.WithTimeout(t.Context(), time.Minute)
+		defer cancel()
+		again := exec.CommandContext(ctx, os.Args[0], "-test.run=^"+t.Name()+"$")
+		again.Env = append(os.Environ(), "GODEBUG="+noSignals, "GOMAXPROCS=4")
+		if printed, err := again.CombinedOutput(); err != nil {
+			t.Fatalf("the copy failed or hung: %v\n%s", err, printed)
+		}
+		return
+	}
+	crew := &team{helpers: make([]helper, 1)}
+	// Each side takes one part, and the slow one changes from round to round.
+	for round := range 4 {
+		var both sync.WaitGroup
+		both.Add(2)
+		crew.do(2, func(part int) {
+			both.Done()
+			if both.Wait(); part == round%2 {
+				time.Sleep(10 * time.Millisecond)
+				runtime.GC()
+			}
+		})
 	}
 }
