@@ -110,14 +110,22 @@ func (a *arena) startProgram(ctx context.Context, program string, w work, librar
 		return nil, err
 	}
 	n := &native{cmd, orders, bufio.NewReader(answers)}
-	if _, err := n.answer(); err != nil {
+	if _, err := n.answer(patience); err != nil {
 		return nil, errors.Join(err, n.close())
 	}
 	return n, nil
 }
 
-func (n *native) answer() (Samples, error) {
+// patience is how long the C program may take past the time that it was given.
+const patience = time.Minute
+
+// answer ends a program that has hung.
+func (n *native) answer(within time.Duration) (Samples, error) {
+	hang := time.AfterFunc(within, func() { _ = n.cmd.Process.Kill() })
 	line, err := n.answers.ReadString('\n')
+	if !hang.Stop() {
+		return nil, fmt.Errorf("%q gave no answer in %v", n.cmd.Args, within)
+	}
 	if err != nil {
 		return nil, fmt.Errorf("the C program ended: %w", err)
 	}
@@ -137,7 +145,7 @@ func (n *native) play(_ context.Context, duration time.Duration, turns uint32) (
 	if _, err := fmt.Fprintln(n.orders, duration.Nanoseconds(), turns); err != nil {
 		return nil, err
 	}
-	return n.answer()
+	return n.answer(duration + patience)
 }
 
 func (n *native) close() error { return errors.Join(n.orders.Close(), n.cmd.Wait()) }
