@@ -47,10 +47,11 @@ type gpuDevice struct {
 	timeShift atomic.Uint64
 	// drawsShared says that the last draw to be watched had a shared texture bound.
 	drawsShared atomic.Bool
-	// uploader and gone are guarded by lock. One ring can release the last id while another
+	// submitted, uploader and gone are guarded by lock. One ring can release the last id while another
 	// is in a call.
-	uploader dxvk.Uploader
-	gone     bool
+	submitted time.Time
+	uploader  dxvk.Uploader
+	gone      bool
 
 	closed chan struct{}
 	// changed rings for a new milestone, and after closed is closed.
@@ -126,6 +127,7 @@ func (d *gpuDevice) submit(m milestone, handsOver bool) {
 	} else {
 		d.sharing.Retire()
 	}
+	d.notePace()
 	m.point = d.timeline.Signal()
 	d.queries.flushed(m.point)
 	d.mu.Lock()
@@ -138,6 +140,17 @@ func (d *gpuDevice) submit(m milestone, handsOver bool) {
 	}
 	d.changed.Ring()
 	d.s.Rings.HandOver()
+}
+
+// notePace lets DXVK's threads spin while submissions come so fast that waking them is much of a frame.
+// At a game's usual rate they would only take processors from the guest.
+func (d *gpuDevice) notePace() {
+	const rapid = 2 * spin.Limit
+	now := time.Now()
+	if spin.Spare && now.Sub(d.submitted) < rapid {
+		dxvk.LetThreadsSpin(spin.Limit, rapid)
+	}
+	d.submitted = now
 }
 
 // finish waits until the GPU has done the device's work so far.

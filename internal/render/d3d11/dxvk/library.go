@@ -17,7 +17,6 @@ import (
 
 	"github.com/nereid-gpu/nereid/internal/neptune/d3d"
 	"github.com/nereid-gpu/nereid/internal/render/vulkan"
-	"github.com/nereid-gpu/nereid/internal/sys/spin"
 )
 
 // Options are the settings of Open. The zero value uses the system's DXVK on
@@ -64,9 +63,6 @@ func Open(o Options) (*Library, error) {
 	}
 	if path := programPath(o.Program); path != "" {
 		setProgram(path)
-	}
-	if spin.Spare {
-		letThreadsSpin(spin.Limit)
 	}
 	// The second library needs the first, which is thus taken from the same folder.
 	if l.CreateDXGIFactory1, err = entryPoint(o.Dir, "libdxvk_dxgi.so.0", "CreateDXGIFactory1"); err != nil {

@@ -46,5 +46,8 @@ func (l *Library) CreateDevice() (com.Object, error) {
 // setProgram makes DXVK take path for that of the executable, for the life of the process.
 func setProgram(path string) { C.nereid_set_program(C.CString(path)) }
 
-// letThreadsSpin holds for the threads of the devices that are made from now on.
-func letThreadsSpin(limit time.Duration) { C.nereid_set_spin_limit(C.int64_t(limit)) }
+// LetThreadsSpin allows the threads that carry DXVK's submissions to spin for up to limit in each wait,
+// from now until period has passed. A thread does so only while nearly all of its waits are that short.
+func LetThreadsSpin(limit, period time.Duration) {
+	C.nereid_let_threads_spin(C.int64_t(limit), C.int64_t(period))
+}

@@ -6,8 +6,8 @@
 
 void nereid_set_program(char *path);
 
-// nereid_set_spin_limit says how long one wait of DXVK's threads may spin. Until then none does.
-void nereid_set_spin_limit(int64_t nanoseconds);
+// nereid_let_threads_spin is LetThreadsSpin, in nanoseconds.
+void nereid_let_threads_spin(int64_t limit, int64_t period);
 
 // nereid_is_in_dxvk reports whether the code at an address is DXVK's. It is slow.
 bool nereid_is_in_dxvk(const void *address);

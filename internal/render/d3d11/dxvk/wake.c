@@ -14,7 +14,7 @@
 // A short wait adds one to a thread's score, and a long one takes two.
 enum { SPINS_FROM = 8, HIGHEST_SCORE = 16, SIGNAL_COUNTERS = 61, CACHE_LINE = 64, LOCK_TRIES = 1000 };
 
-static _Atomic int64_t spin_limit;
+static _Atomic int64_t spin_limit, spin_until;
 
 static _Thread_local struct {
 	bool may_spin, gave_up;
@@ -45,10 +45,8 @@ static void find_all(void) {
 
 static pthread_once_t found = PTHREAD_ONCE_INIT;
 
-void nereid_set_spin_limit(int64_t nanoseconds) { spin_limit = nanoseconds; }
-
 void nereid_thread_named(const char *name) {
-	self.may_spin = spin_limit && (!strcmp(name, "dxvk-cs") || !strcmp(name, "dxvk-descriptor") || !strcmp(name, "dxvk-submit"));
+	self.may_spin = !strcmp(name, "dxvk-cs") || !strcmp(name, "dxvk-descriptor") || !strcmp(name, "dxvk-submit");
 }
 
 static int64_t now(void) {
@@ -56,6 +54,8 @@ static int64_t now(void) {
 	clock_gettime(CLOCK_MONOTONIC, &t);
 	return t.tv_sec * 1000000000ll + t.tv_nsec;
 }
+
+void nereid_let_threads_spin(int64_t limit, int64_t period) { spin_limit = limit, spin_until = now() + period; }
 
 static void note_wait(bool was_short) {
 	self.score += was_short ? self.score < HIGHEST_SCORE : self.score < 2 ? -self.score : -2;
@@ -86,7 +86,7 @@ static bool is_dxvk(const void *caller) {
 
 int pthread_cond_wait(pthread_cond_t *cond, pthread_mutex_t *mutex) {
 	pthread_once(&found, find_all);
-	if (!self.may_spin || self.gave_up || !is_dxvk(__builtin_return_address(0))) {
+	if (!self.may_spin || self.gave_up || now() >= spin_until || !is_dxvk(__builtin_return_address(0))) {
 		self.gave_up = false;
 		return next_wait(cond, mutex);
 	}

@@ -11,17 +11,14 @@ import (
 	"github.com/nereid-gpu/nereid/internal/sys/spin"
 )
 
-// timelineWithSpinLimit makes a device whose threads spin for so long.
-func timelineWithSpinLimit(t *testing.T, limit time.Duration) *Timeline {
+func newTimeline(t *testing.T) *Timeline {
 	t.Helper()
-	library(t)
-	letThreadsSpin(limit)
-	t.Cleanup(func() { letThreadsSpin(0) })
 	timeline, err := NewTimeline(newDevice(t).Object)
 	if err != nil {
 		t.Fatal(err)
 	}
 	t.Cleanup(timeline.Close)
+	t.Cleanup(func() { LetThreadsSpin(0, 0) })
 	return timeline
 }
 
@@ -41,15 +38,20 @@ func sleeps(t *testing.T, name string) (count uint64) {
 	return count
 }
 
-func TestDXVKsThreadsSleepOnlyAfterLongWaits(t *testing.T) {
+func TestDXVKsThreadsSpinOnlyInShortWaitsOfTheirPeriod(t *testing.T) {
 	const submissions = 200
 	for _, c := range []struct {
-		name  string
-		limit time.Duration
-		sleep bool
-	}{{"no spinning", 0, true}, {"long waits", time.Microsecond, true}, {"short waits", time.Minute, false}} {
+		name          string
+		limit, period time.Duration
+		sleep         bool
+	}{
+		{"after the period", time.Minute, 0, true},
+		{"long waits", time.Microsecond, time.Minute, true},
+		{"short waits", time.Minute, time.Minute, false},
+	} {
 		t.Run(c.name, func(t *testing.T) {
-			timeline := timelineWithSpinLimit(t, c.limit)
+			timeline := newTimeline(t)
+			LetThreadsSpin(c.limit, c.period)
 			before := sleeps(t, "dxvk-cs")
 			for range submissions {
 				timeline.Wait(timeline.Signal())
@@ -64,7 +66,8 @@ func TestDXVKsThreadsSleepOnlyAfterLongWaits(t *testing.T) {
 // Submissions come just as spins end. A signal that was lost would hang the wait.
 func TestNoSubmissionIsLostAtTheEndOfASpin(t *testing.T) {
 	const limit = 200 * time.Microsecond
-	timeline, random := timelineWithSpinLimit(t, limit), rand.New(rand.NewPCG(7, 8))
+	timeline, random := newTimeline(t), rand.New(rand.NewPCG(7, 8))
+	LetThreadsSpin(limit, time.Minute)
 	for range 3000 {
 		next := time.Now().Add(time.Duration(random.Int64N(int64(limit * 5 / 4))))
 		point := timeline.Signal()
@@ -78,7 +81,7 @@ func TestNoSubmissionIsLostAtTheEndOfASpin(t *testing.T) {
 }
 
 func TestLookingAtTheGPUAllocatesNothing(t *testing.T) {
-	timeline := timelineWithSpinLimit(t, 0)
+	timeline := newTimeline(t)
 	if n := testing.AllocsPerRun(100, func() { timeline.Completed() }); n != 0 {
 		t.Errorf("a look makes %v allocations, and a spinning thread looks a million times a second", n)
 	}
