@@ -66,11 +66,14 @@ func (ch *channel) upload(t target, subresource uint32, box layout.Box, data lay
 	if err != nil {
 		return false
 	}
+	update := dxvk.Update{Context: t.context, Texture: t.resource, Desc: t.desc, Subresource: subresource, Box: box, Data: data}
+	// Another ring's flush would hand a shared texture over without the update, and count it as done.
+	if t.object.Tag == 0 {
+		update.Lock = t.lock
+	}
 	ch.enterLibrary(transport.TypeUpdate, t)
 	defer t.lock.Unlock()
-	return !d.gone && d.uploader.Upload(dxvk.Update{
-		Context: t.context, Lock: t.lock, Texture: t.resource, Desc: t.desc, Subresource: subresource, Box: box, Data: data,
-	})
+	return !d.gone && d.uploader.Upload(update)
 }
 
 // queueUpdate is the short way for an update of a whole buffer. For any other it does nothing and

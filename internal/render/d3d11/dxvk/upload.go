@@ -35,7 +35,7 @@ type uploadShape struct {
 // An Update is UpdateSubresource on the immediate context, with a box that has been checked.
 type Update struct {
 	Context com.Object
-	// Lock is the context's.
+	// Lock is the context's, or nil if no other thread may have the context during the update.
 	Lock        sync.Locker
 	Texture     com.Object
 	Desc        *layout.Resource
@@ -91,12 +91,18 @@ func (u *Uploader) strip(c Update, oneOfSeveral bool) bool {
 		return false
 	}
 	extent, _ := desc.Subresource(0)
-	c.Lock.Unlock()
-	CopyRows(extent, m, c.Data)
-	c.Lock.Lock()
+	c.copyTo(extent, m)
 	Unmap(c.Context, source, 0)
 	c.Context.Call(d3d.SlotID3D11DeviceContext_CopySubresourceRegion, uintptr(c.Texture), uintptr(c.Subresource), uintptr(c.Box.Left), uintptr(c.Box.Top), 0, uintptr(source), 0, 0)
 	return true
+}
+
+func (c *Update) copyTo(extent layout.Extent, m layout.Memory) {
+	if c.Lock != nil {
+		c.Lock.Unlock()
+		defer c.Lock.Lock()
+	}
+	CopyRows(extent, m, c.Data)
 }
 
 // take gives the caller a shape for itself, until keep.

@@ -33,7 +33,7 @@ func randomUpdate(t *testing.T, d *Device, random *rand.Rand, desc layout.Resour
 	}
 	texture := must(CreatePlain(d.Object, desc))(t)
 	t.Cleanup(func() { texture.Release() })
-	return Update{Context: d.context, Lock: otherRing(func() {}), Texture: texture, Desc: &desc, Box: box, Data: layout.Memory{Data: data, RowPitch: pitch}}
+	return Update{Context: d.context, Texture: texture, Desc: &desc, Box: box, Data: layout.Memory{Data: data, RowPitch: pitch}}
 }
 
 func expectUpdated(t *testing.T, d *Device, c Update) {
