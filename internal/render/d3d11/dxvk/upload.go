@@ -57,17 +57,19 @@ func (u *Uploader) Upload(c Update) bool {
 }
 
 // inStrips uploads as many rows at a time as fit in so many bytes.
-func (u *Uploader) inStrips(c Update, size uint32) bool {
-	block, bottom := c.Desc.Format.Block(), c.Box.Bottom
-	rows := size / ((c.Box.Right - c.Box.Left) / block.Width * block.Bytes)
-	several := c.Box.Top+rows*block.Height < bottom
-	for {
-		c.Box.Bottom = min(c.Box.Top+rows*block.Height, bottom)
-		if done := u.strip(c, several); !done || c.Box.Bottom == bottom {
-			return done
+func (u *Uploader) inStrips(c Update, size uint64) bool {
+	block := c.Desc.Format.Block()
+	whole := layout.Extent{Width: c.Box.Right - c.Box.Left, Height: c.Box.Bottom - c.Box.Top, Depth: 1, Block: block}
+	// No row is as large as a strip, so each piece has the whole width.
+	for box, piece := range whole.Pieces(size) {
+		part := c
+		part.Box.Top, part.Box.Bottom = c.Box.Top+box.Top, c.Box.Top+box.Bottom
+		part.Data.Data = c.Data.Data[uint64(box.Top/block.Height)*uint64(c.Data.RowPitch):]
+		if !u.strip(part, piece != whole) {
+			return false
 		}
-		c.Box.Top, c.Data.Data = c.Box.Bottom, c.Data.Data[uint64(rows)*uint64(c.Data.RowPitch):]
 	}
+	return true
 }
 
 func (u *Uploader) strip(c Update, oneOfSeveral bool) bool {
