@@ -11,8 +11,10 @@ trap 'rm -rf "$work"' EXIT
 
 # As they come, the programs run all of their cases. Afterwards, one runs the case that CASE names,
 # or lists its cases if that is unset. A query gets longer, for a busy software renderer.
+# A worker must read the queue's index only once, or it may run the entry after the last.
 for name in d3d11 dxgi d3d10core; do
 	sed -E '/^static void get_query_data_/,/^}/ s/i < 500;/i < 10000;/
+/^static DWORD WINAPI thread_func/,/^}/ { s/\(\*i < /((j = *i) < /; /^ *j = \*i;/d }
 /^START_TEST/ i #define IF(name) if (getenv("CASE") ? !strcmp(getenv("CASE"), name) : puts("case " name) & 0)
 /^START_TEST/,$ {
 	/print_adapter_info/d
