@@ -36,6 +36,8 @@ func init() {
 		contest{name: "300 appends to 64 KiB of vertices", work: "vertices:64"},
 		contest{name: "300 appends to 4 MiB of indices", work: "indices:4096"},
 		contest{name: "300 appends to 4 MiB of constants", work: "constants:4096"},
+		contest{name: "300 small batches that discard 64 KiB", work: "batches:64"},
+		contest{name: "300 small batches that discard 4 MiB", work: "batches:4096"},
 		contest{name: "Triton: 300 appends to 64 KiB", work: "vertices:64", triton: true, longest: frameAt60Hz},
 		contest{name: "Triton: 300 appends to 1,000 KiB", work: "vertices:1000", triton: true, longest: frameAt60Hz},
 		contest{name: "Triton: 300 appends to 4 MiB", work: "vertices:4096", triton: true, longest: frameAt60Hz},

@@ -145,6 +145,17 @@ static void vertex_appends(void) {
 	}
 }
 
+// Each batch discards all of the buffer, and writes only its start.
+static void vertex_batches(void) {
+	clear();
+	for (UINT i = 0; i < APPENDS; i++) {
+		float square[8];
+		square_at(square, appended_cell(i));
+		write_buffer(context, stream, square, sizeof square);
+		CONTEXT(DrawIndexed, 6, 0, 0);
+	}
+}
+
 static void set_up_index_appends(void) {
 	static float squares[CELLS][8];
 	set_up_stream(D3D11_BIND_INDEX_BUFFER);
@@ -320,6 +331,7 @@ const struct work game_works[] = {
 	{"deferred", set_up_deferred, deferred_objects, check_objects},
 	{"loading", set_up_loading, objects_while_loading, check_loading},
 	{"vertices", set_up_vertex_appends, vertex_appends, check_appends},
+	{"batches", set_up_vertex_appends, vertex_batches, check_appends},
 	{"indices", set_up_index_appends, index_appends, check_appends},
 	{"constants", set_up_constant_appends, constant_appends, check_appends},
 	{"queries", set_up_queries, query_frame, check_queries},
