@@ -2,8 +2,6 @@ package server
 
 import (
 	"cmp"
-	"context"
-	"errors"
 	"fmt"
 	"log/slog"
 	"os"
@@ -12,13 +10,10 @@ import (
 	"slices"
 	"strconv"
 	"strings"
-	"sync"
-	"time"
 
 	"github.com/nereid-gpu/nereid/internal/daemon/launcher"
 	"github.com/nereid-gpu/nereid/internal/daemon/machine"
 	"github.com/nereid-gpu/nereid/internal/sys/sandbox"
-	"github.com/nereid-gpu/nereid/renderer"
 )
 
 // LabProgram is the program that runs bench, decode, replay and the test frame of doctor.
@@ -27,7 +22,6 @@ const LabProgram = "nereid-lab"
 const (
 	d3d11Program = "nereid-d3d11"
 	virglProgram = "nereid-virgl"
-	probeTimeout = time.Minute
 )
 
 // Renderers says which plugins to use, and how.
@@ -240,37 +234,4 @@ func launcherConfig(mode sandbox.Mode, wanted []plugin) launcher.Config {
 		cfg.Plugins = append(cfg.Plugins, p.Plugin)
 	}
 	return cfg
-}
-
-// probe asks all plugins at once what they serve, and returns those that work.
-func probe(ctx context.Context, helper *launcher.Launcher, wanted []plugin, log *slog.Logger) ([]renderer.Plugin, error) {
-	limited, cancel := context.WithTimeoutCause(ctx, probeTimeout, errors.New("it took over a minute"))
-	defer cancel()
-	answers, errs := make([]renderer.Plugin, len(wanted)), make([]error, len(wanted))
-	var wg sync.WaitGroup
-	for i := range wanted {
-		wg.Go(func() { answers[i], errs[i] = renderer.Probe(limited, helper.Source(i)) })
-	}
-	wg.Wait()
-	if err := ctx.Err(); err != nil {
-		return nil, err
-	}
-
-	var working []renderer.Plugin
-	for i, p := range wanted {
-		if errs[i] != nil {
-			if err := p.failed(errs[i], log); err != nil {
-				return nil, err
-			}
-			continue
-		}
-		hello := answers[i].Hello
-		if hello.Flags&renderer.Software != 0 {
-			log.Warn(MessageSoftware, "plugin", hello.Name, "renderer", hello.Description)
-		} else {
-			log.Info("plugin found", "plugin", hello.Name, "renderer", hello.Description)
-		}
-		working = append(working, answers[i])
-	}
-	return working, nil
 }
