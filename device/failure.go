@@ -4,25 +4,19 @@ import (
 	"errors"
 	"fmt"
 	"slices"
-	"syscall"
 	"time"
 
 	"golang.org/x/sys/unix"
 
 	"github.com/nereid-gpu/nereid/internal/proto/virtiogpu"
 	"github.com/nereid-gpu/nereid/internal/text/safetext"
+	"github.com/nereid-gpu/nereid/renderer"
 )
 
 // maxEnded is how many failed contexts stay listed after the guest has destroyed them.
 const maxEnded = 64
 
 var err3DOff = errors.New("the operator has turned 3D off")
-
-// A signalled error is how a renderer.Process says that a signal ended it.
-type signalled interface {
-	error
-	Signal() syscall.Signal
-}
 
 // A failure is what is known of why a context has failed.
 type failure struct {
@@ -44,9 +38,7 @@ func (d *Device) failContext(c *context, state ContextState, why error) {
 		return
 	}
 	c.state, c.failure = state, failure{cause: safetext.Escape(why.Error()), at: time.Now()}
-	if exit, ok := errors.AsType[signalled](why); ok {
-		c.signal = unix.SignalName(exit.Signal())
-	}
+	c.signal = unix.SignalName(renderer.SignalOf(why))
 	if c.status != nil {
 		c.lastCall = c.set.plugin.callName(c.status.LastCall.Load())
 	}

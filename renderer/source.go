@@ -39,6 +39,18 @@ type Process interface {
 	Wait() error
 }
 
+// SignalOf returns the signal that an error from Process.Wait names, or 0. The error may be wrapped.
+func SignalOf(err error) syscall.Signal {
+	type signalled interface {
+		error
+		Signal() syscall.Signal
+	}
+	if ending, ok := errors.AsType[signalled](err); ok {
+		return ending.Signal()
+	}
+	return 0
+}
+
 // Plugin is a Source together with what it announced.
 type Plugin struct {
 	Source Source

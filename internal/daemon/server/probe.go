@@ -5,7 +5,6 @@ import (
 	"errors"
 	"log/slog"
 	"sync"
-	"syscall"
 	"time"
 
 	"github.com/nereid-gpu/nereid/internal/daemon/launcher"
@@ -47,17 +46,11 @@ func probe(ctx context.Context, helper *launcher.Launcher, wanted []plugin, log 
 	return working, nil
 }
 
-// signalled is the error of a renderer.Process that a signal may have ended.
-type signalled interface {
-	error
-	Signal() syscall.Signal
-}
-
 // probeOne asks again after a crash, which would otherwise cost the guest that plugin's capsets
 // until the device is restarted.
 func probeOne(ctx context.Context, source renderer.Source, log *slog.Logger) (renderer.Plugin, error) {
 	answer, err := renderer.Probe(ctx, source)
-	if ending, ok := errors.AsType[signalled](err); !ok || ending.Signal() == 0 {
+	if renderer.SignalOf(err) == 0 {
 		return answer, err
 	}
 	log.Warn("a plugin crashed as it started; trying once more", "error", err)
