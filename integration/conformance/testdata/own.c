@@ -209,6 +209,53 @@ static void partial_maps(void)
 	RELEASE(staging);
 }
 
+static void write_word(ID3D11DeviceContext *on, ID3D11Buffer *buffer, D3D11_MAP how, int at, uint32_t value)
+{
+	D3D11_MAPPED_SUBRESOURCE map;
+
+	OK(on, Map, RESOURCE(buffer), 0, how, 0, &map);
+	((uint32_t *)map.pData)[at] = value;
+	CALL(on, Unmap, RESOURCE(buffer), 0);
+}
+
+// Long runs of small DISCARDs of a large buffer are broken by an append, a predicate and a command list.
+static void small_batches(void)
+{
+	enum { RUN = 100, STEPS = 4 * RUN };
+	static uint32_t want[STEPS];
+	D3D11_MAPPED_SUBRESOURCE map;
+	ID3D11Buffer *buffer, *results;
+	ID3D11DeviceContext *deferred;
+	ID3D11CommandList *list;
+	ID3D11Predicate *nothing_drawn;
+
+	OK(device, CreateBuffer, &(D3D11_BUFFER_DESC){1 << 20, D3D11_USAGE_DYNAMIC, D3D11_BIND_VERTEX_BUFFER, D3D11_CPU_ACCESS_WRITE}, NULL, &buffer);
+	OK(device, CreateBuffer, &(D3D11_BUFFER_DESC){sizeof(want), D3D11_USAGE_STAGING, 0, D3D11_CPU_ACCESS_READ}, NULL, &results);
+	OK(device, CreateDeferredContext, 0, &deferred);
+	OK(device, CreatePredicate, &(D3D11_QUERY_DESC){D3D11_QUERY_OCCLUSION_PREDICATE}, &nothing_drawn);
+	CALL(context, Begin, (ID3D11Asynchronous *)nothing_drawn);
+	CALL(context, End, (ID3D11Asynchronous *)nothing_drawn);
+	for (int i = 0; i < STEPS; i++) {
+		int at = i == RUN;
+		if (i == 2 * RUN)
+			CALL(context, SetPredication, nothing_drawn, FALSE);
+		if (i == 3 * RUN) {
+			write_word(deferred, buffer, D3D11_MAP_WRITE_DISCARD, 0, STEPS + 1);
+			OK(deferred, FinishCommandList, FALSE, &list);
+		}
+		if (i >= 3 * RUN && i % 2)
+			CALL(context, ExecuteCommandList, list, FALSE), want[i] = STEPS + 1;
+		else
+			write_word(context, buffer, at ? D3D11_MAP_WRITE_NO_OVERWRITE : D3D11_MAP_WRITE_DISCARD, at, want[i] = i + 1);
+		CALL(context, SetPredication, NULL, FALSE);
+		CALL(context, CopySubresourceRegion, RESOURCE(results), 0, 4 * i, 0, 0, RESOURCE(buffer), 0, &(D3D11_BOX){4 * at, 0, 0, 4 * at + 4, 1, 1});
+	}
+	OK(context, Map, RESOURCE(results), 0, D3D11_MAP_READ, 0, &map);
+	CHECK(!memcmp(map.pData, want, sizeof(want)));
+	CALL(context, Unmap, RESOURCE(results), 0);
+	RELEASE(list), RELEASE(deferred), RELEASE(nothing_drawn), RELEASE(results), RELEASE(buffer);
+}
+
 static void deferred_maps(void)
 {
 	const HRESULT no_initial_discard = 0x887c0004;
@@ -446,6 +493,7 @@ int main(int argc, char **argv)
 	features();
 	contents();
 	partial_maps();
+	small_batches();
 	deferred_maps();
 	queries();
 	query_ended_again_by_a_list();

@@ -47,6 +47,8 @@ type Client struct {
 	// Other rings wait for it, since the host orders them only by the objects that they name.
 	prepared   atomic.Uint32
 	preparedMu sync.Mutex
+	// batched counts the buffers that have memory for batches.
+	batched atomic.Int32
 
 	mu      sync.RWMutex
 	objects map[d3d.ID]*object
@@ -103,6 +105,7 @@ func (c *Client) Close() error {
 		}
 		if o.resource != nil {
 			errs = append(errs, o.resource.bound.close())
+			c.freeBatches(&o.resource.batches)
 		}
 	}
 	c.objects = nil

@@ -31,6 +31,9 @@ type Context struct {
 	recent   [8]mappable
 	// shadowed lists the resources that a deferred context has mapped.
 	shadowed []*resource
+	// device and predicated are set by CopyBatches.
+	device     d3d.ID
+	predicated func() bool
 }
 
 // NewDevice creates a device on the host's GPU, at feature level 11.1 or the best below it.

@@ -138,14 +138,20 @@ func access(r *layout.Resource, mapType d3d.D3D11_MAP) transport.Access {
 // dynamic resource do not wait for the host, apart from a texture's first and those in bound.go.
 func (c *Context) Map(id d3d.ID, subresource uint32, mapType d3d.D3D11_MAP, flags uint32) (Data, d3d.HRESULT) {
 	m := c.mappable(id, subresource)
-	if m == nil {
+	if m == nil || access(&m.resource.layout, mapType) == 0 {
 		return Data{}, d3d.E_INVALIDARG
 	}
-	r, s, extent := m.resource, m.shadow, &m.extent
-	how := access(&r.layout, mapType)
-	if how == 0 {
-		return Data{}, d3d.E_INVALIDARG
+	if r := &m.resource.layout; c.predicated != nil && r.Width >= minBatchedBuffer && IsDynamicBuffer(r) {
+		if memory := c.mapBatch(m, mapType, flags); memory != nil {
+			return Data{Bytes: memory, RowPitch: r.Width, DepthPitch: r.Width}, d3d.S_OK
+		}
 	}
+	return c.mapShared(m, mapType, flags)
+}
+
+// mapShared is a map into a slot or a bound blob.
+func (c *Context) mapShared(m *mappable, mapType d3d.D3D11_MAP, flags uint32) (Data, d3d.HRESULT) {
+	id, r, s, extent := m.id, m.resource, m.shadow, &m.extent
 	// What Direct3D might refuse is left to a real map, so that the program sees the refusal.
 	replay := r.layout.Usage == d3d.D3D11_USAGE_DYNAMIC && flags == 0 &&
 		(mapType == d3d.D3D11_MAP_WRITE_DISCARD || mapType == d3d.D3D11_MAP_WRITE_NO_OVERWRITE && r.layout.Kind == layout.Buffer && (!c.deferred || s.list > c.finished))
@@ -180,7 +186,7 @@ func (c *Context) Map(id d3d.ID, subresource uint32, mapType d3d.D3D11_MAP, flag
 			clear(s.slot.Bytes)
 		}
 	}
-	s.ring, s.replay = ring, how
+	s.ring, s.replay = ring, access(&r.layout, mapType)
 	memory := s.slot.Bytes
 	if !replay {
 		var hr d3d.HRESULT
@@ -227,6 +233,9 @@ func (c *Context) mapOnHost(id d3d.ID, m *mappable, flags uint32) ([]byte, d3d.H
 // Unmap ends a Map, without waiting for the host.
 func (c *Context) Unmap(id d3d.ID, subresource uint32) {
 	m := c.mappable(id, subresource)
+	if m != nil && !c.deferred && m.resource.batches.open {
+		c.unmapBatch(m)
+	}
 	if m == nil || !m.shadow.mapped {
 		return
 	}
@@ -268,7 +277,7 @@ func (c *Context) Appender(id d3d.ID) Appender {
 	}
 	r, s := m.resource, m.shadow
 	switch {
-	case s.mapped && s.replay == 0, s.slot.Bytes == nil, s.list <= c.finished:
+	case s.mapped && s.replay == 0, s.slot.Bytes == nil, s.list <= c.finished, !c.deferred && r.batches.current:
 		return Appender{}
 	case !c.deferred && r.bound.current != nil:
 		return Appender{Slot: link.Slot{Bytes: r.bound.current}, Direct: true}

@@ -74,6 +74,8 @@ func (c *Client) release(id d3d.ID) {
 			s.giveBack(c.link.Maps)
 		}
 		c.link.Fail(o.resource.bound.close())
+		c.Release(o.resource.batches.carrier)
+		c.freeBatches(&o.resource.batches)
 	}
 	if o.blob != nil {
 		c.link.Fail(o.blob.Close())

@@ -21,8 +21,9 @@ type resource struct {
 	layout   layout.Resource
 	released atomic.Bool
 
-	// bound belongs to the immediate context.
-	bound boundBlobs
+	// bound and batches belong to the immediate context.
+	bound   boundBlobs
+	batches batches
 	// deferredMap is set once a deferred context has mapped the resource.
 	deferredMap atomic.Bool
 
@@ -66,7 +67,7 @@ func (l *Lane) Adopt(id d3d.ID, description layout.Resource, initial []Data) d3d
 	}
 	defer l.client.publish()
 	for i, data := range initial {
-		if hr := l.update(0, id, r, uint32(i), nil, data); hr.Failed() {
+		if hr := l.update(0, id, &r.layout, uint32(i), nil, data); hr.Failed() {
 			return hr
 		}
 	}

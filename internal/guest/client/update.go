@@ -23,11 +23,11 @@ func (c *Context) Update(id d3d.ID, subresource uint32, box *d3d.D3D11_BOX, data
 	if r == nil {
 		return d3d.E_INVALIDARG
 	}
-	return c.lane.update(c.deferredID(), id, r, subresource, box, data)
+	return c.lane.update(c.deferredID(), id, &r.layout, subresource, box, data)
 }
 
-func (l *Lane) update(context, id d3d.ID, r *resource, subresource uint32, box *d3d.D3D11_BOX, data Data) d3d.HRESULT {
-	extent, ok := r.layout.Subresource(subresource)
+func (l *Lane) update(context, id d3d.ID, r *layout.Resource, subresource uint32, box *d3d.D3D11_BOX, data Data) d3d.HRESULT {
+	extent, ok := r.Subresource(subresource)
 	cmd := transport.Update{Subresource: subresource, RowPitch: data.RowPitch, DepthPitch: data.DepthPitch, ContextID: uint64(context)}
 	if ok && box != nil {
 		if layout.Box(*box).Empty() {
@@ -47,7 +47,7 @@ func (l *Lane) update(context, id d3d.ID, r *resource, subresource uint32, box *
 		return d3d.E_INVALIDARG
 	}
 	most := uint64(pieceSize)
-	if extent.Block.Planar() || r.layout.BindFlags&d3d.D3D11_BIND_DEPTH_STENCIL != 0 {
+	if extent.Block.Planar() || r.BindFlags&d3d.D3D11_BIND_DEPTH_STENCIL != 0 {
 		most = maxUpdate
 	}
 	// A narrow box of a wide picture is packed, so that the gaps between its rows are not sent.

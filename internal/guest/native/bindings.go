@@ -174,6 +174,8 @@ func (c *call) getPredication(r slotRange, value *int32) bool {
 	return c.getObjects(r)
 }
 
+func (r *recorder) predicated() bool { return r.bindings.slots[groupPredicate.first] != 0 }
+
 func (c *call) getTopology(out *d3d.D3D_PRIMITIVE_TOPOLOGY) { store(out, c.bindings().topology) }
 
 func (c *call) getScissorRects(count *uint32, out []d3d.RECT) {

@@ -30,6 +30,7 @@ func (c *call) createDevice(adapter address, driver d3d.D3D_DRIVER_TYPE, softwar
 	device.gpu, device.memory = c.host.AdoptDevice(deviceID, contextID, level), memory
 	context := newObject(contextID, d3d.ID3D11DeviceContext, device)
 	context.startRecording(device.gpu.Immediate, false)
+	device.gpu.CopyBatches(context.recorder.predicated)
 	device.held = context.hold()
 	device.hold()
 	graph.unlock()

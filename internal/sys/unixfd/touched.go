@@ -1,0 +1,60 @@
+package unixfd
+
+import (
+	"errors"
+	"os"
+
+	"golang.org/x/sys/unix"
+)
+
+// Touched is memory that tells how much of its start has been used, in a time that does not depend
+// on its size. It is a file because mincore would miss the pages that are in swap.
+type Touched struct {
+	Bytes []byte
+	file  *os.File
+	end   int64
+}
+
+// NewTouched returns size bytes that nothing has touched.
+func NewTouched(name string, size uint64) (*Touched, error) {
+	file, err := Memfd(name, size)
+	if err != nil {
+		return nil, err
+	}
+	memory, err := Map(file, 0, size)
+	if err != nil {
+		Close(file)
+		return nil, err
+	}
+	_ = unix.Madvise(memory, unix.MADV_NOHUGEPAGE) // A kernel without huge pages refuses.
+	return &Touched{Bytes: memory, file: file}, nil
+}
+
+// End returns an offset from which nothing has been read or written since the last Forget.
+func (t *Touched) End() int {
+	for {
+		next, err := t.file.Seek(t.end, unix.SEEK_DATA)
+		if errors.Is(err, unix.ENXIO) {
+			return int(t.end)
+		}
+		if err == nil {
+			next, err = t.file.Seek(next, unix.SEEK_HOLE)
+		}
+		if err != nil {
+			return len(t.Bytes)
+		}
+		t.end = next
+	}
+}
+
+// Forget frees the pages, whose contents are lost.
+func (t *Touched) Forget() {
+	_ = unix.Madvise(t.Bytes, unix.MADV_REMOVE) // End finds any pages that stay.
+	t.end = 0
+}
+
+// Close frees the memory.
+func (t *Touched) Close() {
+	Unmap(t.Bytes)
+	Close(t.file)
+}
