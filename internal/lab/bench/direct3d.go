@@ -99,6 +99,21 @@ func (a *arena) raceWith(ctx context.Context, p racer, w work, turns uint32) (ou
 	return ours, theirs, err
 }
 
+// anew runs a race once for each round. The rounds of one pair of processes agree closely, while the
+// next pair may differ by a fifth, so one pair says little.
+func (a *arena) anew(race func(*arena) (ours, theirs frames, err error)) (ours, theirs frames, err error) {
+	once, options := *a, *a.Options
+	once.Options, options.Rounds = &options, 1
+	for range a.Rounds {
+		our, their, err := race(&once)
+		if err != nil {
+			return nil, nil, err
+		}
+		ours, theirs = append(ours, our...), append(theirs, their...)
+	}
+	return ours, theirs, nil
+}
+
 // calibrate finds how much arithmetic holds the C program to 120 frames a second.
 func calibrate(ctx context.Context, n *native) (uint32, error) {
 	const frameTime = float64(time.Second / 120)
@@ -119,7 +134,7 @@ func (a *arena) onHardware(t *Target) *Target {
 }
 
 func drawsRow(ctx context.Context, a *arena) ([]Result, error) {
-	ours, theirs, err := a.race(ctx, workDraws, 1)
+	ours, theirs, err := a.anew(func(a *arena) (frames, frames, error) { return a.race(ctx, workDraws, 1) })
 	if err != nil {
 		return nil, err
 	}

@@ -84,14 +84,20 @@ func (a *arena) hold(ctx context.Context, contests []contest) (results []Result,
 }
 
 func (a *arena) run(ctx context.Context, c contest) (ours, theirs frames, err error) {
-	var side racer
-	if w := cmp.Or(c.ours, c.work); c.triton {
-		side, err = newTriton(ctx, a.machine.Driver, w)
-	} else {
-		side, err = a.startGuest(ctx, w)
+	w := cmp.Or(c.ours, c.work)
+	// Triton's large buffers take several rounds to move to the guest's blobs, so it keeps its processes.
+	if c.triton {
+		side, err := newTriton(ctx, a.machine.Driver, w)
+		if err != nil {
+			return nil, nil, err
+		}
+		return a.raceWith(ctx, side, c.work, 1)
 	}
-	if err != nil {
-		return nil, nil, err
-	}
-	return a.raceWith(ctx, side, c.work, 1)
+	return a.anew(func(a *arena) (frames, frames, error) {
+		side, err := a.startGuest(ctx, w)
+		if err != nil {
+			return nil, nil, err
+		}
+		return a.raceWith(ctx, side, c.work, 1)
+	})
 }
