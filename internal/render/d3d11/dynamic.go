@@ -103,9 +103,12 @@ func (ch *channel) writeDynamic(t target, c *transport.Unmap, how d3d.D3D11_MAP,
 	ch.enterLibrary(transport.TypeUnmap, t)
 	defer t.lock.Unlock()
 	if m, hr := dxvk.Map(t.context, t.resource, t.desc, 0, how, 0); !hr.Failed() {
-		// A discard gives memory that may hold what another program left in it.
-		if bulk.Copy(m.Data, data); how == d3d.D3D11_MAP_WRITE_DISCARD {
+		if how == d3d.D3D11_MAP_WRITE_DISCARD {
+			bulk.CopyRefilled(m.Data, data)
+			// A discard gives memory that may hold what another program left in it.
 			clear(m.Data[len(data):])
+		} else {
+			bulk.Copy(m.Data, data)
 		}
 		dxvk.Unmap(t.context, t.resource, 0)
 	}

@@ -16,6 +16,8 @@ const (
 	Piece = 64 << 10
 	// least is the size below which handing work over costs more than it saves.
 	least = 4 * Piece
+	// coreCache is about the size of one core's own cache.
+	coreCache = 2 << 20
 
 	// A helper spins for a moment after its work, since copies come in bursts and waking takes as
 	// long as copying a few pieces. After a longer rest its goroutine ends.
@@ -52,8 +54,11 @@ type team struct {
 	helpers []helper
 }
 
-// Two processors are left to the guest and the GPU driver.
-var shared = &team{helpers: make([]helper, min(3, max(threads.Processors-2, 0)/2))}
+var (
+	// Two processors are left to the guest and the GPU driver.
+	shared = &team{helpers: make([]helper, min(3, max(threads.Processors-2, 0)/2))}
+	pair   = &team{helpers: make([]helper, min(1, len(shared.helpers)))}
+)
 
 func (t *team) help(h *helper) {
 	defer h.running.Store(false)
@@ -96,11 +101,23 @@ func Pays(size int) bool { return size >= least && len(shared.helpers) > 0 }
 func Do(parts int, work func(part int)) { shared.do(parts, work) }
 
 // Copy is like the built-in copy, for memory that does not overlap.
-func Copy(dst, src []byte) {
+func Copy(dst, src []byte) { shared.copy(dst, src) }
+
+// CopyRefilled is Copy from memory that another processor is about to fill again. That one must take
+// each line back from the cache of whoever has read it, so more than two readers only slow it.
+func CopyRefilled(dst, src []byte) {
+	if len(src) > coreCache {
+		shared.copy(dst, src)
+	} else {
+		pair.copy(dst, src)
+	}
+}
+
+func (t *team) copy(dst, src []byte) {
 	size := min(len(dst), len(src))
 	if !Pays(size) {
 		copy(dst, src)
 		return
 	}
-	Do((size+Piece-1)/Piece, func(part int) { copy(dst[part*Piece:], src[part*Piece:min(size, (part+1)*Piece)]) })
+	t.do((size+Piece-1)/Piece, func(part int) { copy(dst[part*Piece:], src[part*Piece:min(size, (part+1)*Piece)]) })
 }

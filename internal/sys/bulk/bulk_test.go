@@ -33,14 +33,18 @@ func TestEveryPartIsDoneOnceAndHelpersEnd(t *testing.T) {
 }
 
 func TestCopyStopsAtTheShorterSlice(t *testing.T) {
-	defer func(old *team) { shared = old }(shared)
-	shared = &team{helpers: make([]helper, 1)}
-	src := bytes.Repeat([]byte{1, 2, 3}, 2*least)
-	for _, size := range []int{0, 5, least, least + 1, len(src) + 9} {
-		got, want := make([]byte, size), make([]byte, size)
-		Copy(got, src)
-		if copy(want, src); !bytes.Equal(got, want) {
-			t.Errorf("a copy into %d bytes is wrong", size)
+	defer func(all, two *team) { shared, pair = all, two }(shared, pair)
+	shared, pair = &team{helpers: make([]helper, 2)}, &team{helpers: make([]helper, 1)}
+	src := bytes.Repeat([]byte{1, 2, 3}, coreCache)
+	for name, move := range map[string]func(dst, src []byte){"Copy": Copy, "CopyRefilled": CopyRefilled} {
+		for _, from := range [][]byte{src[:2*least], src} {
+			for _, size := range []int{0, 5, least, least + 1, len(from) + 9} {
+				got, want := make([]byte, size), make([]byte, size)
+				move(got, from)
+				if copy(want, from); !bytes.Equal(got, want) {
+					t.Errorf("%s of %d bytes into %d is wrong", name, len(from), size)
+				}
+			}
 		}
 	}
 }
