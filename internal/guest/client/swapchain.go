@@ -69,10 +69,12 @@ type SwapChain struct {
 	config  SwapChainConfig
 	painter painter
 	// fence follows the painter's frames.
-	fence    *Fence
-	pool     []*image
-	free     chan *image
-	queue    chan presentation
+	fence *Fence
+	pool  []*image
+	free  chan *image
+	queue chan presentation
+	// starved tells that a Present has found no free image.
+	starved  chan struct{}
 	inFlight sync.WaitGroup
 	done     chan struct{}
 
@@ -94,7 +96,8 @@ type painter interface {
 func (c *Client) newSwapChain(config SwapChainConfig, p painter, fence *Fence) *SwapChain {
 	s := &SwapChain{
 		client: c, config: config, painter: p, fence: fence,
-		free: make(chan *image, config.poolSize()), queue: make(chan presentation, config.poolSize()), done: make(chan struct{}),
+		free: make(chan *image, config.poolSize()), queue: make(chan presentation, config.poolSize()),
+		starved: make(chan struct{}, 1), done: make(chan struct{}),
 	}
 	go s.show()
 	return s
@@ -181,6 +184,9 @@ func (s *SwapChain) PresentFrame(frame Frame) error {
 			return fmt.Errorf("present: %w", err)
 		}
 	}
+	if len(s.free) == 0 && len(s.starved) == 0 {
+		s.starved <- struct{}{}
+	}
 	p := presentation{Frame: frame, image: <-s.free}
 	var err error
 	if p.value, err = s.painter.paint(p.image, frame.Buffer); err != nil {
@@ -217,7 +223,10 @@ func (s *SwapChain) show() {
 				picture, done, err = s.read(p.image)
 			}
 		case p.Interval > 0 || len(s.queue) == 0 || len(onScreen) > 0 && time.Since(scannedAt) >= fastestRefresh:
-			shown := <-onScreen
+			shown, ok := s.awaitScreen(onScreen, p.Interval == 0)
+			if !ok {
+				break
+			}
 			scannedAt = time.Now()
 			go func() {
 				err := s.scanOut(p.image)
@@ -235,6 +244,21 @@ func (s *SwapChain) show() {
 			done()
 		}
 		s.recycle(p.image)
+	}
+}
+
+// awaitScreen waits for the end of a scan-out, and returns the image on the screen. A frame that is
+// optional gives up once the program waits for its image, if a later frame can take its place.
+func (s *SwapChain) awaitScreen(onScreen <-chan *image, optional bool) (shown *image, ok bool) {
+	for {
+		select {
+		case shown = <-onScreen:
+			return shown, true
+		case <-s.starved:
+			if optional && len(onScreen) == 0 && len(s.free) == 0 && len(s.queue) > 0 {
+				return nil, false
+			}
+		}
 	}
 }
 
