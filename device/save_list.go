@@ -5,17 +5,17 @@ import (
 	"encoding/binary"
 	"errors"
 	"fmt"
+	"io"
 	"maps"
 	"os"
 	"slices"
-
-	"golang.org/x/sys/unix"
 
 	"github.com/nereid-gpu/nereid/capset"
 	"github.com/nereid-gpu/nereid/internal/proto/saved"
 	"github.com/nereid-gpu/nereid/internal/proto/virtiogpu"
 	"github.com/nereid-gpu/nereid/internal/screen/pixel"
 	"github.com/nereid-gpu/nereid/internal/sys/dmabuf"
+	"github.com/nereid-gpu/nereid/internal/sys/unixfd"
 	"github.com/nereid-gpu/nereid/renderer"
 	"github.com/nereid-gpu/nereid/virtqueue"
 )
@@ -151,13 +151,12 @@ func (s *saver) writeMemory(h *hostMemory) error {
 // writeSparse writes the mapping of a memfd. Reading a hole would make the kernel fill it.
 func writeSparse(w *saved.Writer, file *os.File, bytes []byte) error {
 	for at, size := int64(0), int64(len(bytes)); at < size; {
-		start, err := file.Seek(at, unix.SEEK_DATA)
-		if errors.Is(err, unix.ENXIO) || start >= size {
+		start, end, err := unixfd.NextData(file, at)
+		if errors.Is(err, io.EOF) || start >= size {
 			w.Zeros(uint64(size - at))
 			break
 		}
-		end, holeErr := file.Seek(start, unix.SEEK_HOLE)
-		if err = cmp.Or(err, holeErr); err != nil {
+		if err != nil {
 			return err
 		}
 		w.Zeros(uint64(start - at))

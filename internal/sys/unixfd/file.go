@@ -1,6 +1,8 @@
 package unixfd
 
 import (
+	"errors"
+	"io"
 	"os"
 	"runtime"
 
@@ -42,4 +44,16 @@ func Close(files ...*os.File) {
 			_ = f.Close()
 		}
 	}
+}
+
+// NextData returns the first range of f, at or after an offset, that is not a hole. It returns io.EOF
+// if there is none. It moves the file's position.
+func NextData(f *os.File, from int64) (start, end int64, err error) {
+	if start, err = f.Seek(from, unix.SEEK_DATA); errors.Is(err, unix.ENXIO) {
+		return 0, 0, io.EOF
+	}
+	if err == nil {
+		end, err = f.Seek(start, unix.SEEK_HOLE)
+	}
+	return start, end, err
 }

@@ -2,6 +2,7 @@ package unixfd
 
 import (
 	"errors"
+	"io"
 	"os"
 
 	"golang.org/x/sys/unix"
@@ -33,12 +34,9 @@ func NewTouched(name string, size uint64) (*Touched, error) {
 // End returns an offset from which nothing has been read or written since the last Forget.
 func (t *Touched) End() int {
 	for {
-		next, err := t.file.Seek(t.end, unix.SEEK_DATA)
-		if errors.Is(err, unix.ENXIO) {
+		_, next, err := NextData(t.file, t.end)
+		if errors.Is(err, io.EOF) {
 			return int(t.end)
-		}
-		if err == nil {
-			next, err = t.file.Seek(next, unix.SEEK_HOLE)
 		}
 		if err != nil {
 			return len(t.Bytes)
